@@ -1,0 +1,70 @@
+"""The method that every benchmark shares: alternate the contenders and keep each one's best time."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+ROUNDS = 3
+PATIENCE_SECONDS = 0.3  # quick calls repeat for this long each round, to get past timer noise
+
+
+@dataclass
+class Result:
+    workload: str
+    first: float
+    ours: float
+    peer: str
+    theirs: float
+    target: float | None = None
+    note: str = ""
+
+    HEADER = (
+        "| Workload | First call | Warm | Fastest peer | Its time | Ratio | Target | Notes |\n"
+        "|---|---|---|---|---|---|---|---|"
+    )
+
+    def __str__(self) -> str:
+        ratio = self.theirs / self.ours
+        target = "" if self.target is None else f"{self.target:g}x" + ("" if ratio >= self.target else " **missed**")
+        cells = [self.workload, show(self.first), show(self.ours), self.peer, show(self.theirs)]
+        return (
+            "| "
+            + " | ".join([*cells, f"**{ratio:.2f}x**" if ratio < 10 else f"**{ratio:.0f}x**", target, self.note])
+            + " |"
+        )
+
+
+def show(seconds: float) -> str:
+    for limit, unit in ((1, "s"), (1e-3, "ms")):
+        if seconds >= limit:
+            return f"{seconds / limit:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def best_seconds(call: Callable[[], object]) -> float:
+    time.sleep(0.1)  # lets the previous contender's worker threads stop spinning
+    times = [seconds(call)]
+    while sum(times) < PATIENCE_SECONDS:
+        times.append(seconds(call))
+    return min(times)
+
+
+def race(
+    workload: str,
+    ours: Callable[[], object],
+    peers: dict[str, Callable[[], object]],
+    target: float | None = None,
+    first: float | None = None,
+    note: str = "",
+) -> Result:
+    first = seconds(ours) if first is None else first
+    rounds = [{name: best_seconds(call) for name, call in {"": ours, **peers}.items()} for _ in range(ROUNDS)]
+    best = {name: min(each[name] for each in rounds) for name in rounds[0]}
+    peer = min(peers, key=best.__getitem__)
+    return Result(workload, first, best[""], peer, best[peer], target, note)

@@ -1,0 +1,32 @@
+"""Logistic regression on JAX.
+
+Names load on first use, so importing the package is instant and starts no backend.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .core import Params, accuracy, classify, forward, gradient, log_loss, sigmoid
+    from .errors import DivergenceWarning
+    from .training import Run, train
+
+_MODULES = {
+    "core": ["Params", "accuracy", "classify", "forward", "gradient", "log_loss", "sigmoid"],
+    "errors": ["DivergenceWarning"],
+    "training": ["Run", "train"],
+}
+_HOME = {name: module for module, names in _MODULES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(".plots", __name__)
+    if name not in _HOME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f".{_HOME[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOME, "plots"])

@@ -1,0 +1,82 @@
+"""Checks of user input that every entry point shares."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .devices import is_jax_array
+
+
+def as_numbers(values: Any, name: str) -> Any:
+    """`values` as a real NumPy array, without a copy where possible. An array on a GPU stays there."""
+    if is_jax_array(values) and any(device.platform != "cpu" for device in values.devices()):
+        return values
+    if np.ma.isMaskedArray(values):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "OUSVT":
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold only numbers, in rows of equal length ({error}).") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}. Convert it first.")
+    return array
+
+
+def float_type(x: Any) -> np.dtype:
+    """float32 stays float32; float64, integers and booleans are computed in float64."""
+    return np.dtype(np.float32 if x.dtype.kind == "f" and x.dtype.itemsize <= 4 else np.float64)
+
+
+def check_matrix(x: Any) -> None:
+    if x.ndim != 2:
+        raise ValueError(
+            f"x must have two dimensions (rows, columns); got shape {x.shape}. "
+            "For a single column use x.reshape(-1, 1); for a single row, x.reshape(1, -1)."
+        )
+
+
+def one_per_row(values: Any, name: str, rows: int) -> Any:
+    """`values` as a vector of length `rows`; a single column is accepted too."""
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{name} must have one value for each row; got shape {values.shape}.")
+    if len(values) != rows:
+        raise ValueError(f"x has {rows} rows but {name} has {len(values)}; they must match.")
+    return values
+
+
+def check_finite(values: Any, name: str, columns: Sequence[str] | None = None, first_row: int = 0) -> None:
+    """Raise at the first NaN or infinity, and say where it is."""
+    if values.dtype.kind != "f":
+        return
+    xp = values.__array_namespace__()
+    finite = xp.isfinite(values)
+    if finite.all():
+        return
+    row, *column = (int(index) for index in np.unravel_index(int(xp.argmin(finite)), values.shape))
+    value = float(values[(row, *column)])
+    where = f"row {first_row + row}"
+    if column:
+        where += f", column {columns[column[0]]!r}" if columns else f", column {column[0]}"
+    found = "NaN" if np.isnan(value) else value
+    raise ValueError(f"{name} contains {found} at {where} (counted from 0). Drop that row or fill in the value.")
+
+
+def check_count(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+    return int(value)
+
+
+def check_number(value: Any, name: str, low: float = 0.0, high: float = np.inf) -> float:
+    """`value` as a finite float in [low, high]."""
+    array = np.asarray(value)
+    if array.ndim or array.dtype.kind not in "iuf" or not (np.isfinite(array) and low <= array <= high):
+        limits = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a finite number, {limits}; got {value!r}.")
+    return float(array)

@@ -1,0 +1,75 @@
+"""The textbook model: pure, jit-compiled functions of `x` (n, d) and 0/1 labels `y` (n,)."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .products import matmul
+
+
+class Params(NamedTuple):
+    """One weight for each column, and a bias, or None for a model without one."""
+
+    weights: Any
+    bias: Any = None
+
+
+@jax.jit
+def sigmoid(z: Array) -> Array:
+    """1 / (1 + exp(-z)): squeezes any number into a probability."""
+    return jax.nn.sigmoid(z * 1.0)
+
+
+@jax.jit
+def logits(params: Params, x: Array) -> Array:
+    """The log-odds of each row."""
+    if x.ndim != 2 or x.shape[1:] != jnp.shape(params.weights):
+        raise ValueError(f"x must have shape (n, d) and weights (d,); got {x.shape} and {jnp.shape(params.weights)}.")
+    z = matmul(x, params.weights)
+    return z if params.bias is None else z + params.bias
+
+
+@jax.jit
+def forward(params: Params, x: Array) -> Array:
+    """The probability that each row's label is 1."""
+    return sigmoid(logits(params, x))
+
+
+@jax.jit
+def classify(params: Params, x: Array) -> Array:
+    """1 where the probability exceeds 0.5, that is, where the logit is positive; else 0."""
+    return (logits(params, x) > 0).astype(int)
+
+
+@jax.jit
+def accuracy(params: Params, x: Array, y: Array) -> Array:
+    """The share of rows classified correctly."""
+    z = logits(params, x)
+    return jnp.mean((z > 0) == _one_per_row(y, x), dtype=jnp.result_type(z, 1.0))
+
+
+@jax.jit
+def log_loss(params: Params, x: Array, y: Array) -> Array:
+    """The mean of -y log(p) - (1 - y) log(1 - p).
+
+    In terms of the logit that is log(1 + exp(z)) - y z, which stays finite when p rounds to 0 or 1.
+    """
+    z = logits(params, x)
+    return jnp.mean(jax.nn.softplus(z) - _one_per_row(y, x) * z)
+
+
+@jax.jit
+def gradient(params: Params, x: Array, y: Array) -> Params:
+    """The gradient of `log_loss`: x'(p - y) / n. The bias is the weight of a column of ones."""
+    error = forward(params, x) - _one_per_row(y, x)
+    weights = matmul(error, x) / len(x)
+    return Params(weights, None if params.bias is None else jnp.mean(error))
+
+
+def _one_per_row(y: Array, x: Array) -> Array:
+    # A column of labels would broadcast against the logits and give a wrong number silently.
+    if y.shape != x.shape[:1]:
+        raise ValueError(f"y must have shape ({len(x)},), one label for each row of x; got {y.shape}.")
+    return y

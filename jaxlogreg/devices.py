@@ -1,0 +1,33 @@
+"""Choosing where a job runs. JAX is imported only when the answer needs it."""
+
+import sys
+from typing import Any
+
+# Below this many values in x, a GPU spends longer launching kernels than a CPU spends computing.
+GPU_VALUES = 20_000_000
+
+
+def is_jax_array(value: Any) -> bool:
+    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
+
+
+def choose_devices(device: Any, x: Any, values: int) -> list[Any]:
+    """The devices the user named; else those that hold `x`; else the fastest for `values` numbers."""
+    import jax
+
+    if device is None:
+        if is_jax_array(x):
+            return sorted(x.devices(), key=lambda each: each.id)
+        return jax.local_devices(backend=None if values >= GPU_VALUES else "cpu")[:1]
+    if isinstance(device, str) and device in ("cpu", "gpu"):
+        try:
+            return jax.local_devices(backend=device)[:1]
+        except RuntimeError as error:
+            raise ValueError(
+                f"device={device!r} was asked for, but JAX finds no {device.upper()} here. Leave device out, "
+                'or for an NVIDIA card install the cuda extra: pip install ".[cuda]".'
+            ) from error
+    devices = list(device) if isinstance(device, list | tuple) else [device]
+    if not devices or not all(isinstance(each, jax.Device) for each in devices):
+        raise ValueError(f'device must be "cpu", "gpu", a JAX device or a list of them; got {device!r}.')
+    return devices

@@ -1,0 +1,35 @@
+"""A progress bar that costs nothing until a job has run for a second."""
+
+import sys
+import time
+from typing import Any, Self
+
+QUIET_SECONDS = 1.0
+
+
+class Progress:
+    """Draws on standard error, and only in a terminal or a notebook."""
+
+    def __init__(self, label: str, unit: str, total: int | None = None) -> None:
+        self._options: dict[str, Any] = {"desc": label, "unit": f" {unit}", "total": total, "leave": False}
+        self._start = time.monotonic()
+        self._done = 0
+        self._bar: Any = None
+
+    def advance(self, count: int = 1) -> None:
+        self._done += count
+        if self._bar is not None:
+            self._bar.update(count)
+        elif time.monotonic() - self._start >= QUIET_SECONDS:
+            from tqdm import tqdm
+
+            # A notebook's stream is no terminal, but it redraws a line like one.
+            disable = False if "ipykernel" in sys.modules else None
+            self._bar = tqdm(initial=self._done, disable=disable, **self._options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()

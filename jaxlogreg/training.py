@@ -1,0 +1,133 @@
+"""Gradient descent: one `lax.scan` loop for every batch size and optimizer."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from .batches import fold_rows, mean_over_blocks
+from .core import Params, gradient, log_loss
+from .curves import score_path
+from .progress import Progress
+from .training_checks import check_outcome, checked_inputs
+
+CPU_BLOCK_VALUES = 2**15  # a block this size stays in cache between x @ w and error @ x
+GPU_BLOCK_VALUES = 2**26
+LEG_VALUES = 2**30  # values of x read in one compiled call; between calls Ctrl-C works
+LEG_EPOCHS = 12_500
+TRAJECTORY_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `train` found. `loss[k]` and `accuracy[k]` hold after k epochs, k = 0..epochs."""
+
+    params: Params
+    loss: np.ndarray
+    accuracy: np.ndarray
+    trajectory: Params  # row i holds the parameters after trajectory_epochs[i] epochs
+    trajectory_epochs: np.ndarray
+    device: Any
+
+
+def train(
+    x: Any,
+    y: Any,
+    epochs: int = 100_000,
+    learning_rate: float = 1e-3,
+    *,
+    bias: bool = True,
+    init: Params | None = None,
+    batch_size: int | None = None,
+    optimizer: Any = None,
+    device: Any = None,
+) -> Run:
+    """Minimise the log-loss of 0/1 labels `y` by gradient descent, from `init` or from zeros.
+
+    `batch_size=None` takes one step an epoch on all rows; a number takes one step on each batch of
+    that many rows, in order. `optimizer` replaces the plain step: either an optax transformation such
+    as `optax.adam(0.01)`, which brings its own rate, or its maker, `optax.adam`, which is given
+    `learning_rate` and is not recompiled when that changes.
+    """
+    with jax.enable_x64():
+        x, y, params, rate = checked_inputs(x, y, epochs, learning_rate, bias, init, batch_size, optimizer, device)
+        block_values = CPU_BLOCK_VALUES if x.device.platform == "cpu" else GPU_BLOCK_VALUES
+        block = 1 << max(8, block_values // x.shape[1]).bit_length() - 1
+        leg = _leg_length(epochs, x.shape)
+        stride = -(-(epochs + 1) * x.shape[1] // TRAJECTORY_VALUES)
+        kept = np.append(np.arange(0, epochs, stride), epochs)
+
+        def record(path: Params, first: int) -> tuple[np.ndarray, np.ndarray, Params]:
+            with jax.enable_x64():
+                loss, right = score_path(path, x, y, block=max(8, block_values // max(x.shape[1], 32)))
+            rows = kept[slice(*np.searchsorted(kept, [first, first + len(loss)]))] - first
+            return np.asarray(loss), np.asarray(right), jax.tree.map(lambda a: np.asarray(a)[rows], path)
+
+        # The loop keeps only parameters; a second thread scores each leg while the next one runs.
+        with ThreadPoolExecutor(1) as scorer, Progress("train", "epochs", epochs) as progress:
+            legs: list[Future] = [scorer.submit(record, jax.tree.map(lambda a: np.asarray(a)[None], params), 0)]
+            state = None if optimizer is None else _start(params, rate, optimizer=optimizer)
+            for done in range(0, epochs, leg):
+                (params, state), path = _descend(
+                    params, state, x, y, rate, epochs=leg, batch=batch_size or len(x), block=block, optimizer=optimizer
+                )
+                legs.append(scorer.submit(record, path, done + 1))
+                legs[-2].result()  # never runs more than a leg ahead, which bounds memory
+                progress.advance(min(leg, epochs - done))
+            loss, right, path = jax.tree.map(lambda *parts: np.concatenate(parts), *(each.result() for each in legs))
+
+    last = jax.tree.map(lambda a: a[-1].copy(), path)
+    run = Run(last, loss[: epochs + 1], right[: epochs + 1], path, kept, x.device)
+    check_outcome(run.loss, learning_rate, optimizer)
+    return run
+
+
+@partial(jax.jit, static_argnames=("epochs", "batch", "block", "optimizer"))
+def _descend(
+    params: Params, state: Any, x: Array, y: Array, rate: Array, *, epochs: int, batch: int, block: int, optimizer: Any
+) -> tuple[tuple[Params, Any], Params]:
+    """Run `epochs` epochs; return where they end and the parameters after each."""
+
+    def step(carry: tuple[Params, Any], x: Array, y: Array) -> tuple[Params, Any]:
+        params, state = carry
+        slope = mean_over_blocks(partial(gradient, params), x, y, block)
+        if optimizer is None:
+            return jax.tree.map(lambda p, g: p - rate * g, params, slope), state
+        loss = partial(log_loss, x=x, y=y)  # for line searches; compiled away where unused
+        change, state = _transformation(optimizer, rate).update(
+            slope, state, params, value=loss(params), grad=slope, value_fn=loss
+        )
+        return jax.tree.map(lambda p, c: (p + c).astype(p.dtype), params, change), state
+
+    def epoch(carry: tuple[Params, Any], _: None) -> tuple[tuple[Params, Any], Params]:
+        carry = fold_rows(step, carry, x, y, batch)
+        return carry, carry[0]
+
+    # Unrolling lets a GPU launch several steps at once.
+    tiny_steps = optimizer is None and batch >= len(x) and len(x) <= block
+    run = partial(lax.scan, epoch, length=epochs)
+    return lax.platform_dependent(
+        (params, state), cpu=partial(run, unroll=1), default=partial(run, unroll=16 if tiny_steps else 1)
+    )
+
+
+@partial(jax.jit, static_argnames="optimizer")
+def _start(params: Params, rate: Array, optimizer: Any) -> Any:
+    return _transformation(optimizer, rate).init(params)
+
+
+def _transformation(optimizer: Any, rate: Array) -> Any:
+    import optax
+
+    return optax.with_extra_args_support(optimizer(rate) if callable(optimizer) else optimizer)
+
+
+def _leg_length(epochs: int, shape: tuple[int, ...]) -> int:
+    """Equal legs share one compilation; the few epochs that the last one overruns are discarded."""
+    longest = max(1, min(LEG_EPOCHS, LEG_VALUES // (shape[0] * (shape[1] + 16)), TRAJECTORY_VALUES // shape[1]))
+    legs = max(1, -(-epochs // longest))
+    return max(1, -(-epochs // legs))

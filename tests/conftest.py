@@ -1,0 +1,50 @@
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+import jax
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+jax.config.update("jax_num_cpu_devices", 4)
+
+
+def has_gpu():
+    return jax.default_backend() == "gpu"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("JAXLOGREG_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("JAXLOGREG_REQUIRE_TEST_DATA") else pytest.skip
+        stop(f"no real data sets at {folder}; set JAXLOGREG_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def x64_stays_off():
+    yield
+    assert not jax.config.jax_enable_x64
+
+
+@contextmanager
+def compilations():
+    """Collects one entry for each XLA compilation inside the block."""
+    seen = []
+
+    def listen(event, duration, **_):
+        if event.endswith("backend_compile_duration"):
+            seen.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

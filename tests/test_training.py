@@ -1,0 +1,165 @@
+import signal
+import sys
+import threading
+
+import jax
+import numpy as np
+import optax
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxlogreg as jl
+from jaxlogreg import progress, training
+from tests.conftest import compilations, has_gpu
+
+
+def sample(rows=23, columns=3):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, columns))
+    return x, (x[:, 0] + rng.logistic(size=rows) > 0).astype(int)
+
+
+def numpy_descent(x, y, epochs, rate, batch):
+    x = np.column_stack([x, np.ones(len(x))])
+    path = [np.zeros(x.shape[1])]
+    for _ in range(epochs):
+        w = path[-1]
+        for start in range(0, len(x), batch):
+            rows, labels = x[start : start + batch], y[start : start + batch]
+            w = w - rate * rows.T @ (1 / (1 + np.exp(-rows @ w)) - labels) / len(rows)
+        path.append(w)
+    z = np.array(path) @ x.T
+    return np.array(path), np.mean(np.logaddexp(0, z) - y * z, axis=1), np.mean((z > 0) == y, axis=1)
+
+
+@pytest.mark.parametrize(
+    "shape, batch", [((23, 3), None), ((23, 3), 1), ((23, 3), 5), ((23, 3), 99), ((3001, 40), None), ((3001, 40), 1100)]
+)
+def test_matches_a_numpy_loop(shape, batch):
+    x, y = sample(*shape)
+    run = jl.train(x, y, 131, 0.1, batch_size=batch)
+    path, loss, accuracy = numpy_descent(x, y, 131, 0.1, batch or len(x))
+    assert_allclose(np.column_stack(run.trajectory), path, atol=1e-13)
+    assert_allclose(np.append(*run.params), path[-1], atol=1e-13)
+    assert_allclose(run.loss, loss, atol=1e-13)
+    assert_allclose(run.accuracy, accuracy, atol=1e-15)
+
+
+def test_legs_and_thinning_change_nothing(monkeypatch):
+    x, y = sample()
+    whole = jl.train(x, y, 101, optimizer=optax.adam)
+    monkeypatch.setattr(training, "LEG_EPOCHS", 7)
+    monkeypatch.setattr(training, "TRAJECTORY_VALUES", 30)
+    run = jl.train(x, y, 101, optimizer=optax.adam)
+    assert len(run.trajectory_epochs) <= 11
+    assert run.trajectory_epochs[[0, -1]].tolist() == [0, 101]
+    assert_allclose(run.loss, whole.loss, atol=1e-14)
+    assert_allclose(run.trajectory.weights, whole.trajectory.weights[run.trajectory_epochs], atol=1e-14)
+
+
+@pytest.mark.parametrize("batch", [None, 5])
+def test_optax_sgd_is_the_plain_step(batch):
+    x, y = sample()
+    plain = jl.train(x, y, 50, 0.1, batch_size=batch)
+    assert_allclose(jl.train(x, y, 50, optimizer=optax.sgd(0.1), batch_size=batch).loss, plain.loss, atol=1e-14)
+
+
+@pytest.mark.parametrize("dtype, tolerance", [(np.float64, 1e-8), (np.float32, 1e-3)])
+def test_lbfgs_reaches_the_closed_form_and_stays_there(dtype, tolerance):
+    x, y = np.repeat([[0], [1]], 4, axis=0).astype(dtype), [0, 0, 0, 1, 0, 1, 1, 1]
+    run = jl.train(x, y, 300, optimizer=optax.lbfgs())
+    assert_allclose(np.append(*run.params), [2 * np.log(3), -np.log(3)], atol=tolerance)
+
+
+def test_a_new_learning_rate_does_not_recompile():
+    x, y = sample()
+    for optimizer in (None, optax.adam):
+        slow = jl.train(x, y, 10, 0.01, optimizer=optimizer)
+        with compilations() as seen:
+            fast = jl.train(x, y, 10, 0.02, optimizer=optimizer)
+        assert not seen
+        assert fast.loss[-1] < slow.loss[-1]
+
+
+@pytest.mark.parametrize(
+    "convert, dtype",
+    [(np.asarray, "f8"), (np.int64, "f8"), (np.float32, "f4"), (pd.DataFrame, "f8"), (jax.numpy.asarray, "f4")],
+)
+def test_results_are_numpy_in_the_input_precision(convert, dtype):
+    x, y = sample()
+    run = jl.train(convert(x), y, 3, bias=False)
+    assert isinstance(run.params.weights, np.ndarray)
+    assert run.params.weights.dtype == run.loss.dtype == dtype
+    assert run.params.bias is None
+    assert run.device.platform == "cpu" or convert is jax.numpy.asarray
+
+
+def test_zero_epochs_returns_the_start():
+    run = jl.train(*sample(), 0, init=jl.Params([1, 2, 3], 4))
+    assert np.append(*run.params).tolist() == [1, 2, 3, 4]
+    assert len(run.loss) == 1
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"x": [1.0, 2.0]}, "two dimensions"),
+        ({"x": np.empty((0, 1)), "y": []}, "empty"),
+        ({"x": [[1.0], [np.nan]]}, "NaN at row 1, column 0"),
+        ({"x": [["a"], ["b"]]}, "only numbers"),
+        ({"y": [0, 1, 1]}, "2 rows but y has 3"),
+        ({"y": [-1, 1]}, "only 0 and 1, but row 0 is -1"),
+        ({"y": [0, np.inf]}, "inf at row 1"),
+        ({"epochs": 1.5}, "epochs"),
+        ({"batch_size": 0}, "batch_size"),
+        ({"learning_rate": -1}, "learning_rate"),
+        ({"init": jl.Params(np.zeros(2))}, r"shape \(1,\)"),
+        ({"init": jl.Params(np.zeros(1), 1.0), "bias": False}, "bias=False"),
+        ({"optimizer": "adam"}, "optax"),
+        ({"device": "tpu"}, "device must be"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(ValueError, match=message):
+        jl.train(**{"x": [[0.0], [1.0]], "y": [0, 1], **change})
+
+
+def test_a_missing_gpu_is_an_error():
+    if has_gpu():
+        pytest.skip("a GPU is present")
+    with pytest.raises(ValueError, match="no GPU"):
+        jl.train(*sample(), device="gpu")
+
+
+@pytest.mark.parametrize(
+    "scale, rate, message", [(100, 50, "above its start.*learning_rate=50"), (1e200, 1, "blew up")]
+)
+def test_divergence_names_the_rate(scale, rate, message):
+    x, y = sample()
+    with pytest.warns(jl.DivergenceWarning, match=message):
+        jl.train(x * scale, y, 10, rate)
+
+
+def test_ctrl_c_stops_a_long_run():
+    threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        jl.train(*sample(3001, 40), 10**8)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(terminal, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    jl.train(*sample(), 10)
+    assert ("train" in capsys.readouterr().err) == terminal
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype, tolerance", [(np.float64, 1e-11), (np.float32, 1e-5)])
+@pytest.mark.parametrize("options", [{}, {"batch_size": 1}, {"batch_size": 64, "optimizer": optax.adam}])
+def test_gpu_matches_cpu(dtype, tolerance, options):
+    x, y = sample(500, 64)
+    cpu, gpu = (jl.train(x.astype(dtype), y, 20, 0.01, device=device, **options) for device in ("cpu", "gpu"))
+    assert gpu.device.platform == "gpu"
+    assert_allclose(gpu.loss, cpu.loss, atol=tolerance)
