@@ -8,6 +8,10 @@ ROUNDS = 3
 PATIENCE_SECONDS = 0.3  # quick calls repeat for this long each round, to get past timer noise
 
 
+class Unavailable(Exception):
+    """A row's peer cannot run in this environment."""
+
+
 @dataclass
 class Result:
     workload: str

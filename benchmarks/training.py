@@ -1,6 +1,5 @@
 """`train` beside a plain jitted scan and a NumPy loop. Each contender records the loss curve."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -58,22 +57,30 @@ def police() -> tuple[np.ndarray, np.ndarray]:
     return table[:, :-1].copy(), table[:, -1].copy()
 
 
-def against_scan(name, x, y, rate, epochs, target=None, device="cpu", batch_size=None, optimizer=None) -> Result:
+def large() -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((200_000, 100))
+    return x, (x[:, 0] + rng.logistic(size=len(x)) > 0).astype(float)
+
+
+def against_scan(name, data, rate, epochs, target=None, device="cpu", batch_size=None, optimizer=None) -> Result:
+    x, y = data()
     ours = partial(jl.train, x, y, epochs, rate, bias=False, batch_size=batch_size, optimizer=optimizer, device=device)
     plain = partial(plain_scan, x, y, rate, epochs, device, row_by_row=batch_size == 1, optimizer=optimizer)
     return race(name, ours, {"plain jitted scan": plain}, target)
 
 
-def run() -> Iterator[Result]:
+def against_numpy(name) -> Result:
     x, y = police()
-    small = against_scan("train 30 x 3, 100,000 epochs", x, y, 1e-3, 100_000, 1.5)
-    yield small
-    ours, loop = partial(jl.train, x, y, bias=False), partial(numpy_loop, x, y, 1e-3, 100_000)
-    yield race(small.workload, ours, {"NumPy loop": loop}, 50, first=small.first)
-    yield against_scan("train 30 x 3, 100,000 epochs, Adam", x, y, 1e-3, 100_000, optimizer=optax.adam(1e-3))
-    yield against_scan("train 30 x 3, 10,000 epochs, row by row", x, y, 1e-4, 10_000, batch_size=1)
-    rng = np.random.default_rng(0)
-    x = rng.standard_normal((200_000, 100))
-    y = (x[:, 0] + rng.logistic(size=len(x)) > 0).astype(float)
-    yield against_scan("train 200k x 100, 200 epochs", x, y, 0.1, 200, 1.3)
-    yield against_scan("train 200k x 100, 5 epochs, row by row", x, y, 1e-3, 5, batch_size=1)
+    return race(name, partial(jl.train, x, y, bias=False), {"NumPy loop": partial(numpy_loop, x, y, 1e-3, 100_000)}, 50)
+
+
+tiny, big = partial(against_scan, data=police, rate=1e-3), partial(against_scan, data=large)
+CASES = {
+    "train 30 x 3, 100,000 epochs": partial(tiny, epochs=100_000, target=1.5),
+    "train 30 x 3, 100,000 epochs, against NumPy": against_numpy,
+    "train 30 x 3, 100,000 epochs, Adam": partial(tiny, epochs=100_000, optimizer=optax.adam(1e-3)),
+    "train 30 x 3, 10,000 epochs, row by row": partial(tiny, epochs=10_000, batch_size=1),
+    "train 200k x 100, 200 epochs": partial(big, rate=0.1, epochs=200, target=1.3),
+    "train 200k x 100, 5 epochs, row by row": partial(big, rate=1e-3, epochs=5, batch_size=1),
+}

@@ -1,6 +1,7 @@
 """Checks of user input that every entry point shares."""
 
 import numbers
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +10,16 @@ import numpy as np
 from .devices import is_jax_array
 
 
+def is_sparse(x: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
+
+
 def as_numbers(values: Any, name: str) -> Any:
-    """`values` as a real NumPy array, without a copy where possible. An array on a GPU stays there."""
-    if is_jax_array(values) and any(device.platform != "cpu" for device in values.devices()):
+    """`values` as a real NumPy array, without a copy where possible. An array on a GPU, or sharded, stays there."""
+    if is_jax_array(values) and [device.platform for device in values.devices()] != ["cpu"]:
         return values
+    if is_sparse(values):
+        raise ValueError(f"{name} must be dense here; convert it with .toarray().")
     if np.ma.isMaskedArray(values):
         values = values.astype(float).filled(np.nan)
     try:
@@ -50,21 +57,31 @@ def one_per_row(values: Any, name: str, rows: int) -> Any:
     return values
 
 
-def check_finite(values: Any, name: str, columns: Sequence[str] | None = None, first_row: int = 0) -> None:
-    """Raise at the first NaN or infinity, and say where it is."""
+def check_finite(values: Any, name: str, columns: Sequence[str] | None = None, rows: Any = None) -> None:
+    """Raise at the first NaN or infinity, and say where it is. `rows` are the user's numbers for the rows."""
     if values.dtype.kind != "f":
         return
+    for row, *column in _first_not_finite(values):
+        value = float(values[(row, *column)])
+        where = f"row {row if rows is None else rows[row]}"
+        if column:
+            where += f", column {columns[column[0]]!r}" if columns else f", column {column[0]}"
+        found = "NaN" if np.isnan(value) else value
+        raise ValueError(f"{name} contains {found} at {where} (counted from 0). Drop that row or fill in the value.")
+
+
+def _first_not_finite(values: Any) -> list[tuple[int, ...]]:
+    if is_sparse(values):
+        bad = np.flatnonzero(~np.isfinite(values.data))[:1]
+        return [(int(np.searchsorted(values.indptr, at, "right")) - 1, int(values.indices[at])) for at in bad]
     xp = values.__array_namespace__()
-    finite = xp.isfinite(values)
-    if finite.all():
-        return
-    row, *column = (int(index) for index in np.unravel_index(int(xp.argmin(finite)), values.shape))
-    value = float(values[(row, *column)])
-    where = f"row {first_row + row}"
-    if column:
-        where += f", column {columns[column[0]]!r}" if columns else f", column {column[0]}"
-    found = "NaN" if np.isnan(value) else value
-    raise ValueError(f"{name} contains {found} at {where} (counted from 0). Drop that row or fill in the value.")
+    step = max(1, 2**22 * len(values) // max(1, values.size))  # a bounded temporary, whatever the size
+    for start in range(0, len(values), step):
+        finite = xp.isfinite(values[start : start + step])
+        if not finite.all():
+            row, *column = map(int, np.unravel_index(int(xp.argmin(finite)), finite.shape))
+            return [(start + row, *column)]
+    return []
 
 
 def check_count(value: Any, name: str, least: int) -> int:

@@ -11,7 +11,7 @@ def is_jax_array(value: Any) -> bool:
     return "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
 
 
-def choose_devices(device: Any, x: Any, values: int) -> list[Any]:
+def choose_devices(device: Any, x: Any, values: float) -> list[Any]:
     """The devices the user named; else those that hold `x`; else the fastest for `values` numbers."""
     import jax
 
@@ -31,3 +31,11 @@ def choose_devices(device: Any, x: Any, values: int) -> list[Any]:
     if not devices or not all(isinstance(each, jax.Device) for each in devices):
         raise ValueError(f'device must be "cpu", "gpu", a JAX device or a list of them; got {device!r}.')
     return devices
+
+
+def accelerators(device: Any, x: Any, values: float) -> list[Any]:
+    """Like `choose_devices`, but empty where the job belongs on this process's one CPU."""
+    if not is_jax_array(x) and (device == "cpu" or (device is None and values < GPU_VALUES)):
+        return []
+    devices = choose_devices(device, x, values)
+    return [] if len(devices) == 1 and devices[0].platform == "cpu" and not is_jax_array(x) else devices

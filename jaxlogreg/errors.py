@@ -2,11 +2,26 @@
 
 import sys
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 
 class DivergenceWarning(UserWarning):
     """Gradient descent blew up, or ended with a higher loss than it started with."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it reached the optimum."""
+
+
+class SeparationWarning(UserWarning):
+    """Some rows can be predicted perfectly, so some coefficients have no finite best value."""
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """Quoted items for a message, cut short where there are many."""
+    shown = [repr(getattr(item, "item", lambda item=item: item)()) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -1,0 +1,85 @@
+"""Fits with standard errors, Firth's correction, and formulas, beside their peers."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import jaxlogreg as jl
+
+from . import peers, workloads
+from .timing import Result, Unavailable, race, seconds
+
+
+def need(*modules: str) -> None:
+    if not all(map(peers.installed, modules)):
+        raise Unavailable(f"needs {', '.join(modules)}")
+
+
+def against_tables(name, ours, rivals: dict[str, peers.Peer], target=None) -> Result:
+    """Each contender returns its standard errors, which show whether it reached the optimum."""
+    first, errors = seconds(ours), np.sort(ours())
+    return race(
+        name, ours, peers.fastest(rivals, lambda found: np.allclose(np.sort(found), errors, 1e-3, 0)), target, first
+    )
+
+
+def glum_errors(tol, *data, **options):
+    from glum import GeneralizedLinearRegressor
+
+    model = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=tol, robust=False, **options)
+    return np.sqrt(model.fit(*data, store_covariance_matrix=True).covariance_matrix_.diagonal())
+
+
+def standard_errors(name) -> Result:
+    need("glum", "statsmodels")
+    import statsmodels.api as sm
+
+    x, y = workloads.dense(200_000, 50, "raw")
+    rivals = {
+        "glum": lambda tol: glum_errors(tol, x, y),
+        "statsmodels": lambda tol: sm.Logit(y, sm.add_constant(x)).fit(disp=0, tol=tol).bse,
+    }
+    return against_tables(name, lambda: jl.fit(x, y).summary().table.std_error, rivals, 3)
+
+
+def formula(name) -> Result:
+    need("glum", "statsmodels")
+    import statsmodels.formula.api as smf
+
+    x, y = workloads.dense(1_000_000, 6, "raw")
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(x, columns=list("abcdef")).assign(
+        y=y, g=rng.choice(list("pqrstuvw"), len(y)), k=rng.integers(0, 12, len(y))
+    )
+    text = "y ~ a + b + c + d + e + f + g + C(k) + a:b"
+    rivals = {
+        "glum": lambda tol: glum_errors(tol, frame, formula=text, drop_first=True),
+        "statsmodels": lambda tol: smf.logit(text, frame).fit(disp=0, tol=tol).bse,
+    }
+    return against_tables(name, lambda: jl.fit_formula(text, frame).summary().table.std_error, rivals)
+
+
+def firth(name) -> Result:
+    need("firthmodels")
+    from firthmodels import FirthLogisticRegression
+
+    x, y = workloads.dense(20_000, 20, "corr")
+    ours = partial(jl.fit, x, y, firth=True, intervals="profile")
+    first, ends = seconds(ours), ours().statistics.intervals[0]
+
+    def theirs(tol):
+        return FirthLogisticRegression().fit(x, y).lrt().conf_int(method="pl", tol=tol)
+
+    rivals = peers.fastest(
+        {"firthmodels": theirs}, lambda found: np.allclose(np.roll(found, 1, axis=0), ends, 1e-4, 1e-5)
+    )
+    backend = "its Numba back end" if peers.installed("numba") else "its NumPy back end"
+    return race(name, ours, rivals, 2, first, f"with p-values; {backend}")
+
+
+CASES = {
+    "fit with standard errors, 200k x 50 raw": standard_errors,
+    "formula with standard errors, 1M rows, 26 terms": formula,
+    "Firth with profile intervals, 20k x 20": firth,
+}

@@ -1,0 +1,230 @@
+"""Many fits that share `x`, as columns of one matrix product: `fit_many` and `bootstrap`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..checks import as_numbers, check_count, check_finite, check_number
+from ..errors import SeparationWarning, warn
+from ..inference.statistics import normal_quantile
+from ..limits import MOST_COVARIANCE_SIDE
+from ..progress import Progress
+from ..rows.memory import MemoryRows
+from ..solvers.objective import Objective
+from ..tables.columns import as_coded, as_column
+from .aliasing import clearly_full_rank
+from .estimate import estimate, solve, solving, unpenalised_columns
+from .fit import make_problem
+from .paths import warn_of_failures
+from .penalty import checked_penalty
+from .problem import Problem, Setup
+from .separation import identified, undecided_grams
+
+BATCH_VALUES = 2**23  # in a batch's weights, and in its Hessians
+CPU_BATCH = 256
+
+PerRow = Callable[[int, int], dict[str, np.ndarray]]  # the labels or weights of the fits from `start` to `stop`
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The first axis of each array counts fits."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    converged: np.ndarray
+    separated: np.ndarray  # whether some coefficient, or the intercept, has no finite best value
+    aliased: np.ndarray  # (fits, columns): set aside in that fit, with a coefficient of 0
+    classes: np.ndarray
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Bootstrap(Fits):
+    """Percentile intervals, with low and high on a last axis."""
+
+    coef_interval: np.ndarray
+    intercept_interval: np.ndarray
+
+
+def fit_many(
+    x: Any,
+    y: Any,
+    alpha: float = 0.0,
+    l1_ratio: float = 0.0,
+    *,
+    weights: Any = None,
+    intercept: bool = True,
+    offset: Any = None,
+    device: Any = None,
+) -> Fits:
+    """A fit for each row of `weights` (fits, rows), or each column of `y` (rows, fits), or each pair of both."""
+    targets = None if isinstance(y, str) or np.ndim(y) != 2 else np.asarray(y)
+    many = (
+        None if weights is None or isinstance(weights, str) or np.ndim(weights) != 2 else as_numbers(weights, "weights")
+    )
+    counts = {len(each) for each in (None if targets is None else targets.T, many) if each is not None}
+    if targets is not None and targets.shape[1] == 1 and many is not None:
+        targets, counts = None, {len(many)}
+    if len(counts) != 1 or 0 in counts:
+        raise ValueError(
+            "fit_many needs weights of shape (fits, rows) or y of shape (rows, fits); if both, equally many."
+        )
+    if targets is not None:
+        labels = as_coded(as_column(targets.T.ravel(), "y"))
+        if (labels.codes < 0).any():
+            raise ValueError(f"y has a missing value at row {labels.codes.argmin() % len(targets)}. Drop that row.")
+        codes, y = labels.codes.reshape(targets.T.shape), np.resize(labels.levels, len(targets))
+    setup = Setup({"weights": weights if many is None else None, "offset": offset}, intercept, device=device)
+    problem = make_problem(x, y, setup)
+    if many is not None:
+        _check_weights(many, problem.tally.stored_rows + problem.tally.dropped)
+    kept = np.s_[:] if isinstance(problem.kept, range) else problem.kept
+
+    def per_row(start: int, stop: int) -> dict[str, np.ndarray]:
+        arrays = {} if many is None else {"weights": np.asarray(many[start:stop])[:, kept]}
+        return arrays if targets is None else arrays | {"y": codes[start:stop, kept]}
+
+    return _fit_all(problem, alpha, l1_ratio, counts.pop(), per_row, warm=targets is None)[0]
+
+
+def _check_weights(weights: np.ndarray, rows: int) -> None:
+    if weights.shape[1] != rows:
+        raise ValueError(f"weights must have shape (fits, {rows}), a row for each fit; got {weights.shape}.")
+    check_finite(weights, "weights")
+    if weights.min() < 0 or not weights.any(1).all():
+        fit = np.flatnonzero((weights.min(1) < 0) | ~weights.any(1))[0]
+        raise ValueError(f"Fit {fit}'s weights are negative or all zero. Give it some positive ones, and none below 0.")
+
+
+def bootstrap(
+    x: Any,
+    y: Any,
+    draws: int = 1000,
+    seed: int = 0,
+    *,
+    alpha: float = 0.0,
+    l1_ratio: float = 0.0,
+    level: float = 0.95,
+    intercept: bool = True,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    cluster: Any = None,
+    device: Any = None,
+) -> Bootstrap:
+    """Refit to `draws` resamples of the rows, or of whole clusters.
+
+    In the intervals an unbounded coefficient counts as infinite, and an aliased or unconverged one is left out.
+    """
+    normal_quantile(level)
+    random = np.random.default_rng(check_count(seed, "seed", 0))
+    per_row_options = {"weights": weights, "offset": offset, "trials": trials, "cluster": cluster}
+    problem = make_problem(x, y, Setup(per_row_options, intercept, device=device))
+    assert isinstance(problem.rows, MemoryRows)
+    table = problem.rows.table
+    if table.cluster is None and table.copies is not None and (table.copies % 1).any():
+        raise ValueError("The bootstrap resamples each of a row's copies, so its weights must be whole numbers.")
+
+    def per_row(start: int, stop: int) -> dict[str, np.ndarray]:
+        if table.cluster is not None:
+            counts = _resampled(random, stop - start, int(table.cluster.max()) + 1)[:, table.cluster[0]]
+        elif table.copies is not None:
+            total = table.copies.sum()
+            counts = random.multinomial(int(total), table.copies[0] / total, stop - start) / np.maximum(table.copies, 1)
+        else:
+            counts = _resampled(random, stop - start, problem.rows.count)
+        return {"weights": counts if table.weights is None else counts * table.weights}
+
+    fits, limits = _fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), per_row, warm=True)
+    # NaN sorts last, so each coefficient's usable draws come first.
+    ranks = np.multiply.outer([0.5 - level / 2, 0.5 + level / 2], np.maximum((limits == limits).sum(0) - 1, 0))
+    below, above = (
+        np.take_along_axis(np.sort(limits, axis=0), side(ranks).astype(int), 0) for side in (np.floor, np.ceil)
+    )
+    with np.errstate(invalid="ignore"):
+        between = np.where(below == above, below, below * (1 - ranks % 1) + above * (ranks % 1))
+    ends = np.moveaxis(between, 0, -1)
+    return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
+
+
+def _resampled(random: np.random.Generator, draws: int, units: int) -> np.ndarray:
+    """How often each draw picks each unit. No unit is ever picked 256 times."""
+    counts = np.empty((draws, units), np.uint8)
+    for row, picks in zip(counts, random.integers(units, size=(draws, units))):
+        row[:] = np.bincount(picks, minlength=units)
+    return counts
+
+
+def _fit_all(
+    problem: Problem, alpha: float, l1_ratio: float, count: int, per_row: PerRow, warm: bool
+) -> tuple[Fits, np.ndarray]:
+    """The fits, and their intercepts and coefficients with infinity where unbounded and NaN where unknown."""
+    objective = checked_penalty(problem.encoding, l1_ratio).objective(problem, check_number(alpha, "alpha"))
+    rows, start = problem.rows, problem.start()
+    assert isinstance(rows, MemoryRows)
+    largest = BATCH_VALUES * rows.speed // max(rows.count, min(start.size**2, BATCH_VALUES))
+    batches = -(-count // int(max(1, min(largest, CPU_BATCH * rows.speed))))
+    size = -(-count // batches)
+    results = []
+    with solving(problem), Progress("fit", "fits", count) as progress:
+        if warm or not alpha:
+            whole = estimate(objective, start)
+            objective = whole.objective
+            start = whole.solution.theta if warm and whole.separation is None else start
+        for first in range(0, count, size):
+            stop = min(first + size, count)
+            # A short last batch repeats a fit, and so needs no new compilation.
+            arrays = {
+                name: np.pad(a, ((0, first + size - stop), (0, 0)), "edge") for name, a in per_row(first, stop).items()
+            }
+            found = _fit_batch(replace(objective, rows=rows.with_per_row(**arrays)), start, size)
+            results.append([each[: stop - first] for each in found])
+            progress.advance(stop - first)
+    theta, converged, free, signs = map(np.concatenate, zip(*results))
+    separated = signs.any(1)
+    warn_of_failures(converged | separated)
+    if separated.any():
+        remedy = "`separated` marks them. A penalty such as alpha=1 keeps coefficients finite."
+        warn(f"{separated.sum():,} of {count:,} fits are separated; {remedy}", SeparationWarning)
+    coef, intercept = problem.coefficients(theta)
+    limits = np.concatenate([intercept[..., None], coef], axis=-1).reshape(count, problem.logits, -1)
+    signs = signs.reshape(limits.shape)
+    limits = np.where(signs.any(1, keepdims=True), np.copysign(np.inf, limits), limits)
+    known = (free | ~objective.free)[:, None] & (converged | separated)[:, None, None]
+    limits = np.where(known, limits, np.nan)
+    fits = Fits(coef, intercept, converged, separated, ~free[:, 1:], problem.classes, list(problem.encoding.names))
+    return fits, limits[:, 0] if problem.logits == 1 else limits
+
+
+def _fit_batch(objective: Objective, start: np.ndarray, fits: int) -> tuple[np.ndarray, ...]:
+    """Fit all together; then fit alone, with the full checks, any that look separated or aliased."""
+    rows = objective.rows
+    assert isinstance(rows, MemoryRows)
+    solution = solve(objective, np.repeat(start, fits, axis=0), cold=False)
+    theta, converged = solution.theta, solution.converged.copy()
+    free, signs = np.repeat(objective.free, fits, axis=0), np.zeros(theta.shape, np.int8)
+    if unpenalised_columns(objective)[0, 1:].any() and start.size <= MOST_COVARIANCE_SIDE:
+        places = np.flatnonzero(identified(objective.free, objective.classes))
+        doubtful = ~clearly_full_rank(undecided_grams(objective, rows, theta)[:, places[:, None], places])
+        for fit in np.flatnonzero(doubtful | ~converged):
+            own = {
+                name: a[fit % len(a)][None] for name in ("y", "weights") if (a := getattr(rows.table, name)) is not None
+            }
+            alone = estimate(replace(objective, rows=rows.with_per_row(**own)), start)
+            theta[fit], converged[fit], free[fit] = (
+                alone.solution.theta[0],
+                alone.solution.converged[0],
+                alone.objective.free[0],
+            )
+            signs[fit] = 0 if alone.separation is None else alone.separation.signs
+    elif objective.free[0, 0]:  # a penalty bounds everything but the intercept of a class that has no rows
+        table = rows.table
+        counted = np.ones((1, 1), bool) if table.weights is None else table.weights > 0
+        members = (
+            [table.y < 1, table.y > 0] if objective.classes == 1 else (table.y == k for k in range(objective.classes))
+        )
+        signs[:, 0] = ~np.all([(each & counted).any(1) for each in members], axis=0)
+    return theta, converged, free, signs

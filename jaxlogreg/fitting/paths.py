@@ -1,0 +1,136 @@
+"""Fits along a sequence of penalties, each started from the one before."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..checks import as_numbers, check_count, check_number
+from ..errors import ConvergenceWarning, warn
+from ..progress import Progress
+from ..solvers.objective import Objective
+from ..solvers.proximal import stretch
+from .estimate import estimate, solve, solving
+from .fit import make_problem
+from .penalty import Penalty, checked_penalty
+from .problem import Problem, Setup
+
+
+@dataclass(frozen=True)
+class Path:
+    """One row of `coef` and `intercept` for each of `alphas`."""
+
+    alphas: np.ndarray
+    coef: np.ndarray
+    intercept: np.ndarray
+    converged: np.ndarray
+    classes: np.ndarray
+    names: list[str]
+
+
+def fit_path(
+    x: Any,
+    y: Any,
+    alphas: Any = 50,
+    l1_ratio: float = 1.0,
+    *,
+    min_ratio: float = 0.01,
+    intercept: bool = True,
+    weights: Any = None,
+    class_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    penalty_factors: Any = None,
+    bounds: Any = None,
+    device: Any = None,
+) -> Path:
+    """`fit` for each of `alphas`, in the order given.
+
+    A count asks for that many, evenly spaced in log from the smallest alpha that zeroes every penalised
+    coefficient down to `min_ratio` of it. The other arguments are `fit`'s.
+    """
+    setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, device=device)
+    problem = make_problem(x, y, setup)
+    penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
+    with solving(problem):
+        null, start = _fit_unpenalised_columns(problem, penalty)
+        if isinstance(alphas, numbers.Integral):
+            ratios = np.geomspace(1, check_number(min_ratio, "min_ratio", 1e-12, 1), check_count(alphas, "alphas", 1))
+            alphas = _largest_alpha(null, start, penalty) * ratios
+        alphas = checked_alphas(alphas)
+        theta, converged = follow_path(problem, penalty, alphas, start, null.free)
+    warn_of_failures(converged)
+    return Path(
+        alphas, *problem.coefficients(theta[:, 0]), converged[:, 0], problem.classes, list(problem.encoding.names)
+    )
+
+
+def checked_alphas(alphas: Any) -> np.ndarray:
+    values = np.array(as_numbers(alphas, "alphas"), float, ndmin=1)
+    if values.ndim != 1 or not len(values) or not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError("alphas must be a count, or a list of finite numbers that are not negative.")
+    return values
+
+
+def warn_of_failures(converged: np.ndarray) -> None:
+    if not converged.all():
+        warn(f"{(~converged).sum():,} of {converged.size:,} fits stopped short of the optimum.", ConvergenceWarning)
+
+
+def _fit_unpenalised_columns(problem: Problem, penalty: Penalty) -> tuple[Objective, np.ndarray]:
+    """The path's limit as alpha grows. The objective returned has every column free but the aliased."""
+    objective, exempt = penalty.objective(problem, 0.0), penalty.factors == 0
+    if not exempt[1:].any() and not penalty.bounded and "offset" not in problem.given:
+        return objective, problem.start()
+    fitted = estimate(replace(objective, free=objective.free & exempt), problem.start())
+    return replace(objective, free=fitted.objective.free | ~exempt), fitted.solution.theta
+
+
+def _largest_alpha(objective: Objective, theta: np.ndarray, penalty: Penalty) -> float:
+    slope = objective.evaluate(theta, False)[0].gradient
+    if not np.isfinite(slope).all():
+        raise FloatingPointError
+    if objective.kinks is not None:
+        slope = stretch(theta, slope, objective.kinks).slope
+    pull = abs(objective.unflatten(slope)).max((0, 1)) / np.where(penalty.factors > 0, penalty.factors, np.inf)
+    # No alpha zeroes a ridge fit, so it starts where glmnet does. The last factor outweighs rounding.
+    return float(pull.max() or 1.0) / max(penalty.l1_ratio, 1e-3) * (1 + 1e-9)
+
+
+def follow_path(
+    problem: Problem, penalty: Penalty, alphas: np.ndarray, start: np.ndarray, free: np.ndarray, together: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Parameters (alphas, fits, parameters) and convergence for each of the fits in `start`.
+
+    All the fits, and `together` alphas at a time, share each sweep.
+    """
+    fits, order = len(start), np.argsort(-alphas, kind="stable")
+    theta, converged = np.empty((len(alphas), *start.shape)), np.empty((len(alphas), fits), bool)
+    directions = None
+    with Progress("path", "alphas", len(alphas)) as progress:
+        for first in range(0, len(alphas), together):
+            group = np.pad(order[first : first + together], (0, max(0, first + together - len(alphas))), "edge")
+            objective = replace(penalty.objective(problem, np.repeat(alphas[group], fits)), free=free)
+            guess = np.tile(start if first == 0 else theta[order[first - 1]], (together, 1))
+            if first >= 2 and objective.kinks is not None and together == 1:
+                guess = _extrapolated(theta[order[first - 2 : first]], alphas[order[first - 2 : first + 1]])
+            if len(guess) == 1 and not alphas[group[0]]:
+                solution = estimate(objective, guess, cold=False).solution
+            else:
+                solution = solve(objective, guess, first == 0, directions)
+                directions = solution.directions
+            theta[group], converged[group] = (
+                solution.theta.reshape(together, fits, -1),
+                solution.converged.reshape(together, fits),
+            )
+            progress.advance(min(together, len(alphas) - first))
+    return theta, converged
+
+
+def _extrapolated(last_two: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+    """A lasso path is nearly straight between kinks, so carry on along it, stopping at zero."""
+    before, last = last_two
+    reach = (alphas[2] - alphas[1]) / (alphas[1] - alphas[0]) if alphas[1] < alphas[0] else 0.0
+    guess = last + min(np.sqrt(reach), 1.0) * (last - before) * (reach < 2)
+    return np.where(guess * last > 0, guess, 0.0)

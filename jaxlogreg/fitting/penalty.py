@@ -1,0 +1,84 @@
+"""The user's penalty and bounds, as the solver's objective."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..checks import as_numbers, check_number
+from ..errors import listed
+from ..solvers.objective import Kinks, Objective
+from ..tables.encoding import Encoding
+from .problem import Problem
+
+# How close the solver aims, relative to the objective: 100 times closer than the docs promise. Unpenalised
+# coefficients are read to many digits, and a coefficient has only half as many as the objective.
+UNPENALISED_TOLERANCE, FLOAT64_TOLERANCE, FLOAT32_TOLERANCE = 1e-15, 1e-10, 1e-8
+
+
+@dataclass(frozen=True)
+class Penalty:
+    l1_ratio: float
+    factors: np.ndarray  # for the intercept, always 0, and each column
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
+    def objective(self, problem: Problem, alphas: Any) -> Objective:
+        """One fit for each alpha."""
+        classes = problem.logits
+        strength = np.reshape(alphas, (-1, 1)) * (self.factors if classes == 1 else np.tile(self.factors, classes))
+        kinks = None
+        if self.bounded or (self.l1_ratio and strength.any()):
+            kinks = Kinks(
+                strength * self.l1_ratio, np.tile(self.lower, (1, classes)), np.tile(self.upper, (1, classes))
+            )
+        return Objective(problem.rows, classes, strength * (1 - self.l1_ratio), problem.free, kinks)
+
+
+def checked_penalty(encoding: Encoding, l1_ratio: float, factors: Any = None, bounds: Any = None) -> Penalty:
+    if isinstance(bounds, Mapping):
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in bounds.values()):
+            raise ValueError("bounds must map each name to (lower, upper), with None for no limit.")
+        bounds = [{name: pair[side] for name, pair in bounds.items()} for side in (0, 1)]
+    if bounds is not None and not (isinstance(bounds, tuple | list) and len(bounds) == 2):
+        raise ValueError("bounds must be (lower, upper), or a dict from a column's name to such a pair.")
+    lower, upper = (None, None) if bounds is None else bounds
+    penalty = Penalty(
+        check_number(l1_ratio, "l1_ratio", high=1),
+        _per_column(factors, "penalty_factors", encoding, 1.0, 0.0),
+        _per_column(lower, "the lower bound", encoding, -np.inf, -np.inf),
+        _per_column(upper, "the upper bound", encoding, np.inf, np.inf),
+    )
+    if factors is not None and not ((penalty.factors >= 0) & (penalty.factors < np.inf)).all():
+        raise ValueError("penalty_factors must be finite and not negative; 0 leaves a column unpenalised.")
+    if (
+        bounds is not None
+        and not ((penalty.lower <= penalty.upper) & (penalty.lower < np.inf) & (penalty.upper > -np.inf)).all()
+    ):
+        raise ValueError("Each lower bound must be at most its upper bound, with some finite value between them.")
+    return penalty
+
+
+def _per_column(choice: Any, what: str, encoding: Encoding, default: float, for_intercept: float) -> np.ndarray:
+    """From one number, one for each column, or a dict by the name of a column or of a whole term."""
+    values = np.full(encoding.width + 1, default)
+    values[0] = for_intercept
+    if isinstance(choice, Mapping):
+        places = encoding.terms | {name: [index] for index, name in enumerate(encoding.names)}
+        for name, value in choice.items():
+            if name not in places:
+                raise ValueError(f"{what} names {name!r}, but the model has {listed(places, 20)}.")
+            values[1:][places[name]] = default if value is None else value
+    elif choice is not None:
+        given = as_numbers(
+            [default if each is None else each for each in choice] if isinstance(choice, list) else choice, what
+        )
+        if given.shape not in ((), (encoding.width,)):
+            raise ValueError(f"{what} must be one number, or one for each of the {encoding.width} columns.")
+        values[1:] = given
+    return values

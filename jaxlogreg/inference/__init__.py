@@ -1,0 +1,1 @@
+"""Standard errors, tests, intervals and the summary table."""

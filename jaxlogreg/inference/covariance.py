@@ -1,0 +1,63 @@
+"""Covariances of the solver's (centred) parameters, from all rows and in float64."""
+
+from typing import Any
+
+import numpy as np
+
+from ..rows.base import Block
+from ..rows.eager import design_blocks
+from ..solvers import kernels
+from ..solvers.curvature import Inverse
+from ..solvers.families import family, from_pairs, pair_products
+from ..solvers.objective import Objective
+
+KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
+
+
+def inverse_information(objective: Objective, theta: np.ndarray, hessian: np.ndarray | None, among: np.ndarray) -> Any:
+    """The inverse Hessian over the parameters marked `among`, with zeros elsewhere."""
+    if hessian is None:
+        (grams,) = objective.rows.sum(kernels.hessian, objective.unflatten(theta), work=objective.work(1, True))
+        hessian = from_pairs(grams, objective.classes)
+    block, inverse = np.ix_(among, among), np.zeros_like(hessian[0])
+    if among.any():
+        inverse[block] = Inverse(hessian[0][block][None]).matrix()
+    return inverse
+
+
+def _scores(block: Block, theta: Any) -> tuple[Any, Any]:
+    rows = family(kernels.logits(block, theta))
+    return rows, kernels.weighted(block, rows.loss_and_residual(block.y[:, None])[1])
+
+
+def score_products(block: Block, theta: Any, bread: Any, power: Any) -> tuple[Any]:
+    """The sum of score x score' over independent rows, each inflated by (1 - leverage) ** -power."""
+    xp = block.x.xp
+    rows, scores = _scores(block, theta)
+    # A frequency weight of 2 is two independent rows, each with half of the score.
+    copies = 1 if block.copies is None else xp.where(block.copies > 0, block.copies, 1)
+    products = (scores**2 if scores.shape[1] == 1 else -pair_products(scores)) / copies
+    if bread is not None:
+        leverage = kernels.weighted(block, rows.variances()) * block.x.quadratic_forms(bread[None]) / copies
+        products = products / xp.maximum(1 - leverage, 1e-10) ** power
+    return (kernels.each_column(block.x.grams, products),)
+
+
+def robust(objective: Objective, theta: np.ndarray, bread: np.ndarray, kind: str) -> np.ndarray:
+    power = {"HC2": 1.0, "HC3": 2.0}.get(kind, 0.0)
+    arguments = (objective.unflatten(theta), bread if power else None, power)
+    (grams,) = objective.rows.sum(score_products, *arguments, work=objective.work(1, True))
+    return bread @ from_pairs(grams, objective.classes)[0] @ bread
+
+
+def clustered(objective: Objective, theta: np.ndarray, bread: np.ndarray, clusters: int) -> np.ndarray:
+    """Scores are added up within each cluster first. Includes the usual factor G / (G - 1)."""
+    rows, shaped = objective.rows, objective.unflatten(theta)
+    totals = np.zeros((clusters, *shaped.shape[1:]))
+    for table in rows.stored():
+        for block in design_blocks(table, rows.center, objective.work(1)):
+            present, groups = np.unique(block.cluster[0], return_inverse=True)
+            for index, scores in enumerate(_scores(block, shaped)[1][0]):
+                totals[present, index] += block.x.group_sums(scores, groups, len(present))
+    influence = rows.combine((totals,))[0].reshape(clusters, -1) @ bread
+    return influence.T @ influence * clusters / (clusters - 1)

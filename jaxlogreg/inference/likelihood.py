@@ -1,0 +1,99 @@
+"""Profile intervals and likelihood-ratio tests: refits with something held fixed, run as one batch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..progress import Progress
+from ..solvers.curvature import Full
+from ..solvers.directions import Directions
+from ..solvers.minimise import Solution, minimise
+from ..solvers.objective import Objective
+from .statistics import normal_quantile, uncentring
+
+MOST_ROUNDS = 40
+BATCH_VALUES = 2**23
+
+
+class Profile:
+    """The objective's minimum as a function of one of the user's coefficients."""
+
+    def __init__(self, objective: Objective, theta: np.ndarray, value: float, covariance: np.ndarray) -> None:
+        """`theta` (1, parameters) is against the first class; `covariance` is zero for what stays fixed."""
+        self._objective, self._theta, self._value, self._covariance = objective, theta, value, covariance
+        self._readers = uncentring(objective.rows.center, objective.classes)  # row j reads coefficient j off theta
+        self._moving = np.flatnonzero(covariance.diagonal() > 0)
+        self._information = np.zeros((1, *covariance.shape))
+        block = np.ix_(self._moving, self._moving)
+        self._scale = np.sqrt(covariance.diagonal()[self._moving])
+        scales = np.outer(self._scale, self._scale)
+        self._information[0][block] = np.linalg.inv(covariance[block] / scales) / scales
+
+    def intervals(self, places: np.ndarray, level: float) -> np.ndarray:
+        """(len(places), 2): where twice the rise in the objective reaches the chi-squared quantile."""
+        z, both = normal_quantile(level), np.repeat(places, 2)
+        ends = np.full(len(both), np.nan)
+        for batch in self._batches(len(both)):
+            estimates, errors, paths = self._paths(both[batch])
+            distance = z * errors * np.where(batch % 2, 1, -1)
+            theta, open_ = self._theta + paths * distance[:, None], np.ones(len(batch), bool)
+            for _ in range(MOST_ROUNDS):
+                solution = self._refit(both[batch], theta)
+                root = np.sqrt(2 * np.maximum(solution.value - self._value, 1e-300))
+                # Newton's method on the signed root, which is nearly a straight line.
+                change = (z - root) * root / np.vecdot(solution.gradient, paths)
+                change = distance * np.clip(np.nan_to_num(change / distance, nan=1), -0.5, 2) * open_
+                distance, theta = distance + change, solution.theta + paths * change[:, None]
+                open_ &= ~((abs(z - root) < 3e-4) & solution.converged)
+                if not open_.any():
+                    break
+            ends[batch] = np.where(open_, np.nan, estimates + distance)
+        return ends.reshape(-1, 2)
+
+    def statistics(self, places: np.ndarray) -> np.ndarray:
+        """The likelihood-ratio statistic for each coefficient being zero."""
+        rises = np.empty(len(places))
+        for batch in self._batches(len(places)):
+            estimates, _, paths = self._paths(places[batch])
+            rises[batch] = _value(self._refit(places[batch], self._theta - paths * estimates[:, None])) - self._value
+        return 2 * np.maximum(rises, 0)
+
+    def _paths(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Estimates, standard errors, and how theta moves, to first order, as each coefficient rises by 1."""
+        readers = self._readers[places]
+        shifts = readers @ self._covariance
+        variances = np.vecdot(shifts, readers)
+        return readers @ self._theta[0], np.sqrt(variances), shifts / variances[:, None]
+
+    def _refit(self, places: np.ndarray, start: np.ndarray) -> Solution:
+        held = self._readers[places][:, self._moving] * self._scale
+        basis = np.zeros((len(places), start.shape[1], len(self._moving) - 1))
+        basis[:, self._moving] = np.linalg.qr(held[..., None], mode="complete").Q[..., 1:] * self._scale[:, None]
+        objective = replace(self._objective, basis=basis)
+        directions = Directions(objective, len(start))
+        directions.curvature = Full(self._information)
+        return minimise(objective, start, max(1e-8 / self._value, 1e-15), directions=directions)
+
+    def _batches(self, count: int) -> Iterator[np.ndarray]:
+        size = max(1, BATCH_VALUES // self._theta.size**2)
+        with Progress("profile", "fits", count) as progress:
+            for start in range(0, count, size):
+                yield np.arange(start, min(start + size, count))
+                progress.advance(min(size, count - start))
+
+
+def value_without(objective: Objective, start: np.ndarray, groups: list[list[int]]) -> np.ndarray:
+    """The objective's minimum with each group of columns, in turn, held at zero."""
+    values = []
+    size = max(1, BATCH_VALUES // start.size**2)
+    for first in range(0, len(groups), size):
+        free = np.repeat(objective.free, len(groups[first : first + size]), axis=0)
+        for row, group in zip(free, groups[first : first + size]):
+            row[1:][group] = False
+        values.append(_value(minimise(replace(objective, free=free), start * np.tile(free, objective.classes), 1e-14)))
+    return np.concatenate(values) if values else np.empty(0)
+
+
+def _value(solution: Solution) -> np.ndarray:
+    return np.where(solution.converged, solution.value, np.nan)

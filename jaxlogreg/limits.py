@@ -1,0 +1,11 @@
+"""Sizes past which input is refused at once, before anything large is allocated."""
+
+MOST_CLASSES = 10_000
+MOST_COEFFICIENTS = 100_000_000  # classes x columns
+MOST_ENCODED_COLUMNS = 1_000_000  # that a frame's categories or a formula may expand to
+MOST_COVARIANCE_SIDE = 8_192  # parameters; also the limit of the checks for aliasing and separation
+
+
+def check_limit(count: float, limit: int, what: str, remedy: str) -> None:
+    if count > limit:
+        raise ValueError(f"{int(count):,} {what} is past the limit of {limit:,}. {remedy}")

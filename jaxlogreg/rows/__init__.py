@@ -1,0 +1,1 @@
+"""How rows are stored and summed. Everything a fit needs from its data is a sum over blocks of rows."""

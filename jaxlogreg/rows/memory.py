@@ -1,0 +1,124 @@
+"""Rows held in one array or sparse matrix, summed by whichever engine suits the job."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..checks import float_type, is_sparse
+from ..devices import accelerators
+from .base import Block, Kernel, Rows, Work
+from .eager import EagerSums
+
+COMPILE_VALUES = 2**21  # a smaller sweep takes under 2 ms in NumPy, and compiling takes 200
+LOGIT_VALUES = 20  # a logit's exp and log cost about as much as this many values of x
+BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's general one
+GPU_SPEED = 50
+RARE_SHARE = 0.1
+SAMPLE_SHARE, SAMPLE_VALUES = 1 / 6, 2**25  # a sample is a copy
+
+
+class MemoryRows(Rows):
+    def __init__(self, table: Block, center: np.ndarray, device: Any = None, is_sample: bool = False) -> None:
+        x = table.x
+        self.table, self.center, self.count, self.sparse = table, center, x.shape[0], is_sparse(x)
+        self.values_per_row = x.nnz / max(1, self.count) if self.sparse else x.shape[1]
+        self.dtype, self._device, self._is_sample = float_type(x), device, is_sample
+        self.devices = accelerators(device, x, self._size(max(len(table.y), _fits(table))))
+        self.speed = GPU_SPEED * len(self.devices) if self.devices and self.devices[0].platform != "cpu" else 1.0
+        self.largest_sample = int(min(SAMPLE_SHARE * self.count, SAMPLE_VALUES / (self.values_per_row + 1)))
+        self._engines: dict[Any, Any] = {}
+        self._samples: dict[int, Rows] = {}
+
+    def _size(self, logits: int) -> float:
+        return self.count * (self.values_per_row + LOGIT_VALUES * logits)
+
+    def sum(self, kernel: Kernel, *args: Any, work: Work) -> tuple[np.ndarray, ...]:
+        if self.devices and not (self.sparse and work.grams):
+            if "sharded" not in self._engines:
+                from .sharded import ShardedSums
+
+                self._engines["sharded"] = ShardedSums(self.table, self.center, self.devices)
+            return self._engines["sharded"](kernel, *args, work=work)
+        small = self._size(work.logits) < COMPILE_VALUES
+        if small and self.dtype == np.float32 and not work.grams:
+            work = work._replace(dtype=np.float64)  # nothing to gain from less
+        if work not in self._engines:
+            self._engines[work] = self._cpu_engine(work, small)
+        return self._engines[work](kernel, *args)
+
+    def _cpu_engine(self, work: Work, small: bool) -> Any:
+        columns = len(self.center)
+        wide_gram = work.grams and columns >= BLAS_GRAM_COLUMNS
+        if self.sparse or small or wide_gram or not columns or (self._is_sample and work.logits == 1):
+            return EagerSums(self.table, self.center, work, keep=self.sparse or small or self._is_sample)
+        from .windows import WindowSums
+
+        return WindowSums(self.table, self.center, work)
+
+    def sample(self, count: int) -> Rows:
+        if count >= self.count:
+            return self
+        if count not in self._samples:
+            rows, weights = _draw(self.table, count)
+            table = self.table.take(rows)
+            table = table._replace(weights=weights if table.weights is None else weights * table.weights)
+            self._samples = {count: MemoryRows(table, self.center, self.devices[:1] or "cpu", is_sample=True)}
+        return self._samples[count]
+
+    def stored(self) -> Iterator[Block]:
+        if isinstance(self.table.x, np.ndarray) or self.sparse:
+            yield self.table
+            return
+        step = max(1, 2**24 // len(self.center))
+        for start in range(0, self.count, step):
+            part = self.table.take(slice(start, start + step))
+            yield part._replace(x=np.asarray(part.x))
+
+    def with_per_row(self, **arrays: np.ndarray) -> "MemoryRows":
+        """The same x with other labels or weights."""
+        return MemoryRows(self.table._replace(**arrays), self.center, self._device)
+
+    def columns(self, keep: np.ndarray) -> Rows | None:
+        if not self.sparse and (4 * len(keep) > len(self.center) or len(keep) * self.count > 4 * SAMPLE_VALUES):
+            return None
+        return MemoryRows(self.table._replace(x=self.table.x[:, keep]), self.center[keep], self._device)
+
+
+def _fits(table: Block) -> int:
+    return 1 if table.weights is None else len(table.weights)
+
+
+def _draw(table: Block, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """One random row from each of `count` equal stretches, so that sorted data is covered evenly."""
+    y, random = table.y[0], np.random.default_rng(0)
+    strata: list[Any] = [len(y)]
+    if y.dtype == bool and len(table.y) == 1:
+        events = np.count_nonzero(y)
+        if 0 < min(events, len(y) - events) < RARE_SHARE * len(y):  # rare events carry most of the information
+            strata = [np.flatnonzero(y), np.flatnonzero(~y)]
+    rows, weights = [], []
+    for stratum in strata:
+        size = stratum if isinstance(stratum, int) else len(stratum)
+        drawn = max(1, min(size, count // len(strata)))
+        picks = np.minimum((np.arange(drawn) + random.random(drawn)) * (size / drawn), size - 1).astype(np.intp)
+        rows.append(picks if isinstance(stratum, int) else stratum[picks])
+        weights.append(np.full(drawn, size / drawn))
+    return np.concatenate(rows), np.concatenate(weights)[None]
+
+
+def typical_row(table: Block) -> np.ndarray:
+    """A centre for the columns: medians of a few rows, which outliers cannot move and constants equal exactly."""
+    counted: Any = range(table.x.shape[0]) if table.weights is None else np.flatnonzero(table.weights.any(0))
+    if not len(counted):
+        return np.zeros(table.x.shape[1])
+    picks = [counted[len(counted) * step // 15] for step in range(15)]
+    if not is_sparse(table.x):
+        return np.sort(np.asarray(table.x[np.array(picks)], np.float64), axis=0)[7]
+    from .sparse import offset_columns
+
+    few, center = table.x[picks], np.zeros(table.x.shape[1])
+    full = np.flatnonzero(np.bincount(few.indices, minlength=len(center)) == len(picks))
+    values = np.sort(few[:, full].toarray(), axis=0)
+    center[full] = np.where(np.abs(values[7]) > 30 * (values[-1] - values[0]), values[7], 0.0)
+    return offset_columns(table.x, center)

@@ -1,0 +1,43 @@
+"""Rows that are read again, chunk by chunk, for every sum."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from .base import Block, Kernel, Rows, Work, add_up
+from .memory import MemoryRows
+
+READ_COST = 5.0
+
+
+def read_ahead(items: Iterator[Any]) -> Iterator[Any]:
+    """The same items, each prepared in another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(next, items, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = reader.submit(next, items, None)
+            yield item
+
+
+class StreamRows(Rows):
+    read_cost = READ_COST
+
+    def __init__(self, tables: Callable[[], Iterator[Block]], count: int, kept: MemoryRows, device: Any) -> None:
+        """`kept` is a weighted sample of the stream, held in memory."""
+        self._tables, self._kept, self._device = tables, kept, device
+        self.count, self.center, self.dtype, self.sparse = count, kept.center, kept.dtype, kept.sparse
+        self.values_per_row, self.largest_sample = kept.values_per_row, min(kept.count, count - 1)
+
+    def sum(self, kernel: Kernel, *args: Any, work: Work) -> tuple[np.ndarray, ...]:
+        chunks = (MemoryRows(table, self.center, self._device) for table in self.stored())
+        return add_up(rows.sum(kernel, *args, work=work) for rows in chunks)
+
+    def sample(self, count: int) -> Rows:
+        if count >= self.count:
+            return self
+        return self._kept if 2 * count >= self._kept.count else self._kept.sample(count)
+
+    def stored(self) -> Iterator[Block]:
+        return read_ahead(self._tables())

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import jaxlogreg as jl
+from jaxlogreg.solvers import budget
+from tests.oracle import generated, kkt_violation, newton, objective
+from tests.r_results import R
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.3])
+@pytest.mark.parametrize(
+    "shape", [(300, 8, 2), (300, 8, 4), (50, 400, 2), (60, 3000, 2), (60, 1000, 3), (5000, 120, 2)]
+)
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_optimality_on_every_column(shape, l1_ratio, convert):
+    x, y = generated(*shape, strength=3)
+    alpha = len(x) ** 0.5 / 2 / l1_ratio
+    model = jl.fit(convert(x), y, alpha, l1_ratio)
+    assert model.converged
+    assert 0 < np.count_nonzero(model.coef) < model.coef.size
+    assert kkt_violation(x, y, model.coef, model.intercept, alpha, l1_ratio) < 2e-3 * alpha
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("raw", [False, True])
+def test_without_a_matrix_it_finds_the_same_optimum(classes, raw, monkeypatch):
+    x, y = generated(500, 30, classes, raw=raw)
+    exact = jl.fit(x, y, 8, 1, bounds=(-0.2, None))
+    monkeypatch.setattr(budget, "MOST_MATRIX_VALUES", 0)
+    model = jl.fit(x, y, 8, 1, bounds=(-0.2, None))
+    ours, best = (objective(x, y, each.coef, each.intercept) + 8 * abs(each.coef).sum() for each in (model, exact))
+    assert ours == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("alpha, l1_ratio", [(0, 0), (5, 0), (5, 1)])
+def test_factors_and_bounds(classes, alpha, l1_ratio):
+    x, y = generated(400, 5, classes, strength=3)
+    factors, lower, upper = (
+        np.array([0, 1, 2, 1, 9]),
+        np.array([-np.inf, 0, 0.1, -0.05, 0]),
+        np.array([np.inf, np.inf, 0.2, 0.05, 0]),
+    )
+    model = jl.fit(x, y, alpha, l1_ratio, penalty_factors=factors, bounds=(lower, upper))
+    assert ((lower <= model.coef) & (model.coef <= upper)).all()
+    assert kkt_violation(x, y, model.coef, model.intercept, alpha, l1_ratio, factors, lower, upper) < 1e-4
+
+
+def test_a_sign_is_fixed_by_name():
+    x, y = generated(strength=3)
+    negative = "abcd"[newton(x, y)[0].argmin()]
+    model = jl.fit(pd.DataFrame(x, columns=list("abcd")), y, bounds={negative: (0, None)})
+    assert model.coef["abcd".index(negative)] == 0
+    assert model.summary().table.p_value.isna().all()
+
+
+@pytest.mark.parametrize("name", ["SAheart_lasso", "SAheart_elastic_net"])
+def test_paths_match_glmnet(name, real_data):
+    frame, r = pd.read_csv(real_data / "SAheart.data"), R[name]
+    path = jl.fit_path(frame[r["columns"]], frame.chd, r["alphas"], r["l1_ratio"])
+    assert_allclose(path.coef, r["coef"], rtol=1e-6, atol=1e-9)
+    assert_allclose(path.intercept, r["intercept"], rtol=1e-6)
+    assert ((path.coef == 0) == (np.array(r["coef"]) == 0)).all()
+
+
+@pytest.mark.parametrize("shape", [(300, 6, 2), (300, 6, 3), (4000, 150, 2), (80, 900, 2)])
+@pytest.mark.parametrize("exempt", [0, 1])
+def test_the_automatic_grid_starts_where_the_first_column_enters(shape, exempt):
+    x, y = generated(*shape, strength=3)
+    factors = (np.arange(shape[1]) >= exempt) * 1.0
+    path = jl.fit_path(x, y, 12, min_ratio=0.05, penalty_factors=factors)
+    assert path.converged.all()
+    assert not path.coef[0][..., exempt:].any()
+    assert jl.fit(x, y, path.alphas[0] * 0.999, 1, penalty_factors=factors).coef[..., exempt:].any()
+    for alpha, coef, intercept in zip(path.alphas, path.coef, path.intercept):
+        assert kkt_violation(x, y, coef, intercept, alpha, 1, factors) < 5e-3 * alpha
+
+
+def test_a_ridge_path_keeps_the_order_given():
+    x, y = generated()
+    alphas = [1, 0, 100, 1]
+    assert_allclose(jl.fit_path(x, y, alphas, 0).coef, [newton(x, y, alpha)[0] for alpha in alphas], atol=1e-7)

@@ -1,0 +1,88 @@
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import jaxlogreg as jl
+from jaxlogreg.fitting import many
+from tests.oracle import TX, TY, generated, newton
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("alpha, l1_ratio", [(0, 0), (2, 0), (9, 0.9)])
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_many_weights_equal_single_fits(classes, alpha, l1_ratio, convert, monkeypatch):
+    monkeypatch.setattr(many, "CPU_BATCH", 4)
+    x, y = generated(classes=classes)
+    weights = np.random.default_rng(0).poisson(1, (7, 300))
+    fits = jl.fit_many(convert(x), y, alpha, l1_ratio, weights=weights)
+    alone = [jl.fit(x, y, alpha, l1_ratio, weights=each) for each in weights]
+    assert fits.converged.all()
+    assert_allclose(fits.coef, [each.coef for each in alone], atol=1e-5 if alpha else 1e-8)
+    assert_allclose(fits.intercept, [each.intercept for each in alone], atol=1e-5 if alpha else 1e-8)
+
+
+@pytest.mark.parametrize("device", [None, "all", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_many_targets_on_compiled_sweeps(device):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 5))
+    y = (x @ rng.normal(size=(5, 50)) + rng.logistic(size=(3000, 50)) > 0).astype(int)
+    fits = jl.fit_many(x, y, device=jax.devices("cpu") if device == "all" else device)
+    assert_allclose(fits.coef, [newton(x, each)[0] for each in y.T], atol=1e-7)
+
+
+def test_each_fit_has_its_own_status():
+    weights = np.array([[1] * 8, [1, 1, 1, 0, 0, 1, 1, 1], [1, 1, 1, 1, 0, 0, 0, 0], 1 - TY])
+    with pytest.warns(jl.SeparationWarning, match="2 of 4"):
+        fits = jl.fit_many(TX, TY, weights=weights)
+    assert fits.separated.tolist() == [False, True, False, True]
+    assert fits.aliased[:, 0].tolist() == [False, False, True, False]
+    assert_allclose(fits.coef[[0, 2], 0], [np.log(9), 0])
+    with pytest.warns(jl.SeparationWarning, match="1 of 4"):
+        assert jl.fit_many(TX, TY, 1, weights=weights).separated[3]
+
+
+def test_a_frame_drops_its_incomplete_rows_from_every_fit():
+    x, y = generated()
+    weights, frame = (
+        np.random.default_rng(0).random((3, 300)),
+        pd.DataFrame(x).mask(np.arange(1200).reshape(300, 4) == 1),
+    )
+    assert_allclose(jl.fit_many(frame, y, weights=weights).coef, jl.fit_many(x[1:], y[1:], weights=weights[:, 1:]).coef)
+
+
+@pytest.mark.parametrize(
+    "weights", [None, np.ones((2, 5)), -np.ones((2, 8)), np.zeros((2, 8)), np.full((2, 8), np.nan)]
+)
+def test_bad_weights_are_refused(weights):
+    with pytest.raises(ValueError, match="weights"):
+        jl.fit_many(TX, TY, weights=weights)
+
+
+def test_the_bootstrap_is_seeded_whatever_the_batch_size(monkeypatch):
+    x, y = generated(301)
+    first = jl.bootstrap(x, y, 20, seed=1)
+    assert_allclose(first.coef_interval, np.quantile(first.coef, [0.025, 0.975], axis=0).T)
+    assert not np.allclose(jl.bootstrap(x, y, 20, seed=2).coef, first.coef)
+    monkeypatch.setattr(many, "CPU_BATCH", 3)
+    assert_allclose(jl.bootstrap(x, y, 20, seed=1).coef, first.coef, atol=1e-9)
+
+
+@pytest.mark.parametrize("option", ["rows", "weights", "cluster"])
+def test_the_bootstrap_spread_matches_the_sandwich(option):
+    x, y = generated(1500, 2)
+    x, y = (np.repeat(each, 3, axis=0) if option == "cluster" else each for each in (x, y))
+    options = {"rows": {}, "weights": {"weights": np.arange(1500) % 7}, "cluster": {"cluster": np.arange(4500) // 3}}[
+        option
+    ]
+    errors = jl.fit(x, y, cov="HC0", **options).summary().table.std_error[1:]
+    assert_allclose(jl.bootstrap(x, y, 600, **options).coef.std(0), errors, rtol=0.1)
+
+
+def test_separated_draws_count_as_infinite():
+    with pytest.warns(jl.SeparationWarning):
+        draws = jl.bootstrap(np.tile(TX, (2, 1)), np.tile(TY, 2), 100)
+    assert_array_equal(draws.coef_interval[0] == np.inf, [False, True])
+    assert np.isfinite(draws.coef).all()

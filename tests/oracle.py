@@ -1,0 +1,93 @@
+"""Independent answers and shared data. Nothing here calls the package."""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+from scipy.special import logsumexp, softmax
+
+# The table T: one 0/1 column, with 1 event in 4 and 3 in 4.
+TX, TY = np.repeat([[0.0], [1.0]], 4, axis=0), np.array([0, 0, 0, 1, 0, 1, 1, 1])
+T_ESTIMATE, T_ERROR = np.array([-np.log(3), np.log(9)]), np.sqrt([4 / 3, 8 / 3])
+
+
+def generated(rows=300, columns=4, classes=2, seed=0, raw=False, strength=1.0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1)) * rng.normal(size=columns)
+    z = x @ rng.normal(size=(columns, classes)) * strength / np.sqrt(2 * columns)
+    y = (z + rng.gumbel(size=z.shape)).argmax(1)
+    return ((x + rng.uniform(-5, 5, columns)) * 10 ** rng.uniform(-1, 3, columns) if raw else x), y
+
+
+def all_logits(x, coef, intercept, offset=None):
+    z = x @ np.atleast_2d(coef).T + intercept
+    z = z if offset is None else z + np.reshape(offset, z.shape)
+    return np.column_stack([np.zeros(len(z)), z]) if z.shape[1] == 1 else z
+
+
+def objective(x, y, coef, intercept, alpha=0.0, weights=1.0, offset=None):
+    z = all_logits(x, coef, intercept, offset)
+    return (weights * logsumexp(z - z[np.arange(len(y)), y][:, None], axis=1)).sum() + alpha / 2 * np.sum(coef**2)
+
+
+def loss_gradient(x, y, coef, intercept, weights=1.0, offset=None):
+    """With respect to the coefficients, and to the intercept."""
+    z = all_logits(x, coef, intercept, offset)
+    residual = (softmax(z, axis=1) - np.eye(z.shape[1])[y]) * np.reshape(weights, (-1, 1))
+    residual = residual[:, 1] if np.ndim(coef) == 1 else residual
+    return residual.T @ x, residual.sum(0)
+
+
+def newton(x, y, alpha=0.0, weights=1.0, offset=None):
+    """Coefficients and intercepts by textbook damped Newton on standardised columns."""
+    x = x.toarray() if sparse.issparse(x) else np.asarray(x, float)
+    mean, spread = np.median(x, axis=0), x.std(0) + (x.std(0) == 0)
+    design = np.column_stack([np.ones(len(x)), (x - mean) / spread])
+    logits = 1 if y.max() == 1 else y.max() + 1
+    ridge = np.tile(np.append(0, alpha / spread**2), logits)
+    weights = np.broadcast_to(weights, len(x))
+
+    def value(theta):
+        return objective(design, y, theta, 0, 0, weights, offset) + ridge @ theta.ravel() ** 2 / 2
+
+    theta = np.zeros((logits, design.shape[1]))
+    for _ in range(200):
+        p = softmax(all_logits(design, theta, 0, offset), axis=1)[:, -logits:]
+        gradient = (((p - np.eye(y.max() + 1)[y][:, -logits:]).T * weights) @ design).ravel() + ridge * theta.ravel()
+        blocks = [
+            [design.T * (weights * p[:, k] * ((k == m) - p[:, m])) @ design for m in range(logits)]
+            for k in range(logits)
+        ]
+        hessian = np.block(blocks) + np.diag(ridge)
+        scale = (hessian.diagonal() + 1e-300) ** -0.5
+        step = scale * np.linalg.lstsq(hessian * scale * scale[:, None], gradient * scale, rcond=1e-14)[0]
+        length, before = 1.0, value(theta)
+        while value(theta - length * step.reshape(theta.shape)) > before * (1 + 1e-13):
+            length /= 2
+        theta = theta - length * step.reshape(theta.shape)
+        if gradient @ step < 1e-17 * before:
+            break
+    coef = theta[:, 1:] / spread
+    intercept = theta[:, 0] - coef @ mean
+    return (coef[0], intercept[0]) if logits == 1 else (coef - coef.mean(0), intercept - intercept.mean())
+
+
+def excess(model, x, y, alpha=0.0, **options):
+    """How far above the optimum a model's objective is, relatively."""
+    best = objective(x, y, *newton(x, y, alpha, **options), alpha, **options)
+    return objective(x, y, model.coef, model.intercept, alpha, **options) / best - 1
+
+
+def is_separated(x, y):
+    """By linear programming: can some margin grow while none shrinks?"""
+    design, classes = np.column_stack([np.ones(len(x)), x]), np.eye(y.max() + 1)
+    margins = np.array([np.kron(classes[own] - other, row) for row, own in zip(design, y) for other in classes])
+    return -linprog(-margins.sum(0), -margins, np.zeros(len(margins)), bounds=(-1, 1)).fun > 1e-7
+
+
+def kkt_violation(x, y, coef, intercept, alpha, l1_ratio, factors=1.0, lower=-np.inf, upper=np.inf, **options):
+    """How far a proximal gradient step would move any coefficient, in units of the gradient."""
+    gradient, by_intercept = loss_gradient(x, y, coef, intercept, **options)
+    gradient = gradient + alpha * (1 - l1_ratio) * factors * coef
+    moved = coef - 1e-6 * gradient
+    moved = np.clip(np.sign(moved) * np.maximum(abs(moved) - 1e-6 * alpha * l1_ratio * factors, 0), lower, upper)
+    return max(abs(moved - coef).max() / 1e-6, abs(by_intercept).max())

@@ -1,0 +1,62 @@
+"""What would run on a GPU, checked without one."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+from scipy import sparse
+
+import jaxlogreg as jl
+from jaxlogreg import training
+from jaxlogreg.rows.base import Block, Work
+from jaxlogreg.rows.sharded import ShardedSums, sum_shards
+from jaxlogreg.solvers import kernels
+
+X, Y = np.ones((600, 40), np.float32), np.ones(600, np.float32)
+
+
+def for_cuda(function, *args, **options):
+    text = jax.export.export(function, platforms=["cuda"])(*args, **options).mlir_module()
+    assert "callback" not in text
+    return text
+
+
+def assert_full_precision(text):
+    products = re.findall(r"stablehlo.dot_general.*", text)
+    assert products
+    assert all("precision = [HIGHEST, HIGHEST]" in each for each in products)
+
+
+def sweep(x, kernel, classes, grams=0):
+    engine = ShardedSums(Block(x, Y[None]), np.zeros(40), jax.devices("cpu"))
+    table, size = engine.placed(slice(0, 600), Work(classes, grams))
+    return table, np.zeros(40), (np.zeros((1, classes, 41)),), kernel, engine.mesh, size, np.dtype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "kernel, classes",
+    [
+        (kernels.loss_and_gradient, 1),
+        (kernels.loss_and_gradient, 5),
+        (kernels.loss_gradient_and_hessian, 1),
+        (kernels.hessian, 5),
+        (kernels.hessian_factors, 5),
+    ],
+)
+def test_sweeps_avoid_tf32_and_reduce_once(kernel, classes):
+    with jax.enable_x64():
+        text = for_cuda(sum_shards, *sweep(X, kernel, classes))
+    assert_full_precision(text)
+    assert text.count("stablehlo.all_reduce") == 1
+
+
+def test_a_sparse_sweep_lowers():
+    with jax.enable_x64():
+        assert "scatter" in for_cuda(sum_shards, *sweep(sparse.csr_array(X), kernels.loss_and_gradient, 1))
+
+
+def test_train_and_solve_avoid_tf32():
+    params, options = jl.Params(X[0], Y[0]), {"epochs": 40, "batch": 600, "block": 1000, "optimizer": None}
+    assert_full_precision(for_cuda(training._descend, params, None, X, Y, Y[0], **options))
+    assert_full_precision(for_cuda(jl.solve, X, Y, 1.0))

@@ -1,0 +1,51 @@
+import json
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxlogreg as jl
+from tests.conftest import ROOT
+from tests.oracle import TX, TY, generated
+
+
+def launch(ending):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    commands = [[sys.executable, "-m", "tests.rows.worker", str(rank), str(port), ending] for rank in (0, 1)]
+    workers = [
+        subprocess.Popen(each, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for each in commands
+    ]
+    try:
+        return [(*worker.communicate(timeout=120), worker.returncode) for worker in workers]
+    finally:
+        for worker in workers:
+            worker.kill()
+
+
+def test_two_processes_with_unequal_shares_get_the_whole_answer():
+    x, y = generated(900, 4, 3, raw=True)
+    rows = np.arange(900)
+    for output, errors, code in launch("finish"):
+        assert code == 0, errors
+        found = json.loads(output.splitlines()[-1])
+        assert_allclose(found["stream"], jl.fit(x, y, 1).coef, rtol=1e-5)
+        assert_allclose(found["errors"], jl.fit(x, y, weights=1 + rows % 3, cluster=rows % 20).covariance, rtol=1e-5)
+        assert_allclose(found["large"], jl.fit(*generated(60_000, 4, raw=True)).coef, rtol=1e-6)
+        assert found["message"].startswith("Process 1: x contains NaN")
+
+
+def test_a_dead_process_fails_the_other():
+    (output, errors, code), (_, _, dead) = launch("die")
+    assert dead == 9
+    assert code != 0
+    assert "stream" not in output
+
+
+def test_it_needs_jax_distributed():
+    with pytest.raises(ValueError, match="jax.distributed.initialize"):
+        jl.fit(TX, TY, distributed=True)
