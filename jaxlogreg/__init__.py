@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .fitting.paths import Path, fit_path
     from .inference.summary import Summary, lr_test
     from .storage import load
+    from .tables.dataset import read_xy
     from .tables.files import read_table
     from .training import Run, train
 
@@ -31,6 +32,7 @@ _MODULES = {
     "fitting.paths": ["Path", "fit_path"],
     "inference.summary": ["Summary", "lr_test"],
     "storage": ["load"],
+    "tables.dataset": ["read_xy"],
     "tables.files": ["read_table"],
     "training": ["Run", "train"],
 }

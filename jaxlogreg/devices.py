@@ -1,6 +1,7 @@
 """Choosing where a job runs. JAX is imported only when the answer needs it."""
 
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 # Below this many values in x, a GPU spends longer launching kernels than a CPU spends computing.
@@ -35,7 +36,10 @@ def choose_devices(device: Any, x: Any, values: float) -> list[Any]:
 
 def accelerators(device: Any, x: Any, values: float) -> list[Any]:
     """Like `choose_devices`, but empty where the job belongs on this process's one CPU."""
-    if not is_jax_array(x) and (device == "cpu" or (device is None and values < GPU_VALUES)):
+    # Every GPU back end is a plug-in, and looking for one is far quicker than importing JAX.
+    if not is_jax_array(x) and (
+        device == "cpu" or (device is None and (values < GPU_VALUES or not find_spec("jax_plugins")))
+    ):
         return []
     devices = choose_devices(device, x, values)
     return [] if len(devices) == 1 and devices[0].platform == "cpu" and not is_jax_array(x) else devices

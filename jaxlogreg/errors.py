@@ -1,4 +1,4 @@
-"""The warnings that jaxlogreg gives. Bad input raises ValueError."""
+"""Warnings, and the wording of messages. Bad input raises ValueError."""
 
 import sys
 import warnings
@@ -22,6 +22,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     """Quoted items for a message, cut short where there are many."""
     shown = [repr(getattr(item, "item", lambda item=item: item)()) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def printable(text: object) -> str:
+    """With control characters spelled out, so that a name cannot move a terminal's cursor."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
 
 
 def warn(message: str, category: type[Warning]) -> None:

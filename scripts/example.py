@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import jaxlogreg as jl
+
 DATA = Path(__file__).resolve().parent.parent / "data"
 
 
@@ -19,10 +21,22 @@ def parser(description: str, sample: str, epochs: int, learning_rate: float) -> 
     return options
 
 
+def read(path: Path):
+    """The columns' names, the inputs and the labels."""
+    table = jl.read_table(path)
+    if words := list(table.select_dtypes(exclude="number")):
+        raise ValueError(f"{path}: column {words[0]!r} holds text; this example needs numbers and a 0/1 label.")
+    return list(table), table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy(float)
+
+
+def optimum(x, y, bias: bool):
+    """Where gradient descent is heading, and the loss there."""
+    model = jl.fit(x, y, intercept=bias)
+    return jl.Params(model.coef, model.intercept if bias else None), model.summary().deviance / 2 / len(y)
+
+
 def timed_training(x, y, args: argparse.Namespace, **options):
     """A run with the command line's settings, and the seconds it took."""
-    import jaxlogreg as jl
-
     start = time.perf_counter()
     run = jl.train(x, y, args.epochs, args.learning_rate, device=args.device, **options)
     return run, time.perf_counter() - start

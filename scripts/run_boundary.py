@@ -12,8 +12,7 @@ import jaxlogreg as jl
 
 
 def main(args):
-    table = np.loadtxt(args.file, delimiter=",", ndmin=2)
-    x, y = table[:, :-1], table[:, -1]
+    _, x, y = example.read(args.file)
     if x.shape[1] != 2:
         raise ValueError(f"{args.file} has {x.shape[1] + 1} columns; this example needs two inputs and a label.")
 
@@ -34,6 +33,8 @@ def main(args):
     second, _ = descend(100**-0.5)
     print(f"\nFirst run:  {equation(*run.params)}")
     print(f"Second run: {equation(*second.params)}")
+    exact, loss = example.optimum(x, y, bias=True)
+    print(f"Exact optimum: {equation(*exact)}, with loss {loss:.8f} against the first run's {run.loss[-1]:.8f}")
 
     drawings = {
         "boundary_data": partial(jl.plots.classes, x, y),

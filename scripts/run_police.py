@@ -12,9 +12,7 @@ import jaxlogreg as jl
 
 
 def main(args):
-    names = args.file.read_text().splitlines()[0].split()
-    table = np.loadtxt(args.file, skiprows=1, ndmin=2)
-    x, y = table[:, :-1], table[:, -1]
+    names, x, y = example.read(args.file)
 
     print(f"{', '.join(names[:-1])}; no bias")
     run, seconds = example.timed_training(x, y, args, bias=False)
@@ -43,11 +41,15 @@ def main(args):
 
 
 def describe(run, x, y):
-    weights, bias = run.params
-    print(
-        "Weights:", ", ".join(f"{weight:.10f}" for weight in weights) + ("" if bias is None else f"; bias {bias:.10f}")
-    )
+    exact, loss = example.optimum(x, y, run.params.bias is not None)
+    print(f"Weights: {listing(run.params)}")
     print(f"Success: {round(run.accuracy[-1] * len(y))}/{len(y)} ({run.accuracy[-1]:.2%})")
+    print(f"Exact optimum: loss {loss:.13f} at {listing(exact)}")
+
+
+def listing(params):
+    weights = ", ".join(f"{weight:.10f}" for weight in params.weights)
+    return weights if params.bias is None else f"{weights}; bias {params.bias:.10f}"
 
 
 def compare(x, y, args):

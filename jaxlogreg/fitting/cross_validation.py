@@ -8,8 +8,8 @@ import numpy as np
 from ..rows.memory import MemoryRows
 from ..solvers import kernels
 from .estimate import solving
-from .paths import follow_path, warn_of_failures
-from .penalty import Penalty
+from .paths import fit_unpenalised_columns, follow_path, largest_alpha, warn_of_failures
+from .penalty import Penalty, checked_penalty
 from .problem import Problem, class_factors
 
 FITS_IN_A_SWEEP = 16  # up to about here, more fits in a sweep cost little more than reading x
@@ -33,7 +33,7 @@ def cross_validate(
     if class_weight is not None:
         training = training.astype(float)
         for weights in training:
-            totals = dict(zip(classes, np.bincount(labels, weights, len(classes)).tolist()))
+            totals = dict(zip(classes, np.bincount(labels, weights, len(classes)).astype(float).tolist()))
             factors = class_factors(class_weight, totals)
             weights *= np.array([factors.get(label, 1.0) for label in classes])[labels]
 
@@ -50,6 +50,25 @@ def cross_validate(
             losses.append(scored.sum(kernels.loss, batch, work=objective.work(len(batch)))[0])
     warn_of_failures(converged)
     return Validation(theta, np.concatenate(losses).reshape(len(alphas), -1) / held_out.sum(1))
+
+
+def choose_alpha(problem: Problem, l1_ratio: float, folds: int, seed: int, class_weight: Any) -> tuple[Any, ...]:
+    """The best alpha, the grid and its scores (folds, alphas). Folds are shuffled, and keep clusters whole."""
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+
+    assert isinstance(problem.rows, MemoryRows)
+    table, penalty = problem.rows.table, checked_penalty(problem.encoding, l1_ratio)
+    alphas = np.logspace(4, -4, 17)
+    if l1_ratio:
+        with solving(problem):
+            largest = largest_alpha(*fit_unpenalised_columns(problem, penalty), penalty)
+        alphas = np.geomspace(largest, min(largest / 1000, 0.1), 30)
+    rows = np.arange(problem.rows.count) if table.weights is None else np.flatnonzero(table.weights[0])
+    kind = GroupKFold if table.cluster is not None else KFold if "trials" in problem.given else StratifiedKFold
+    groups = None if table.cluster is None else table.cluster[0, rows]
+    splits = kind(folds, shuffle=True, random_state=seed).split(rows, table.y[0, rows], groups)
+    scores = -cross_validate(problem, penalty, alphas, [(rows[a], rows[b]) for a, b in splits], class_weight).log_loss.T
+    return float(alphas[chosen_index(scores, alphas, "best")]), alphas, scores
 
 
 def _as_weights(chosen: Any, rows: MemoryRows) -> np.ndarray:

@@ -21,6 +21,7 @@ class Source(NamedTuple):
     formula: Any = None
     streamed: bool = False
     names: Any = None
+    outcome: str | None = None
 
 
 def fit(
@@ -106,7 +107,9 @@ def fit_stream(chunks: Callable[[], Any], *, y: str | None = None, formula: str 
 
 def make_problem(x: Any, y: Any, setup: Setup) -> Problem:
     source = x if isinstance(x, Source) else Source(x)
-    setup = setup._replace(formula=source.formula, names=source.names, intercept=bool(setup.intercept))
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    outcome = source.outcome or (name if isinstance(name, str) and name else None)
+    setup = setup._replace(formula=source.formula, names=source.names, outcome=outcome, intercept=bool(setup.intercept))
     if not source.streamed:
         return problem_in_memory(source.data, y, setup)
     from .streaming import problem_in_chunks
@@ -122,7 +125,16 @@ def fit_problem(problem: Problem, request: Request, start: np.ndarray | None = N
         found = statistics(problem, fitted, request)
     coef, intercept = problem.coefficients(fitted.solution.theta[0])
     offset = problem.given.get("offset", False)
-    model = Model(coef, intercept, problem.classes, bool(fitted.solution.converged[0]), problem.encoding, found, offset)
+    model = Model(
+        coef,
+        intercept,
+        problem.classes,
+        bool(fitted.solution.converged[0]),
+        problem.encoding,
+        found,
+        offset,
+        problem.outcome,
+    )
     _warn_about(model, fitted)
     return model
 

@@ -52,7 +52,9 @@ class Complete(NamedTuple):
     dropped: int
 
 
-def complete_rows(x: Any, y: Any, options: dict[str, Any], formula: Any = None, whole_frame: bool = False) -> Complete:
+def complete_rows(
+    x: Any, y: Any, options: dict[str, Any], formula: Any = None, outcome: str | None = None, whole_frame: bool = False
+) -> Complete:
     """Resolve columns given by name, check lengths, and drop a frame's incomplete rows from everything together."""
     given = {name: values for name, values in {"y": y, **options}.items() if values is not None}
     named = {name: values for name, values in given.items() if isinstance(values, str)}
@@ -60,7 +62,7 @@ def complete_rows(x: Any, y: Any, options: dict[str, Any], formula: Any = None, 
     frame: dict[str, Any] = {}
     framed = is_frame(x) or formula is not None
     if framed:
-        frame = by_name(x)
+        frame, shown["y"] = by_name(x), outcome or "y"
         for name, column in named.items():
             if column not in frame:
                 raise ValueError(f"{name}={column!r} is not a column; the data has {listed(frame, 20)}.")

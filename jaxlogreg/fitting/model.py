@@ -34,6 +34,7 @@ class Model:
     encoding: Encoding
     statistics: Statistics
     offset: str | bool  # whether the fit had one; its column's name, if it had that
+    outcome: str | None = None  # the label's name, where it had one
 
     def __post_init__(self) -> None:
         for name in ("coef", "intercept", "classes"):

@@ -43,6 +43,7 @@ def fit_path(
     trials: Any = None,
     penalty_factors: Any = None,
     bounds: Any = None,
+    reference: Any = None,
     device: Any = None,
 ) -> Path:
     """`fit` for each of `alphas`, in the order given.
@@ -50,14 +51,14 @@ def fit_path(
     A count asks for that many, evenly spaced in log from the smallest alpha that zeroes every penalised
     coefficient down to `min_ratio` of it. The other arguments are `fit`'s.
     """
-    setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, device=device)
+    setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, reference, device)
     problem = make_problem(x, y, setup)
     penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
     with solving(problem):
-        null, start = _fit_unpenalised_columns(problem, penalty)
+        null, start = fit_unpenalised_columns(problem, penalty)
         if isinstance(alphas, numbers.Integral):
             ratios = np.geomspace(1, check_number(min_ratio, "min_ratio", 1e-12, 1), check_count(alphas, "alphas", 1))
-            alphas = _largest_alpha(null, start, penalty) * ratios
+            alphas = largest_alpha(null, start, penalty) * ratios
         alphas = checked_alphas(alphas)
         theta, converged = follow_path(problem, penalty, alphas, start, null.free)
     warn_of_failures(converged)
@@ -78,7 +79,7 @@ def warn_of_failures(converged: np.ndarray) -> None:
         warn(f"{(~converged).sum():,} of {converged.size:,} fits stopped short of the optimum.", ConvergenceWarning)
 
 
-def _fit_unpenalised_columns(problem: Problem, penalty: Penalty) -> tuple[Objective, np.ndarray]:
+def fit_unpenalised_columns(problem: Problem, penalty: Penalty) -> tuple[Objective, np.ndarray]:
     """The path's limit as alpha grows. The objective returned has every column free but the aliased."""
     objective, exempt = penalty.objective(problem, 0.0), penalty.factors == 0
     if not exempt[1:].any() and not penalty.bounded and "offset" not in problem.given:
@@ -87,7 +88,7 @@ def _fit_unpenalised_columns(problem: Problem, penalty: Penalty) -> tuple[Object
     return replace(objective, free=fitted.objective.free | ~exempt), fitted.solution.theta
 
 
-def _largest_alpha(objective: Objective, theta: np.ndarray, penalty: Penalty) -> float:
+def largest_alpha(objective: Objective, theta: np.ndarray, penalty: Penalty) -> float:
     slope = objective.evaluate(theta, False)[0].gradient
     if not np.isfinite(slope).all():
         raise FloatingPointError

@@ -34,6 +34,7 @@ class Setup(NamedTuple):
     distributed: bool = False
     formula: Any = None
     names: Any = None  # for a bare array's columns
+    outcome: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Problem:
     tally: Tally
     given: dict[str, Any]  # the per-row options in use: a column's name, or True
     find_bad_value: Callable[[], None]  # raises if x holds NaN or infinity
+    outcome: str | None
     kept: Any = None  # for rows in memory: the user's numbers for those that were not dropped
 
     @property
@@ -83,7 +85,7 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
     held: dict[str, Any] = {}
 
     def read() -> Any:
-        held["rows"] = complete_rows(x, y, setup.per_row, setup.formula)
+        held["rows"] = complete_rows(x, y, setup.per_row, setup.formula, setup.outcome)
         return describe_columns(x, held["rows"], setup)
 
     def check() -> Tally:
@@ -225,4 +227,5 @@ def assemble(
     totals = np.array([tally.classes[label] for label in classes], float)
     if class_weights is not None:
         totals, given = totals * class_weights, given | {"class_weight": True}
-    return Problem(rows, encoding, level_array(classes), totals, tally, given, find_bad_value)
+    outcome = setup.outcome if setup.formula is None else setup.formula.outcome
+    return Problem(rows, encoding, level_array(classes), totals, tally, given, find_bad_value, outcome)

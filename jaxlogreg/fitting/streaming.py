@@ -59,7 +59,7 @@ class Source:
                         f"it has the options [{listed(given)}], but earlier chunks have [{listed(self.given)}]."
                     )
                 self.given = given
-                complete = complete_rows(x, y, options, self._setup.formula, whole_frame=True)
+                complete = complete_rows(x, y, options, self._setup.formula, self._setup.outcome, whole_frame=True)
             yield index, x, complete
 
     def checked(self, encoding: Encoding, skip_to: Iterator[Any] | None = None) -> Iterator[tuple[int, Chunk]]:

@@ -130,8 +130,7 @@ def _changes(
     from scipy import sparse
 
     rows = matrix.shape[0]
-    frame = {} if isinstance(encoding, Positional) or not is_frame(x) else dict(encoding.aligned(x))
-    frame = frame if complete is None else {name: column[complete] for name, column in frame.items()}
+    frame = {} if isinstance(encoding, Positional) or not is_frame(x) else dict(encoding.aligned(x, complete))
     for name, levels in encoding.variables.items():
         if levels is not None:
             at = (

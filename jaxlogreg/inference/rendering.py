@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..errors import listed
+from ..errors import listed, printable
 
 if TYPE_CHECKING:
     from .summary import Summary
@@ -20,11 +20,6 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
-
-
-def printable(text: object) -> str:
-    """With control characters spelled out, so that a name cannot move a terminal's cursor."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
 
 
 def _number(value: float) -> str:
@@ -47,12 +42,13 @@ def _p_value(value: float) -> str:
 def _heading(summary: "Summary") -> Iterator[str]:
     model, found = summary.model, summary.model.statistics
     first, *others = model.classes.tolist()
+    outcome = "" if model.outcome is None else f" of {model.outcome}"
     if found.grouped:
-        yield "Logistic regression: log-odds of success, from counts"
+        yield f"Logistic regression{outcome}: log-odds of success, from counts"
     elif len(others) == 1:
-        yield f"Logistic regression: log-odds of {others[0]!r} against {first!r}"
+        yield f"Logistic regression{outcome}: log-odds of {others[0]!r} against {first!r}"
     else:
-        yield f"Multinomial logistic regression: log-odds of each class against {first!r}"
+        yield f"Multinomial logistic regression{outcome}: log-odds of each class against {first!r}"
     rows = f"Rows: {found.rows:,} used"
     if found.observations != found.rows:
         rows += f" (weighted count {found.observations:,.10g})"

@@ -11,15 +11,22 @@ from .descent import (
     sigmoid_curve,
     straight_line,
 )
+from .diagnostics import calibration, decision_boundary, odds_ratios, penalty_path, roc, validation_curve
 
 __all__ = [
     "boundaries",
+    "calibration",
     "classes",
+    "decision_boundary",
     "loss_curves",
     "loss_surface",
+    "odds_ratios",
     "outcomes",
+    "penalty_path",
     "predictions",
+    "roc",
     "save_figures",
     "sigmoid_curve",
     "straight_line",
+    "validation_curve",
 ]

@@ -1,6 +1,8 @@
 """Rows held in one array or sparse matrix, summed by whichever engine suits the job."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,19 @@ BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's genera
 GPU_SPEED = 50
 RARE_SHARE = 0.1
 SAMPLE_SHARE, SAMPLE_VALUES = 1 / 6, 2**25  # a sample is a copy
+ONE_OFF_COMPILE_VALUES = 2**29  # where importing JAX and compiling are repaid within a single fit
+
+_compile_values: ContextVar[int] = ContextVar("compile_values", default=0)
+
+
+@contextmanager
+def one_off() -> Iterator[None]:
+    """For a process that fits once and exits, so that no later fit can share the cost of compiling."""
+    token = _compile_values.set(ONE_OFF_COMPILE_VALUES)
+    try:
+        yield
+    finally:
+        _compile_values.reset(token)
 
 
 class MemoryRows(Rows):
@@ -50,7 +65,8 @@ class MemoryRows(Rows):
     def _cpu_engine(self, work: Work, small: bool) -> Any:
         columns = len(self.center)
         wide_gram = work.grams and columns >= BLAS_GRAM_COLUMNS
-        if self.sparse or small or wide_gram or not columns or (self._is_sample and work.logits == 1):
+        short_lived = self._size(work.logits) < _compile_values.get()
+        if self.sparse or small or short_lived or wide_gram or not columns or (self._is_sample and work.logits == 1):
             return EagerSums(self.table, self.center, work, keep=self.sparse or small or self._is_sample)
         from .windows import WindowSums
 

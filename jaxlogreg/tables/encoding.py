@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -52,25 +52,32 @@ class Encoding:
         """The model's columns, from aligned columns with nothing missing."""
         raise NotImplementedError
 
-    def aligned(self, data: Any) -> Frame:
-        """The variables of `data`, matched by name and coded as in training."""
+    def check_storable(self) -> None:
+        """Raise if saving this, or using it once loaded, would take running code."""
+
+    def selected(self, data: Any) -> Frame:
+        """The variables of `data`, matched by name."""
         given = by_name(data)
         absent = [name for name in self.variables if name not in given]
         if absent:
             raise ValueError(f"The data lacks the column {listed(absent)}; it has {listed(given)}.")
-        return {name: _aligned(given[name], name, levels) for name, levels in self.variables.items()}
+        return {name: as_column(given[name], f"Column {name!r}") for name in self.variables}
+
+    def aligned(self, data: Any, rows: np.ndarray | None = None) -> Frame:
+        """The variables of `data`, or of some of its rows, coded as in training."""
+        frame = {name: column if rows is None else column[rows] for name, column in self.selected(data).items()}
+        return {name: _aligned(frame[name], name, levels) for name, levels in self.variables.items()}
 
     def encode(self, data: Any) -> tuple[Any, np.ndarray | None]:
         """The model's columns for the complete rows of `data`, and which those are, or None for all."""
         if not is_frame(data):
             return self.from_array(data), None
-        frame = self.aligned(data)
-        complete = ~np.any([missing(column) for column in frame.values()] or [np.zeros(len(data), bool)], axis=0)
+        frame = self.selected(data)
         if not frame:
-            return np.empty((len(complete), 0)), None
-        if complete.all():
-            return self.matrix(frame), None
-        return self.matrix({name: column[complete] for name, column in frame.items()}), complete
+            return np.empty((len(next(iter(by_name(data).values()), data)), 0)), None
+        complete = ~reduce(np.logical_or, map(missing, frame.values()))
+        rows = None if complete.all() else complete
+        return self.matrix(self.aligned(frame, rows)), rows
 
     def from_array(self, data: Any) -> Any:
         if list(self.names) != list(self.variables):
@@ -80,8 +87,7 @@ class Encoding:
         return Positional(self.width, self.intercept).from_array(data)
 
 
-def _aligned(values: Any, name: str, levels: list[Any] | None) -> Any:
-    column = as_column(values, f"Column {name!r}")
+def _aligned(column: Any, name: str, levels: list[Any] | None) -> Any:
     if levels is None:
         if isinstance(column, Coded) and column.levels.dtype.kind == "O" and (column.codes >= 0).any():
             words = sorted(column.levels, key=lambda level: str(level).replace(".", "").strip("-+ ").isdigit())

@@ -57,10 +57,11 @@ class Formula:
             raise ValueError(f'A formula is text such as "y ~ x1 + C(group)"; got {text!r:.80}.')
         self._text, self._context = text, context or {}
         self.partial_rows = False  # no one process sees all the rows at once
+        self.names_all = not re.search(r"(?<![\w`.])\.(?![\w`.])", text)  # it has no dot for "the rest"
         self.categories: set[str] = set()
 
-    def read(self, frame: dict[str, Any], available: list[str]) -> tuple[list[str], Any, str]:
-        """The columns that the right side uses; the left side's values; and its name."""
+    def columns(self, frame: list[str], available: list[str]) -> tuple[list[str], str]:
+        """Of the `frame`'s columns, those that the right side uses; and the outcome. A dot means all `available`."""
         with plain_errors(f"read the formula {self._text!r}"):
             names = [name + MARK * (name == "1") for name in available]
             text = self._text.replace("`1`", f"`1{MARK}`")
@@ -71,7 +72,7 @@ class Formula:
             ]:
                 raise ValueError("A formula needs one outcome, then ~, then its terms. For counts, add trials=.")
             outcome, self._parts = map(_parts, sides)
-            left, right = _expressions(outcome, list(frame)), _expressions(self._parts, list(frame))
+            left, right = _expressions(outcome, frame), _expressions(self._parts, frame)
         known = self._context.keys() | TRANSFORMS.keys()
         for text, each in (left | right).items():
             unknown = [
@@ -85,9 +86,19 @@ class Formula:
         as_numbers = {name for each in right.values() if not each.category for name in each.columns}
         self.categories = {each.category for each in right.values() if each.category} - as_numbers
         used = {name for each in right.values() for name in each.columns}
-        label, kind = outcome[0][0]
-        values = frame[label] if kind == "lookup" else self._outcome(left[label], frame)
-        return [name for name in frame if name in used], values, label
+        self.outcome, kind = outcome[0][0]
+        if kind == "literal":
+            raise ValueError(
+                f"The formula's outcome must be a column. If {self.outcome} is one, put it in `backticks`."
+            )
+        self._left = None if kind == "lookup" else left[self.outcome]
+        self.outcome_columns = left[self.outcome].columns
+        return [name for name in frame if name in used], self.outcome
+
+    def read(self, frame: dict[str, Any], available: list[str]) -> tuple[list[str], Any, str]:
+        """The columns that the right side uses; the left side's values; and its name."""
+        used, label = self.columns(list(frame), available)
+        return used, frame[label] if self._left is None else self._outcome(self._left, frame), label
 
     def _outcome(self, expression: Expression, frame: dict[str, Any]) -> np.ndarray:
         columns = {name: as_column(frame[name], f"Column {name!r}") for name in expression.columns}

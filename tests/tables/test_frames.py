@@ -77,7 +77,8 @@ def test_prediction_matches_by_name_and_keeps_every_row(fit):
     expected = model.predict_proba(FRAME[:4])
     shuffled = FRAME[:4].assign(g=pd.Categorical(FRAME.g[:4], list("qrp")))[["g", "y", "a"]]
     assert_allclose(model.predict_proba(pl.from_pandas(shuffled)), expected)
-    shuffled.loc[1, "a"], expected[1] = np.nan, np.nan
+    shuffled = shuffled.astype({"g": str})
+    shuffled.loc[1, ["a", "g"]], expected[1] = (np.nan, "only in incomplete rows"), np.nan
     assert_allclose(model.predict_proba(shuffled), expected)
     assert model.predict(shuffled)[1] is None
     assert np.isnan(model.predict_interval(shuffled)[0]).any(1).tolist() == [False, True, False, False]

@@ -1,0 +1,36 @@
+"""The command line. Results go to standard output; notes, progress and errors to standard error."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+
+from .arguments import parser
+
+
+def note(text: object) -> None:
+    from ..errors import printable
+
+    print(printable(text), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    args = parser().parse_args(arguments)
+    try:
+        from ..rows.memory import one_off
+
+        with warnings.catch_warnings(), one_off():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            import_module(f".{args.command}", __name__).run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError, MemoryError) as error:
+        hint = "Out of memory. Try --stream, or fewer columns." if isinstance(error, MemoryError) else error
+        note(f"jaxlogreg: error: {hint}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,91 @@
+"""The command line's options. This imports nothing heavy, so that --help is instant."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def _repeatable(group: Any, flag: str, metavar: str, text: str) -> None:
+    group.add_argument(flag, metavar=metavar, action="append", default=[], help=f"{text}; may be repeated")
+
+
+def _separator(text: str) -> str:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "file", metavar="FILE", type=Path, help="CSV, TSV, whitespace table, Parquet or LIBSVM; may be .gz"
+    )
+    command.add_argument("--device", choices=["cpu", "gpu"], help="default: the fastest for the job's size")
+    group = command.add_argument_group("reading the file (needed only where it is ambiguous)")
+    group.add_argument("--separator", metavar="CHAR", type=_separator, help="a character, tab or space")
+    group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
+    group.add_argument("--decimal", metavar="MARK", help="the decimal mark, . or ,")
+    group.add_argument("--encoding", default="utf-8", help="default: utf-8")
+    _repeatable(group, "--missing", "WORD", "a word that means missing, besides blank, ?, NA and the like")
+    _repeatable(group, "--categories", "COLUMN", "read this column as categories, exactly as written")
+    group.add_argument(
+        "--ignore-case", action="store_true", help="merge categories that differ only in case or spacing"
+    )
+    group.add_argument(
+        "--stream", action=argparse.BooleanOptionalAction, help="read in chunks; default: if it is large"
+    )
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="jaxlogreg", description="Logistic regression from a file.")
+    commands = top.add_subparsers(dest="command", required=True)
+
+    fit = commands.add_parser("fit", help="fit a model and print its table", usage="%(prog)s FILE [options]")
+    group = fit.add_argument_group("columns")
+    label = group.add_mutually_exclusive_group()
+    label.add_argument("--target", metavar="COLUMN", help="the label; default: the last column")
+    label.add_argument("--formula", metavar="F", help='such as "admit ~ gre + C(rank)"')
+    _repeatable(group, "--drop", "COLUMN", "leave this column out")
+    _repeatable(group, "--keep", "COLUMN", "use this column though it looks like an identifier")
+    group.add_argument("--weights", metavar="COLUMN", help="frequency weights: 2 means the row twice")
+    group.add_argument("--survey-weights", metavar="COLUMN", help="sampling weights, with sandwich errors")
+    group.add_argument("--trials", metavar="COLUMN", help="numbers of trials; the label then counts successes")
+    group.add_argument("--offset", metavar="COLUMN", help="added to each row's logit")
+    group.add_argument("--cluster", metavar="COLUMN", help="for clustered errors; also keeps clusters whole in splits")
+
+    group = fit.add_argument_group("model")
+    group.add_argument(
+        "--alpha", metavar="A", default="0", help="the penalty's strength, or cv to cross-validate it; default: 0"
+    )
+    group.add_argument(
+        "--l1-ratio", metavar="R", type=float, default=0.0, help="0 for ridge (default), 1 for the lasso"
+    )
+    group.add_argument("--folds", metavar="K", type=int, default=5, help="for --alpha cv; default: 5")
+    group.add_argument("--firth", action="store_true", help="Firth's correction, for small or separated data")
+    group.add_argument("--no-intercept", action="store_true", help="fit no intercept")
+    group.add_argument("--balanced", action="store_true", help="weight the classes equally")
+    group.add_argument("--reference", metavar="CLASS", help="the class that the others are compared with")
+    group.add_argument(
+        "--cov", choices=["model", "HC0", "HC1", "HC2", "HC3", "none"], default="model", help="covariance"
+    )
+    group.add_argument("--intervals", choices=["wald", "profile"], default="wald", help="default: wald")
+    group.add_argument("--level", type=float, default=0.95, help="of the intervals; default: 0.95")
+    group.add_argument("--term-tests", action="store_true", help="a likelihood-ratio test of each whole term")
+
+    group = fit.add_argument_group("results")
+    group.add_argument(
+        "--holdout", metavar="SHARE", type=float, help="also score a refit on this share of unseen rows, such as 0.2"
+    )
+    group.add_argument("--seed", type=int, default=0, help="for --holdout and --alpha cv; default: 0")
+    group.add_argument("--save", metavar="MODEL", type=Path, help="write the model to this file")
+    group.add_argument("--plot", metavar="DIR", type=Path, help="write diagnostic figures to this folder")
+    group.add_argument("--json", action="store_true", help="print one JSON object instead of the table")
+    _add_reading(fit)
+
+    predict = commands.add_parser("predict", help="predict each row of a file", usage="%(prog)s MODEL FILE [options]")
+    predict.add_argument("model", metavar="MODEL", type=Path, help="a file from fit --save or Model.save")
+    predict.add_argument("--output", metavar="CSV", type=Path, help="default: standard output")
+    _add_reading(predict)
+    return top

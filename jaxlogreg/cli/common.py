@@ -1,0 +1,21 @@
+"""What both commands need."""
+
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+
+from ..tables.files import ReadOptions
+
+
+def read_options(args: Namespace) -> ReadOptions:
+    return ReadOptions(**{each.name: getattr(args, each.name) for each in fields(ReadOptions)})
+
+
+def check_destination(path: Path | None, *inputs: Path) -> None:
+    """Before the work, not after it."""
+    if path is None:
+        return
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise ValueError(f"{path} is also an input, and would be overwritten. Choose another name.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path}: name a file in a folder that exists.")

@@ -1,0 +1,168 @@
+"""A file as inputs and a label: which column is which, and what is left out."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import listed
+from . import cells
+from .columns import Coded, Column, as_coded, missing
+from .delimited import memory_limit
+from .files import ReadOptions, TableFile, as_pandas, file_format, reading
+from .libsvm import index_range, libsvm_chunks, with_indices
+
+IDENTIFIER = re.compile(r"(?i:(.*[^a-z])?id|id[^a-z].*|row[ ._]?(names?|num(ber)?|id)?|index|unnamed.*)|.*[a-z]I[Dd]")
+
+
+@dataclass
+class Dataset:
+    """`chunks()` yields x, y and the per-row options: once for a file in memory, and afresh for a streamed one."""
+
+    chunks: Callable[[], Iterator[tuple[Any, Any, dict[str, Any]]]]
+    streamed: bool
+    target: str
+    names: list[str] | None = None  # of a sparse matrix's columns
+    notes: list[str] = field(default_factory=list)
+
+
+def is_too_large(path: Path, kind: str) -> bool:
+    packed = kind == "parquet" or path.suffix.lower() == ".gz"
+    size = path.stat().st_size * (5 if packed else 1)
+    return size > 2**26 and 8 * size > memory_limit()
+
+
+def open_dataset(
+    path: Path,
+    options: ReadOptions,
+    target: str | None = None,
+    *,
+    roles: dict[str, str] | None = None,
+    drop: Collection[str] = (),
+    keep: Collection[str] = (),
+    formula: Any = None,
+    stream: bool | None = None,
+) -> Dataset:
+    """`roles` names the columns of per-row options, such as {"weights": "n"}."""
+    kind, roles = file_format(path, options), roles or {}
+    streamed = is_too_large(path, kind) if stream is None else stream
+    if kind == "libsvm":
+        if target or roles or drop or keep or formula:
+            raise ValueError(f"{path} is a LIBSVM file: its label comes first, and it has no columns to name.")
+        return _sparse_dataset(path, streamed)
+    file = TableFile(path, options)
+    file.check_has([*roles.values(), *drop, *keep, *([] if target is None else [target])])
+    if len(file.names) < 2:
+        raise ValueError(f"{path}: only one column was found. If there are more, say what parts them with --separator.")
+    inputs, notes = [name for name in file.names if name not in {*roles.values(), *drop}], file.notes
+    if formula is not None:
+        inputs, target = formula.columns(file.names, inputs)
+        keep = inputs if formula.names_all else keep
+    elif target is None:
+        if not inputs:
+            raise ValueError("No column is left to be the label. Leave out fewer, or name it with --target.")
+        target = inputs[-1]
+        notes.append(f"The label is the last column, {target!r}; choose another with --target.")
+    labels = [target] if formula is None else formula.outcome_columns
+    file.labels = set(labels) if target in file.names else set()
+    if "cluster" in roles and roles["cluster"] not in inputs:
+        file.keep_as_text([roles["cluster"]])  # long identifiers would lose digits as numbers
+    inputs = [name for name in inputs if name not in labels]
+
+    def needed() -> list[str]:
+        return [name for name in file.names if name in {*inputs, *labels, *roles.values()}]
+
+    first = next(file.chunks(needed()), None) if streamed else file.read(needed())
+    if first is None:
+        raise ValueError(f"{path}: there are no rows.")
+    left_out = {name: why for name in inputs if name not in keep and (why := _not_an_input(name, first[name]))}
+    if left_out:
+        notes.append(
+            f"Left out {', '.join(f'{name!r} ({why})' for name, why in left_out.items())}; --keep brings one back."
+        )
+    inputs = [name for name in inputs if name not in left_out]
+    with reading(path):
+        for name in inputs:
+            if isinstance(first[name], Coded) and name not in options.categories:
+                cells.check_one_case(first[name].levels, name)
+    if "trials" not in roles and target in first:
+        _check_label(first[target], target, not streamed)
+    held = None if streamed else [first]
+
+    def chunks() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+        for frame in held or file.chunks(needed()):
+            x = {name: frame[name] for name in inputs + labels * (formula is not None)}
+            y = frame.get(target)
+            if y is not None and "trials" not in roles and not isinstance(y, Coded) and y.dtype.kind == "f":
+                y = cells.tidy_levels(as_coded(y))
+            yield x, y, {role: frame[name] for role, name in roles.items()}
+
+    return Dataset(chunks, streamed, target, notes=notes)
+
+
+def _not_an_input(name: str, column: Column) -> str:
+    present = len(column) - np.count_nonzero(missing(column))
+    if not present:
+        return "empty"
+    if isinstance(column, Coded):
+        levels = len(column.levels)
+        return "identifiers or free text" if 2 * levels > present and (levels > 10 or levels == present > 2) else ""
+    if column.dtype.kind == "i" and len(column) >= 20 and column[0] in (0, 1) and (np.diff(column[:50]) == 1).all():
+        return "row numbers" if (np.diff(column) > 0).all() else ""
+    head = column[:100_000]
+    return (
+        "identifiers"
+        if IDENTIFIER.fullmatch(name) and not (head % 1 > 0).any() and 2 * len(np.unique(head)) > len(head)
+        else ""
+    )
+
+
+def _check_label(column: Column, name: str, whole: bool) -> None:
+    levels = as_coded(column).levels
+    fractional = levels.dtype.kind == "f" and (levels % 1 != 0).any()
+    if fractional or len(levels) > max(20, min(len(column), 100_000) / 10) or (len(levels) < 2 and whole):
+        raise ValueError(
+            f"The label {name!r} has {len(levels):,} different value(s) ({listed(levels, 3)}), so it does not "
+            "look like classes. Name the label with --target; for counts of successes, add --trials."
+        )
+
+
+def _sparse_dataset(path: Path, streamed: bool) -> Dataset:
+    from scipy import sparse
+
+    with reading(path):
+        held = None if streamed else list(libsvm_chunks(path))
+        indices = index_range(held or libsvm_chunks(path))
+    whole: Any = bool(held) and [
+        (
+            sparse.vstack([with_indices(x, indices) for x, _ in held or []]),
+            np.concatenate([y for _, y in held or []]),
+            {},
+        )
+    ]
+
+    def chunks() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+        return iter(whole or ((with_indices(x, indices), y, {}) for x, y in libsvm_chunks(path)))
+
+    return Dataset(chunks, streamed, "label", names=[str(index) for index in indices])
+
+
+def read_xy(
+    path: str | Path, target: str | None = None, *, drop: Sequence[str] = (), keep: Sequence[str] = (), **options: Any
+) -> tuple[Any, Any]:
+    """The inputs and the label as `jaxlogreg fit` sees them: a frame and a series, or CSR and an array for LIBSVM.
+
+    `target` defaults to the last column. Row numbers, identifiers and free text are left out unless in `keep`.
+    The other options are `read_table`'s.
+    """
+    import pandas
+
+    dataset = open_dataset(Path(path), ReadOptions(**options), target, drop=drop, keep=keep, stream=False)
+    x, y, _ = next(dataset.chunks())
+    if not isinstance(x, dict):
+        return x, y
+    frame = pandas.DataFrame({name: as_pandas(column) for name, column in x.items()}, range(len(y)), copy=False)
+    return frame, pandas.Series(as_pandas(y), name=dataset.target)

@@ -1,0 +1,228 @@
+"""Text and Parquet tables, read by DuckDB. No name or value from a file is ever part of a query."""
+
+import csv
+import glob
+import gzip
+import itertools
+import re
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+import duckdb
+import numpy as np
+
+from .cells import decimal_mark
+from .columns import Coded, as_column
+from .layout import Layout, find_layout
+
+HEAD_ROWS = 200
+SAMPLE_ROWS = 20_000
+COMMON_LEVELS = 255  # DuckDB casts to a longer list of levels very slowly
+CHUNK_VALUES = 2**22
+NUMERIC_TYPES = re.compile(r"BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*")
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    return connection.execute("SET enable_progress_bar = false")
+
+
+def memory_limit() -> float:
+    """Bytes that this machine, or its container, can spare."""
+    size, unit = connect().sql("SELECT current_setting('memory_limit')").fetchall()[0][0].split()
+    return float(size) * 1024 ** ("BKMGTP".index(unit[0].upper()))
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding)
+
+
+class Scan:
+    """A table whose columns DuckDB knows as c0, c1, ...: each either DOUBLE or text."""
+
+    names: list[str | None]
+    _numeric: list[bool]
+    _source: str
+    _arguments: dict[str, Any]
+
+    def __init__(self) -> None:
+        self._connection = connect()
+        self._as_text: set[str] = set()
+
+    def _run(self, query: str) -> Any:
+        return self._connection.execute(query.replace("TABLE_", self._source), self._bound())
+
+    def read_as_text(self, names: Collection[str]) -> None:
+        self._as_text |= set(names)
+
+    @property
+    def is_number(self) -> list[bool]:
+        return [each and name not in self._as_text for each, name in zip(self._numeric, self.names)]
+
+    def _bound(self) -> dict[str, Any]:
+        return self._arguments
+
+    def chunks(self, places: list[int], whole: bool) -> Iterator[tuple[list[Any], np.ndarray]]:
+        """These columns, as numbers or `Coded` text, and whether each row has a value in any other column."""
+        is_number = self.is_number
+        words = [place for place in places if not is_number[place]]
+        selected = [f"c{place}::DOUBLE AS c{place}" for place in places if is_number[place]]
+        levels = self._common_levels(words)
+        for place in words:  # common words become codes here, which spares Python an object for each cell
+            code = f"enum_code(TRY_CAST(c{place}::VARCHAR AS levels{place}))"
+            selected += [
+                f"{code}::INTEGER AS c{place}",
+                f"CASE WHEN {code} IS NULL THEN c{place}::VARCHAR END AS rare{place}",
+            ]
+        others = [f"c{place} IS NOT NULL" for place in sorted(set(range(len(self.names))) - set(places))]
+        result = self._run(f"SELECT {', '.join([*selected, ' OR '.join(others or ['false'])])} AS other FROM TABLE_")
+        vectors = max(1, CHUNK_VALUES // 2048 // (len(selected) + 1))
+        while len((arrays := result.fetchnumpy() if whole else result.fetch_df_chunk(vectors))["other"]):
+            columns = [_column(arrays[f"c{place}"], arrays.get(f"rare{place}"), levels.get(place)) for place in places]
+            yield columns, np.asarray(arrays["other"])
+            if whole:
+                return
+
+    def _common_levels(self, places: list[int]) -> dict[int, list[str]]:
+        if not places:
+            return {}
+        columns = ", ".join(f"c{place}::VARCHAR AS c{place}" for place in places)
+        self._run(f"CREATE OR REPLACE TEMP TABLE head AS SELECT {columns} FROM TABLE_ LIMIT {SAMPLE_ROWS}")
+        levels = {}
+        for place in places:
+            distinct = (
+                f"SELECT coalesce(c{place}, '') FROM head GROUP BY 1 ORDER BY count(*) DESC LIMIT {COMMON_LEVELS}"
+            )
+            self._connection.execute(f"CREATE OR REPLACE TYPE levels{place} AS ENUM ({distinct})")
+            levels[place] = self._connection.sql(f"SELECT enum_range(NULL::levels{place})").fetchall()[0][0]
+        return levels
+
+
+def _column(values: Any, rare: Any, levels: list[str] | None) -> Any:
+    def filled(values: Any, gap: Any, dtype: type) -> np.ndarray:
+        return (
+            values.to_numpy(dtype, na_value=gap, copy=True)
+            if hasattr(values, "to_numpy")
+            else np.ma.filled(values, gap)
+        )
+
+    if levels is None:
+        return filled(values, np.nan, float)
+    codes = filled(values, -1, np.int32)
+    rows = np.flatnonzero(codes < 0)
+    extra = as_column(filled(rare[rows], "", object), "a column")
+    if isinstance(extra, Coded):
+        codes[rows], levels = len(levels) + extra.codes, [*levels, *extra.levels]
+    return Coded(codes, np.array(levels, object))
+
+
+class ParquetScan(Scan):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._source, self._arguments = (
+            "read_parquet($path, hive_partitioning = false)",
+            {"path": glob.escape(str(path))},
+        )
+        described = self._run("DESCRIBE FROM TABLE_").fetchall()
+        self.names = [row[0] for row in described]
+        self._numeric = [bool(NUMERIC_TYPES.fullmatch(row[1])) for row in described]
+        self._source += f" AS t({', '.join(f'c{place}' for place in range(len(described)))})"
+
+
+class TextScan(Scan):
+    def __init__(self, path: Path, options: Any, missing: list[str]) -> None:
+        """`options` are `files.ReadOptions`."""
+        super().__init__()
+        self._path, self._options, self._missing = path, options, missing
+        self._separator = options.separator or self._sniffed_separator()
+        rows = list(itertools.islice(self._rows(), HEAD_ROWS))
+        if not rows:
+            raise ValueError("there are no rows.")
+        self.layout: Layout = find_layout(rows, options.header, set(missing))
+        self.names, self.tidied = self.layout.names, False
+        cells = [cell for _, row in rows[len(rows) // 2 :] for cell in row]
+        if not options.separator and sum(bool(re.fullmatch(r"[-\d]+[;\t].*", cell)) for cell in cells) >= len(rows) / 2:
+            raise ValueError(
+                "both commas and semicolons or tabs could separate the columns. Say which with --separator."
+            )
+        data = [cell for line, row in rows if line > self.layout.first_line for cell in row]
+        self.decimal = options.decimal or decimal_mark(data, self._separator)
+        try:
+            if self._separator == " " or options.encoding != "utf-8" or path.suffix == ".GZ":
+                self.tidy()
+            else:
+                self._prepare(path, self._separator, self.layout.first_line, SAMPLE_ROWS)
+        except duckdb.Error:
+            self.tidy()
+
+    @cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory:
+        return tempfile.TemporaryDirectory(prefix="jaxlogreg-")
+
+    def _sniffed_separator(self) -> str:
+        """DuckDB's choice, from the first lines; whitespace where it finds a single column."""
+        with open_text(self._path, self._options.encoding) as file:
+            lines = list(itertools.islice((line for line in file if line.strip()), HEAD_ROWS))
+        head = Path(self._folder.name) / "head.csv"
+        query = "SELECT Delimiter, len(Columns) FROM sniff_csv($1, quote = '\"', comment = '', ignore_errors = $2)"
+        for first, lenient in ((0, False), (min(len(lines) // 3, 10), True)):  # then without a title, and ragged rows
+            head.write_text("".join(lines[first:]), encoding="utf-8")
+            with suppress(duckdb.InvalidInputException):
+                separator, columns = self._connection.execute(query, [glob.escape(str(head)), lenient]).fetchall()[0]
+                if columns > 1:
+                    return separator
+        return " "
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        with open_text(self._path, self._options.encoding) as file:
+            lines = (line.replace("\t", " ").strip() for line in file) if self._separator == " " else file
+            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+            for row in reader:
+                if any(cells := [cell.strip() for cell in row]):
+                    yield reader.line_num, cells
+
+    def tidy(self) -> None:
+        """Rewrite as plain CSV what DuckDB cannot take: runs of spaces, another encoding, stray blank lines."""
+        copy, width = Path(self._folder.name) / "tidy.csv", len(self.names)
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter=";")
+            for line, cells in self._rows():
+                if line > self.layout.first_line:
+                    if any(cells[width:]) or any(self.names[len(cells) :]):
+                        raise ValueError(
+                            f"line {line:,} has {len(cells)} cells, but the table has {width}. Correct or delete it."
+                        )
+                    writer.writerow((cells + [""] * width)[:width])
+        self.tidied = True
+        self._prepare(copy, ";", 0, -1)
+
+    def _prepare(self, path: Path, separator: str, skip: int, sample: int) -> None:
+        self._arguments = {
+            "path": glob.escape(str(path)),
+            "separator": separator,
+            "skip": skip,
+            "missing": self._missing,
+        }
+        dialect = (
+            "read_csv($path, delim = $separator, skip = $skip, nullstr = $missing, decimal_separator = $point, "
+            "quote = '\"', escape = '\"', comment = '', header = false, hive_partitioning = false, "
+        )
+        self._source = dialect + f"sample_size = {sample}, auto_type_candidates = ['DOUBLE', 'VARCHAR'])"
+
+        self._arguments["point"] = "." if separator == "," else self.decimal or "."
+        found = [row[1] == "DOUBLE" for row in self._run("DESCRIBE FROM TABLE_").fetchall()]
+        if len(found) != len(self.names):
+            raise duckdb.InvalidInputException("its rows differ in length")
+        self._numeric = [each and self._arguments["point"] == (self.decimal or ".") for each in found]
+        self._source = dialect + "auto_detect = false, columns = $columns)"
+
+    def _bound(self) -> dict[str, Any]:
+        if "$columns" not in self._source:
+            return self._arguments
+        types = {f"c{place}": "DOUBLE" if each else "VARCHAR" for place, each in enumerate(self.is_number)}
+        return self._arguments | {"columns": types}

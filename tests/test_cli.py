@@ -1,0 +1,200 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+from sklearn.datasets import dump_svmlight_file
+
+import jaxlogreg as jl
+from jaxlogreg.cli import main
+from jaxlogreg.tables import delimited
+from tests.oracle import generated
+from tests.r_results import R
+
+X, Y = generated(5000, 2)
+ODD = 'it\'s "a"; DROP $x^$'
+FRAME = pd.DataFrame(
+    {
+        ODD: X[:, 0],
+        "b": X[:, 1],
+        "g": np.resize(["é $", "<b>", "_q"], 5000),
+        "w": np.arange(5000) % 4,
+        "y": np.array(["=1+1", "ok"])[Y],
+    }
+)
+
+
+@pytest.fixture
+def run(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FRAME.to_csv("data.csv", index=False)
+
+    def command(*arguments, code=0):
+        status = main([str(each) for each in arguments])
+        output, errors = capfd.readouterr()
+        assert status == code, errors
+        return json.loads(output) if "--json" in arguments else output, errors
+
+    return command
+
+
+def column(result, name):
+    return [term[name] for term in result["terms"]]
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+@pytest.mark.parametrize(
+    "flags, options",
+    [
+        (["--cov", "HC1"], {"cov": "HC1"}),
+        (["--weights", "w"], {"weights": "w"}),
+        (["--survey-weights", "w", "--offset", "b"], {"survey_weights": "w", "offset": "b"}),
+        (["--cluster", "w", "--reference", "OK"], {"cluster": "w", "reference": "ok"}),
+        (["--alpha", 30, "--l1-ratio", 1, "--balanced"], {"alpha": 30, "l1_ratio": 1, "class_weight": "balanced"}),
+        (["--firth", "--no-intercept"], {"firth": True, "intercept": False}),
+    ],
+)
+def test_options_reach_the_library(flags, options, stream, run, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_VALUES", 1)
+    result, notes = run("fit", "data.csv", "--json", stream, *flags)
+    table = jl.fit(FRAME, "y", **options).summary().table
+    assert "last column, 'y'" in notes
+    assert column(result, "term") == list(table.index)
+    for name in ("estimate", "std_error"):
+        assert_allclose(np.array(column(result, name), float), table[name], rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("target, weights", [("y", None), ("y", "w"), ("g", None)])
+def test_scores_match_scikit_learn(target, weights, run):
+    result, _ = run("fit", "data.csv", "--json", "--target", target, *(["--weights", "w"] if weights else []))
+    p, y = jl.fit(FRAME, target, weights=weights).predict_proba(FRAME), np.unique(FRAME[target], return_inverse=True)[1]
+    options = {"sample_weight": weights and FRAME.w}
+    auc = metrics.roc_auc_score(y, p[:, 1] if target == "y" else p, multi_class="ovr", **options)
+    expected = [metrics.accuracy_score(y, p.argmax(1), **options), metrics.log_loss(y, p, **options), auc]
+    assert_allclose(list(result["in_sample"].values()), expected)
+
+
+@pytest.mark.parametrize("flags", [[], ["--stream"], ["--alpha", "cv"]])
+def test_held_out_scores_expose_overfitting(flags, run):
+    rng = np.random.default_rng(0)
+    pd.DataFrame(rng.normal(size=(400, 80))).add_prefix("v").assign(y=np.arange(400) % 2).to_csv(
+        "noise.csv", index=False
+    )
+    result, _ = run("fit", "noise.csv", "--holdout", 0.25, "--json", *flags)
+    assert result["rows"] == 400
+    assert result["in_sample"]["auc"] > 0.68 > result["held_out"]["auc"]
+
+
+def test_a_holdout_keeps_clusters_whole(run):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame(rng.normal(size=(80, 60))).add_prefix("v").assign(who=range(80), y=np.arange(80) % 2)
+    people.loc[people.index.repeat(5)].to_csv("visits.csv", index=False)
+    result, _ = run("fit", "visits.csv", "--alpha", 1, "--cluster", "who", "--holdout", 0.4, "--json")
+    assert result["in_sample"]["auc"] > 0.95 > 0.75 > result["held_out"]["auc"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--formula", "y ~ . - w + C(w)"], ["--offset", "b"]])
+def test_predictions_keep_every_row_and_stay_text(flags, run):
+    run("fit", "data.csv", "--save", "model", *flags)
+    new = FRAME[:5].drop(columns="y").iloc[:, ::-1]
+    new.loc[2, "b"] = np.nan
+    new.to_csv("new.csv", index=False)
+    output, notes = run("predict", "model", "new.csv")
+    table, model = pd.read_csv(io.StringIO(output)), jl.load("model")
+    assert_allclose(table[["p_=1+1", "p_ok"]], model.predict_proba(new))
+    assert table.prediction.fillna("").tolist() == [
+        {"=1+1": "'=1+1", None: ""}.get(each, each) for each in model.predict(new)
+    ]
+    assert "1 of 5 rows" in notes
+    run("predict", "model", "new.csv", "--output", "out.csv", "--stream")
+    assert pd.read_csv("out.csv").equals(table)
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_libsvm_files_of_different_widths(stream, run):
+    dump_svmlight_file(X, 2 * Y - 1, "train", zero_based=False)
+    dump_svmlight_file(X[:50] * [1, 0], Y[:50], "test", zero_based=False)
+    run("fit", "train", "--save", "model", stream)
+    output, notes = run("predict", "model", "test")
+    assert_allclose(pd.read_csv(io.StringIO(output)).p_1, jl.fit(X, Y).predict_proba(X[:50] * [1, 0])[:, 1])
+    assert "50 labelled rows" in notes
+
+
+def test_every_figure_is_written(run, tmp_path):
+    run("fit", "data.csv", "--drop", "g", "--drop", "w", "--alpha", "cv", "--l1-ratio", 1, "--plot", "one")
+    run("fit", "data.csv", "--target", "g", "--plot", "two")
+    assert len(list(tmp_path.glob("one/*.png"))) == 6
+    assert {path.stem for path in tmp_path.glob("two/*.png")} == {"odds_ratios", "roc", "calibration"}
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("fit nowhere.csv", "nowhere.csv"),
+        ("fit .", "not a file"),
+        ("fit data.csv --target nope", "no column 'nope'"),
+        ("fit data.csv --target b", "--target"),
+        ("fit data.csv --formula y~nope", "names 'nope'"),
+        ("fit data.csv --alpha lots", "--alpha must be"),
+        ("fit data.csv --l1-ratio 1", "without a penalty"),
+        ("fit data.csv --save data.csv", "would be overwritten"),
+        ("fit data.csv --save no/model", "folder that exists"),
+        ("fit data.csv --encoding nope", "unknown encoding"),
+        ("fit data.csv --target y --alpha cv --stream", "in memory"),
+        ("predict data.csv data.csv", "not a jaxlogreg model"),
+    ],
+)
+def test_a_mistake_is_one_line(arguments, message, run):
+    output, errors = run(*arguments.split(), code=1)
+    assert (output, errors.count("\n")) == ("", 1)
+    assert message in errors
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "jaxlogreg", "fit", "--help"], capture_output=True, text=True
+    )
+    assert "--formula" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, rows",
+    [
+        ("police.txt", 30),
+        ("udacity_data.csv", 100),
+        ("ucla_binary.csv --formula admit~gre+gpa+C(rank)", 400),
+        ("hsbdemo.csv --target prog", 200),
+        ("birthwt.csv --target low", 189),
+        ("islr_default.csv --target default", 10_000),
+        ("SAheart.data", 462),
+        ("beetle.csv --target killed --trials population", 8),
+        ("titanic_train.csv --target Survived", 712),
+        ("endometrial.csv --firth", 79),
+        ("sex2.csv --target case", 239),
+        ("bank.csv", 4521),
+        ("german.csv", 1000),
+        ("sonar.csv --alpha 1", 208),
+        ("spambase.data", 4601),
+        ("telco_churn.csv", 7032),
+        ("a9a", 32_561),
+    ],
+)
+def test_every_real_table_fits(arguments, rows, real_data, run):
+    name, *flags = arguments.split()
+    result, _ = run("fit", real_data / name, "--json", *flags)
+    assert (result["rows"], result["converged"]) == (rows, True)
+    if name.removesuffix(".csv") in ("ucla_binary", "beetle", "islr_default"):
+        assert result["deviance"] == pytest.approx(R[name.removesuffix(".csv")]["deviance"])
+
+
+def test_a_model_of_adult_scores_its_test_file(real_data, run):
+    run("fit", real_data / "adult.data", "--save", "model")
+    output, notes = run("predict", "model", real_data / "adult.test")
+    assert output.count("\n") == 1 + 16_281
+    assert "15,060 labelled rows of this file: accuracy 0.847" in notes
