@@ -74,7 +74,10 @@ def _auc(p: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
         return np.nan
     if (weights == weights[0]).all():  # sorting values is several times faster than sorting indices
         events, others = np.sort(p[truth]), np.sort(p[~truth])
-        return sum(np.searchsorted(others, events, side).mean() for side in ("left", "right")) / 2 / len(others)  # type: ignore[call-overload]
+        below = np.searchsorted(others, events)
+        tied = np.flatnonzero(others[np.minimum(below, len(others) - 1)] == events)
+        ties = (np.searchsorted(others, events[tied], "right") - below[tied]).sum()
+        return float((below.sum() + ties / 2) / len(events) / len(others))
     _, rank = np.unique(p, return_inverse=True)
     events, others = (np.bincount(rank, weights * each) for each in (truth, ~truth))
     return float(events @ (others.cumsum() - others / 2) / events.sum() / others.sum())

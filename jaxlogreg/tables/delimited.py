@@ -16,12 +16,12 @@ import duckdb
 import numpy as np
 
 from .cells import decimal_mark
-from .columns import Coded, as_column
+from .columns import Coded
 from .layout import Layout, find_layout
 
 HEAD_ROWS = 200
 SAMPLE_ROWS = 20_000
-COMMON_LEVELS = 255  # DuckDB casts to a longer list of levels very slowly
+FEWEST_ROWS = 2048
 CHUNK_VALUES = 2**22
 NUMERIC_TYPES = re.compile(r"BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*")
 
@@ -54,8 +54,12 @@ class Scan:
         self._connection = connect()
         self._as_text: set[str] = set()
 
-    def _run(self, query: str) -> Any:
-        return self._connection.execute(query.replace("TABLE_", self._source), self._bound())
+    def _types(self) -> dict[str, str]:
+        described = self._connection.execute(f"DESCRIBE FROM {self._source}", self._bound()).fetchall()
+        return {name: kind for name, kind, *_ in described}
+
+    def _bound(self) -> dict[str, Any]:
+        return self._arguments
 
     def read_as_text(self, names: Collection[str]) -> None:
         self._as_text |= set(names)
@@ -64,61 +68,53 @@ class Scan:
     def is_number(self) -> list[bool]:
         return [each and name not in self._as_text for each, name in zip(self._numeric, self.names)]
 
-    def _bound(self) -> dict[str, Any]:
-        return self._arguments
-
     def chunks(self, places: list[int], whole: bool) -> Iterator[tuple[list[Any], np.ndarray]]:
         """These columns, as numbers or `Coded` text, and whether each row has a value in any other column."""
         is_number = self.is_number
-        words = [place for place in places if not is_number[place]]
-        selected = [f"c{place}::DOUBLE AS c{place}" for place in places if is_number[place]]
-        levels = self._common_levels(words)
-        for place in words:  # common words become codes here, which spares Python an object for each cell
-            code = f"enum_code(TRY_CAST(c{place}::VARCHAR AS levels{place}))"
-            selected += [
-                f"{code}::INTEGER AS c{place}",
-                f"CASE WHEN {code} IS NULL THEN c{place}::VARCHAR END AS rare{place}",
-            ]
+        selected = [
+            f"coalesce(c{n}::DOUBLE, 'nan')" if is_number[n] else f"coalesce(c{n}::VARCHAR, '')" for n in places
+        ]
         others = [f"c{place} IS NOT NULL" for place in sorted(set(range(len(self.names))) - set(places))]
-        result = self._run(f"SELECT {', '.join([*selected, ' OR '.join(others or ['false'])])} AS other FROM TABLE_")
-        vectors = max(1, CHUNK_VALUES // 2048 // (len(selected) + 1))
-        while len((arrays := result.fetchnumpy() if whole else result.fetch_df_chunk(vectors))["other"]):
-            columns = [_column(arrays[f"c{place}"], arrays.get(f"rare{place}"), levels.get(place)) for place in places]
-            yield columns, np.asarray(arrays["other"])
-            if whole:
+        selected.append(f"({' OR '.join(others or ['false'])})::UTINYINT")
+        relation = self._connection.sql(f"SELECT {', '.join(selected)} FROM {self._source}", params=self._bound())
+        batches = relation.to_arrow_reader(max(FEWEST_ROWS, CHUNK_VALUES // (len(places) + 1) // (8 if whole else 1)))
+        while True:
+            columns = [_Collected() for _ in range(len(places) + 1)]
+            for batch in itertools.islice(_checked(batches), None if whole else 1):
+                for column, values in zip(columns, batch.columns):
+                    column.add(values)
+            if not columns[-1].stored:
                 return
-
-    def _common_levels(self, places: list[int]) -> dict[int, list[str]]:
-        if not places:
-            return {}
-        columns = ", ".join(f"c{place}::VARCHAR AS c{place}" for place in places)
-        self._run(f"CREATE OR REPLACE TEMP TABLE head AS SELECT {columns} FROM TABLE_ LIMIT {SAMPLE_ROWS}")
-        levels = {}
-        for place in places:
-            distinct = (
-                f"SELECT coalesce(c{place}, '') FROM head GROUP BY 1 ORDER BY count(*) DESC LIMIT {COMMON_LEVELS}"
-            )
-            self._connection.execute(f"CREATE OR REPLACE TYPE levels{place} AS ENUM ({distinct})")
-            levels[place] = self._connection.sql(f"SELECT enum_range(NULL::levels{place})").fetchall()[0][0]
-        return levels
+            yield [column.result() for column in columns[:-1]], columns[-1].result() > 0
 
 
-def _column(values: Any, rare: Any, levels: list[str] | None) -> Any:
-    def filled(values: Any, gap: Any, dtype: type) -> np.ndarray:
-        return (
-            values.to_numpy(dtype, na_value=gap, copy=True)
-            if hasattr(values, "to_numpy")
-            else np.ma.filled(values, gap)
-        )
+def _checked(batches: Any) -> Iterator[Any]:
+    try:
+        yield from iter(batches.read_next_batch, None)
+    except OSError as error:  # how DuckDB's errors come out through Arrow
+        raise duckdb.InvalidInputException(str(error)) from error
 
-    if levels is None:
-        return filled(values, np.nan, float)
-    codes = filled(values, -1, np.int32)
-    rows = np.flatnonzero(codes < 0)
-    extra = as_column(filled(rare[rows], "", object), "a column")
-    if isinstance(extra, Coded):
-        codes[rows], levels = len(levels) + extra.codes, [*levels, *extra.levels]
-    return Coded(codes, np.array(levels, object))
+
+class _Collected:
+    """One column's batches, end to end. A bytearray grows in place, so each batch's memory serves the next."""
+
+    def __init__(self) -> None:
+        self.stored, self._dtype = bytearray(), np.dtype(np.int32)
+        self._levels: dict[str, int] = {}
+
+    def add(self, values: Any) -> None:
+        if "string" in str(values.type):
+            coded = values.dictionary_encode()
+            places = [self._levels.setdefault(word, len(self._levels)) for word in coded.dictionary.to_pylist()]
+            array = np.array(places, np.int32)[np.from_dlpack(coded.indices)]
+        else:
+            array = np.from_dlpack(values)
+        self._dtype = array.dtype
+        self.stored += array.data
+
+    def result(self) -> Any:
+        array = np.frombuffer(self.stored, self._dtype)
+        return Coded(array, np.array(list(self._levels), object)) if self._levels else array
 
 
 class ParquetScan(Scan):
@@ -128,10 +124,9 @@ class ParquetScan(Scan):
             "read_parquet($path, hive_partitioning = false)",
             {"path": glob.escape(str(path))},
         )
-        described = self._run("DESCRIBE FROM TABLE_").fetchall()
-        self.names = [row[0] for row in described]
-        self._numeric = [bool(NUMERIC_TYPES.fullmatch(row[1])) for row in described]
-        self._source += f" AS t({', '.join(f'c{place}' for place in range(len(described)))})"
+        types = self._types()
+        self.names, self._numeric = list(types), [bool(NUMERIC_TYPES.fullmatch(kind)) for kind in types.values()]
+        self._source += f" AS t({', '.join(f'c{place}' for place in range(len(self.names)))})"
 
 
 class TextScan(Scan):
@@ -215,7 +210,7 @@ class TextScan(Scan):
         self._source = dialect + f"sample_size = {sample}, auto_type_candidates = ['DOUBLE', 'VARCHAR'])"
 
         self._arguments["point"] = "." if separator == "," else self.decimal or "."
-        found = [row[1] == "DOUBLE" for row in self._run("DESCRIBE FROM TABLE_").fetchall()]
+        found = [kind == "DOUBLE" for kind in self._types().values()]
         if len(found) != len(self.names):
             raise duckdb.InvalidInputException("its rows differ in length")
         self._numeric = [each and self._arguments["point"] == (self.decimal or ".") for each in found]

@@ -43,11 +43,12 @@ def find_layout(rows: list[tuple[int, list[str]]], header: bool | None, missing:
         data = top + (header is None and 2 * repeats <= width)
     if data >= len(rows):
         raise ValueError("there is a header but no rows.")
-    named = max(reversed(range(data)), key=filled, default=None)
+    above: list[int] = list(range(data))
+    named: int | None = max(reversed(above), key=filled) if above else None
     if named is not None and filled(named) <= (width > 2):
         named = None
     if header is False and named is not None:
-        named, data = None, named
+        data, named = named, None
     if named is None and header is None and rows[data][1] == [str(place) for place in range(width)] and width > 2:
         raise ValueError("the first row, 0, 1, 2 and so on, may be names or data. Say which: --header or --no-header.")
 
