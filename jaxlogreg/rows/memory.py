@@ -17,7 +17,7 @@ LOGIT_VALUES = 20  # a logit's exp and log cost about as much as this many value
 BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's general one
 GPU_SPEED = 50
 RARE_SHARE = 0.1
-SAMPLE_SHARE, SAMPLE_VALUES = 1 / 6, 2**25  # a sample is a copy
+SAMPLE_SHARE, SAMPLE_VALUES = 1 / 8, 2**25  # a sample is a copy
 ONE_OFF_COMPILE_VALUES = 2**29  # where importing JAX and compiling are repaid within a single fit
 
 _compile_values: ContextVar[int] = ContextVar("compile_values", default=0)
@@ -55,22 +55,23 @@ class MemoryRows(Rows):
 
                 self._engines["sharded"] = ShardedSums(self.table, self.center, self.devices)
             return self._engines["sharded"](kernel, *args, work=work)
-        small = self._size(work.logits) < COMPILE_VALUES
+        columns, size = len(self.center), self._size(work.logits)
+        small, wide_gram = size < COMPILE_VALUES, work.grams and columns >= BLAS_GRAM_COLUMNS
+        # A sample is summed only a few times, as is everything in a process that fits once.
+        brief = (self._is_sample and work.logits == 1) or size < _compile_values.get()
+        eager = self.sparse or small or brief or wide_gram or not columns
         if small and self.dtype == np.float32 and not work.grams:
             work = work._replace(dtype=np.float64)  # nothing to gain from less
-        if work not in self._engines:
-            self._engines[work] = self._cpu_engine(work, small)
+        if eager and work.grams == 1 and not wide_gram:
+            work = work._replace(grams=0)  # the gradient's blocks will do
+        if work not in self._engines and eager:
+            keep = self.sparse or small or (self._is_sample and size < 2 * COMPILE_VALUES)
+            self._engines[work] = EagerSums(self.table, self.center, work, keep)
+        elif work not in self._engines:
+            from .windows import WindowSums
+
+            self._engines[work] = WindowSums(self.table, self.center, work)
         return self._engines[work](kernel, *args)
-
-    def _cpu_engine(self, work: Work, small: bool) -> Any:
-        columns = len(self.center)
-        wide_gram = work.grams and columns >= BLAS_GRAM_COLUMNS
-        short_lived = self._size(work.logits) < _compile_values.get()
-        if self.sparse or small or short_lived or wide_gram or not columns or (self._is_sample and work.logits == 1):
-            return EagerSums(self.table, self.center, work, keep=self.sparse or small or self._is_sample)
-        from .windows import WindowSums
-
-        return WindowSums(self.table, self.center, work)
 
     def sample(self, count: int) -> Rows:
         if count >= self.count:

@@ -108,12 +108,16 @@ def test_elastic_net(fit, classes):
         (2, {"cluster": np.arange(ROWS) % 40}),
         (3, {"cluster": np.arange(ROWS) % 40}),
         (2, {"firth": True}),
+        (2, {"survey_weights": 1 + np.arange(ROWS) % 5}),
+        (2, {"trials": 1 + np.arange(ROWS) % 5, "intervals": "profile", "term_tests": True}),
     ],
 )
 def test_statistics(fit, classes, choice):
     x, y, options = data(classes)
     ours, dense = fit(x, y, **options, **choice).summary(), jl.fit(x, y, **options, **choice).summary()
     assert_allclose(ours.table.iloc[:, :2], dense.table.iloc[:, :2], rtol=1e-6)
+    assert_allclose(ours.table.ci_low, dense.table.ci_low, rtol=1e-4)
+    assert_allclose(list(ours.tests_by_term.values()), list(dense.tests_by_term.values()), rtol=1e-4)
     assert_allclose([ours.rows, ours.deviance, ours.null_deviance], [dense.rows, dense.deviance, dense.null_deviance])
 
 

@@ -30,12 +30,18 @@ def launch(ending):
 def test_two_processes_with_unequal_shares_get_the_whole_answer():
     x, y = generated(900, 4, 3, raw=True)
     rows = np.arange(900)
+    second = ~np.isin(rows, np.argsort(y, kind="stable")[:90])
+    frame = {"a": x[:, 0], "g": np.where(rows % 2, "odd", np.where(second, "even1", "even0")), "y": y == 0}
     for output, errors, code in launch("finish"):
         assert code == 0, errors
         found = json.loads(output.splitlines()[-1])
         assert_allclose(found["stream"], jl.fit(x, y, 1).coef, rtol=1e-5)
         assert_allclose(found["errors"], jl.fit(x, y, weights=1 + rows % 3, cluster=rows % 20).covariance, rtol=1e-5)
         assert_allclose(found["large"], jl.fit(*generated(60_000, 4, raw=True)).coef, rtol=1e-6)
+        assert_allclose(found["lasso"], jl.fit(x, y, 20, 1).coef, atol=1e-6)
+        assert_allclose(
+            found["firth"], jl.fit(frame, "y", firth=True, intervals="profile").statistics.intervals, rtol=1e-5
+        )
         assert found["message"].startswith("Process 1: x contains NaN")
 
 

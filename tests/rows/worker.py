@@ -7,6 +7,7 @@ import sys
 import jax
 import numpy as np
 from jax._src.lib import xla_client
+from scipy import sparse
 
 import jaxlogreg as jl
 from tests.oracle import generated
@@ -40,6 +41,11 @@ def chunks():
 found = {"stream": jl.fit_stream(chunks, alpha=1, distributed=True).coef}
 found["errors"] = jl.fit(x, y, weights=1 + mine % 3, cluster=mine % 20, distributed=True).covariance
 found["large"] = jl.fit(*share(60_000, 2)[:2], distributed=True).coef
+found["lasso"] = jl.fit(sparse.csr_array(x), y, 20, 1, distributed=True).coef
+frame = {"a": x[:, 0], "g": np.where(mine % 2, "odd", f"even{rank}"), "y": y == 0}
+found["firth"] = jl.fit_formula(
+    "y ~ a + g", frame, firth=True, intervals="profile", distributed=True
+).statistics.intervals
 try:
     jl.fit(np.where(rank, np.nan, x), y, distributed=True)
 except ValueError as error:
