@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .checks import check_count, check_number
 from .devices import is_jax_array
+from .fitting.complete import Setup
 from .fitting.cross_validation import chosen_index, cross_validate
 from .fitting.fit import Source, fit, make_problem
 from .fitting.model import Model
 from .fitting.paths import checked_alphas
 from .fitting.penalty import checked_penalty
-from .fitting.problem import Setup
 from .limits import MOST_COVARIANCE_SIDE
 
 UNSET: Any = "deprecated"  # scikit-learn's own default for the arguments it is retiring

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..checks import check_count, check_number
+from ..fitting.complete import PER_ROW, Setup
 from ..fitting.fit import Source, fit, make_problem
-from ..fitting.inputs import PER_ROW
 from ..fitting.model import Model
-from ..fitting.problem import Setup
 from ..tables.cells import label_key
 from ..tables.columns import Coded, as_coded
 from ..tables.dataset import Dataset, open_dataset

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..checks import check_number
 from ..errors import ConvergenceWarning, SeparationWarning, listed, warn
+from .complete import Setup
 from .estimate import Estimate, estimate, solving
 from .model import Model
 from .penalty import checked_penalty
-from .problem import Problem, Setup, problem_in_memory
+from .problem import Problem, problem_in_memory
 from .report import Request, check_request, statistics
 
 

@@ -1,117 +1,17 @@
-"""The one validation path: x, y and the per-row options of an array, a frame or a stream's chunk."""
+"""The second step of validation: the values of complete rows, from an array, a frame or a stream's chunk."""
 
-from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import as_numbers, check_finite, one_per_row
+from ..checks import as_numbers, check_finite
 from ..errors import listed
 from ..limits import MOST_CLASSES, check_limit
 from ..rows.base import Block
-from ..tables.columns import Coded, Frame, as_coded, as_column, by_name, is_frame, merged_totals, missing
-from ..tables.encoding import Encoding, as_matrix, numeric_frame_as_array
-
-PER_ROW = ("weights", "survey_weights", "offset", "trials", "cluster")
-
-
-@dataclass
-class Tally:
-    """What a model's statistics need to know about the rows, added up over chunks and processes."""
-
-    rows: int = 0
-    observations: float = 0.0  # rows, each counted as often as its frequency weight says
-    stored_rows: int = 0  # those of zero weight too
-    stored_values: int = 0
-    dropped: int = 0
-    saturated_loss: float = 0.0  # of a model that fits each group of trials exactly
-    log_choices: float = 0.0  # the binomial coefficients' part of the log-likelihood
-    classes: dict[Any, float] = field(default_factory=dict)
-    clusters: dict[Any, float] = field(default_factory=dict)
-    missing: dict[Any, float] = field(default_factory=dict)  # by column
-
-    def add(self, other: "Tally") -> None:
-        for name, value in vars(other).items():
-            if name in ("clusters", "missing"):  # in any order, and in place: there may be millions
-                for key, count in value.items():
-                    getattr(self, name)[key] = getattr(self, name).get(key, 0) + count
-            else:
-                setattr(
-                    self, name, merged_totals(self.classes, value) if name == "classes" else getattr(self, name) + value
-                )
-
-
-class Complete(NamedTuple):
-    """The rows that have no missing value."""
-
-    x: Any  # a matrix or a Frame
-    columns: dict[str, Any]  # y and the per-row options
-    numbers: Any  # the user's numbers for these rows
-    missing: dict[Any, float]
-    dropped: int
-
-
-def complete_rows(
-    x: Any, y: Any, options: dict[str, Any], formula: Any = None, outcome: str | None = None, whole_frame: bool = False
-) -> Complete:
-    """Resolve columns given by name, check lengths, and drop a frame's incomplete rows from everything together."""
-    given = {name: values for name, values in {"y": y, **options}.items() if values is not None}
-    named = {name: values for name, values in given.items() if isinstance(values, str)}
-    shown = {name: named.get(name, name) for name in ("y", *options)}
-    frame: dict[str, Any] = {}
-    framed = is_frame(x) or formula is not None
-    if framed:
-        frame, shown["y"] = by_name(x), outcome or "y"
-        for name, column in named.items():
-            if column not in frame:
-                raise ValueError(f"{name}={column!r} is not a column; the data has {listed(frame, 20)}.")
-            given[name] = frame[column]
-        used = [name for name in frame if name not in named.values()]
-        if formula is not None:
-            used, given["y"], shown["y"] = formula.read(frame, used)
-        array = None if named or formula is not None or whole_frame else numeric_frame_as_array(x)
-        if array is None:
-            frame = {name: as_column(frame[name], f"Column {name!r}") for name in used}
-        x, frame = (frame, frame) if array is None else (array, {})
-    elif named:
-        raise ValueError(f"{listed(named)} names a column, but x is not a data frame. Pass the values themselves.")
-    else:
-        x = as_matrix(x)
-    if "y" not in given:
-        raise ValueError("y is missing. Pass the labels, or the name of their column.")
-
-    columns = {name: as_column(values, name) for name, values in given.items()}
-    if any(np.ndim(column) == 0 for column in columns.values() if not isinstance(column, Coded)):
-        rows = x.shape[0] if not isinstance(x, dict) else len(next(iter(x.values()), columns["y"]))
-        columns = {name: np.full(rows, c) if getattr(c, "ndim", 1) == 0 else c for name, c in columns.items()}
-    rows = len(next(iter(x.values()), columns["y"])) if isinstance(x, dict) else x.shape[0]
-    for name, column in [*columns.items(), *frame.items()]:
-        values = column.codes if isinstance(column, Coded) else column
-        one_per_row(values[:, 0] if name == "offset" and values.ndim == 2 else values, name, rows)
-
-    gaps = {name: missing(column) for name, column in frame.items()}
-    gaps |= {shown[name]: missing(column) for name, column in columns.items()}
-    counts: dict[Any, float] = {name: int(np.count_nonzero(gap)) for name, gap in gaps.items() if gap.any()}
-    if not counts:
-        return Complete(x, columns, range(rows), {}, 0)
-    if not framed:
-        name = next(iter(counts))
-        raise ValueError(
-            f"{name} contains NaN or a missing value at row {gaps[name].argmax()} (counted from 0). "
-            "Drop that row or fill in the value."
-        )
-    keep = np.flatnonzero(~np.any([gaps[name] for name in counts], axis=0))
-    x = {name: column[keep] for name, column in x.items()} if isinstance(x, dict) else x[keep]
-    return Complete(x, {name: column[keep] for name, column in columns.items()}, keep, counts, rows - len(keep))
-
-
-def levels_in(frame: Frame, categories: Any = ()) -> dict[str, dict[Any, float] | None]:
-    """How often each level of each category occurs; None for a column of numbers."""
-    return {
-        name: as_coded(column).totals() if isinstance(column, Coded) or name in categories else None
-        for name, column in frame.items()
-    }
+from ..tables.columns import Coded, as_coded
+from ..tables.encoding import Encoding, as_matrix
+from .complete import Complete
+from .tally import Tally
 
 
 class Chunk(NamedTuple):
@@ -143,7 +43,7 @@ def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
     if isinstance(x, dict):
         x = as_matrix(encoding.matrix(encoding.aligned(x))) if x else np.empty((len(numbers), 0))
     else:
-        x = encoding.from_array(x)
+        encoding.check_takes_array(x)
     amounts = {
         name: _amount(columns[name], name, numbers)
         for name in ("weights", "survey_weights", "trials")
@@ -156,7 +56,6 @@ def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
         rows=rows,
         observations=rows if copies is None or weights is None else float(copies[weights > 0].sum()),
         stored_rows=len(numbers),
-        stored_values=getattr(x, "nnz", x.size),
         dropped=complete.dropped,
         missing=complete.missing,
     )
@@ -227,16 +126,3 @@ def _shares(successes: np.ndarray, trials: np.ndarray, weights: Any, rows: Any, 
     choices = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
     tally.log_choices = float((weights / divisor) @ choices)
     return share
-
-
-def check_enough_rows(tally: Tally) -> None:
-    if tally.dropped > tally.stored_rows:
-        worst = ", ".join(f"{name!r} in {count:,}" for name, count in Counter(tally.missing).most_common(5))
-        raise ValueError(
-            f"Missing values would drop {tally.dropped:,} of {tally.dropped + tally.stored_rows:,} rows ({worst}). "
-            "Leave out the worst columns, or fill in or drop those rows yourself."
-        )
-    if not tally.stored_rows:
-        raise ValueError("The data is empty: there are no rows to fit.")
-    if not tally.rows:
-        raise ValueError("Every row has a weight of zero, so there is nothing to fit. Give some a positive weight.")

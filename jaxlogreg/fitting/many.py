@@ -15,11 +15,12 @@ from ..rows.memory import MemoryRows
 from ..solvers.objective import Objective
 from ..tables.columns import as_coded, as_column
 from .aliasing import clearly_full_rank
+from .complete import Setup
 from .estimate import estimate, solve, solving, unpenalised_columns
 from .fit import make_problem
 from .paths import warn_of_failures
 from .penalty import checked_penalty
-from .problem import Problem, Setup
+from .problem import Problem
 from .separation import identified, undecided_grams
 
 BATCH_VALUES = 2**23  # in a batch's weights, and in its Hessians

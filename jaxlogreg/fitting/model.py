@@ -8,7 +8,7 @@ import numpy as np
 from ..checks import as_numbers, check_finite
 from ..inference.statistics import Statistics
 from ..tables.columns import as_column, by_name, is_frame
-from ..tables.encoding import Encoding, Positional
+from ..tables.encoding import Encoding
 from . import prediction
 
 if TYPE_CHECKING:
@@ -142,8 +142,7 @@ class Model:
         coef = self.coef if self.coef.ndim == 2 else self.coef[None]
         result = prediction.predict_rows(matrix, coef, self.intercept, offset, finish, device)
         if result is None:
-            names = None if isinstance(self.encoding, Positional) else self.encoding.names
-            check_finite(matrix, "x", names, None if complete is None else np.flatnonzero(complete))
+            self.encoding.check_finite(matrix, None if complete is None else np.flatnonzero(complete))
             raise ValueError("Values in x are so large that the logits overflow. Check their units.")
         if complete is None:
             return result

@@ -11,10 +11,11 @@ from ..errors import ConvergenceWarning, warn
 from ..progress import Progress
 from ..solvers.objective import Objective
 from ..solvers.proximal import stretch
+from .complete import Setup
 from .estimate import estimate, solve, solving
 from .fit import make_problem
 from .penalty import Penalty, checked_penalty
-from .problem import Problem, Setup
+from .problem import Problem
 
 
 @dataclass(frozen=True)

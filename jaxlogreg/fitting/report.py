@@ -13,8 +13,9 @@ from ..solvers import kernels
 from ..solvers.objective import Objective
 from .estimate import Estimate
 from .penalty import Penalty
-from .problem import Problem, cluster_numbers
+from .problem import Problem
 from .separation import against_first_class, identified
+from .tally import cluster_numbers
 
 
 class Request(NamedTuple):

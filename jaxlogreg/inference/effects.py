@@ -10,7 +10,7 @@ import pandas as pd
 from jax import Array
 from scipy.special import expit, logsumexp
 
-from ..checks import check_finite, is_sparse
+from ..checks import is_sparse
 from ..rows.base import Block, Work
 from ..rows.eager import design_blocks
 from ..tables.columns import Coded, is_frame
@@ -28,7 +28,7 @@ def _prepared(model: "Model", x: Any, offset: Any) -> tuple[Any, np.ndarray, np.
     """The model's columns, the logits against the first class, and which rows of `x` they are."""
     matrix, offset, complete = model.design(x, offset)
     matrix = matrix if is_sparse(matrix) else np.asarray(matrix)
-    check_finite(matrix, "x", model.names)
+    model.encoding.check_finite(matrix)
     z = _logits(model, matrix)
     return (
         matrix,

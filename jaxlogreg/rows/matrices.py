@@ -45,10 +45,10 @@ class Dense:
     def grams(self, h: Any) -> Any:
         """x' diag(h) x for each row of h >= 0: (c, rows) to (c, columns, columns)."""
         rows, columns = self.values.shape
-        if len(h) == 1:
+        if len(h) == 1 and columns > 16:
             scaled = self.values.T * self.xp.sqrt(h)  # BLAS halves the work for a matrix times its own transpose
             return matmul(scaled, scaled.T)[None]
-        if 2 * len(h) <= columns:
+        if 2 * len(h) <= columns + 1:
             scaled = (h[:, None] * self.values.T).reshape(-1, rows)
             return matmul(scaled, self.values).reshape(-1, columns, columns)
         left, right = np.triu_indices(columns)
@@ -110,9 +110,8 @@ def group_matrix(r: np.ndarray, groups: np.ndarray, count: int) -> Any:
 
 def dense_design(x: np.ndarray, center: np.ndarray, dtype: Any) -> Dense:
     """A centred copy with its ones. Column by column, NumPy's loops are long even for a narrow table."""
-    values = np.empty(
-        (len(x), x.shape[1] + 1), dtype, order="F" if x.shape[1] < 32 or x.strides[0] < x.strides[1] else "C"
-    )
+    order: Any = "F" if x.shape[1] < 32 or x.strides[0] < x.strides[1] else "C"
+    values = np.empty((len(x), x.shape[1] + 1), dtype, order)
     values[:, 0] = 1
-    np.subtract(x, center, out=values[:, 1:], casting="unsafe")
+    np.subtract(x, center, out=values[:, 1:], casting="unsafe", order=order)
     return Dense(values)

@@ -3,6 +3,7 @@
 Each holds the loss's curvature, and `prepare` adds an objective's penalty, so one estimate serves a whole path.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class Inverse:
     def matrix(self) -> np.ndarray:
         """The first matrix's inverse."""
         if self.factor.shape[-1] <= LAPACK_SIZE:
-            inverse = np.linalg.inv(self._scaled[0])
+            inverse = self._inverses[0]
         else:
             from scipy.linalg.lapack import dpotri
 
@@ -64,14 +65,11 @@ class Inverse:
             groups = right.reshape(len(factor), -1, size)
             solved = [cho_solve((each.T, False), group.T, check_finite=False).T for each, group in zip(factor, groups)]
             return np.concatenate(solved) * self.scale
-        if len(factor) <= 2 * size:
-            return np.linalg.solve(self._scaled, right[..., None])[..., 0] * self.scale
-        for row in range(size):  # many small systems: substitute in all of them at once
-            right[:, row] = (right[:, row] - np.vecdot(factor[:, row, :row], right[:, :row])) / factor[:, row, row]
-        for row in reversed(range(size)):
-            later = np.vecdot(factor[:, row + 1 :, row], right[:, row + 1 :])
-            right[:, row] = (right[:, row] - later) / factor[:, row, row]
-        return right * self.scale
+        return (self._inverses @ right[..., None])[..., 0] * self.scale
+
+    @cached_property
+    def _inverses(self) -> np.ndarray:
+        return np.linalg.inv(self._scaled)
 
 
 class Full:

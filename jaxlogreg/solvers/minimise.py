@@ -50,6 +50,7 @@ def minimise(
     most_sweeps = most_sweeps or (MOST_NEWTON_STEPS if directions.newton else MOST_SWEEPS)
     dtype = np.float32 if float32 and not directions.newton and directions.hessian_dtype is np.float32 else np.float64
     goal = step.Goal(tolerance, 1e-7, 3e-7) if dtype is np.float32 else step.Goal(tolerance, 1e-9, 1e-14)
+    goal = goal._replace(stretch=2.0 * (directions.newton and objective.kinks is None))
 
     point, hessian = objective.evaluate(start, directions.newton, dtype)
     usable = np.isfinite(point.value).all() and np.isfinite(point.gradient).all()

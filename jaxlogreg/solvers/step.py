@@ -20,6 +20,7 @@ class Goal(NamedTuple):
     promise: float  # where rounding stops progress first, this gap still counts as converged
     noise: float  # rounding in the objective, relative
     floor: float = FLOOR
+    stretch: float = 0.0  # how much to lengthen early steps; only smooth Newton steps gain from it
 
 
 class State(NamedTuple):
@@ -58,6 +59,8 @@ def aim(state: State, direction: Any, slope: Any, gap: Any, exact: bool, goal: G
     close = (close & (rate < 0.1) if exact else close) | (gap <= goal.floor * (value + 1e-6 * state.first_value))
     # The objective is convex and positive, so a step that predicts over twice all of it is too long.
     length = 2 * value / xp.maximum(-slope, 2 * value + 1e-30)
+    # Far from the optimum, curvature falls along the step as rows grow more certain, so Newton's is too short.
+    length = length * (1 + goal.stretch * xp.minimum(gap / (value + 1e-30), 0.4))
     fresh = (direction, length, slope, gap, ratio, rate)
     aimed = state.moved & (state.status == RUNNING)
     fresh = _choose(aimed, fresh, state[1:7])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_numbers, check_matrix, float_type, is_sparse
+from ..checks import as_numbers, check_finite, check_matrix, float_type, is_sparse
 from ..errors import listed
 from ..limits import MOST_ENCODED_COLUMNS, check_limit
 from .columns import Coded, Frame, as_coded, as_column, by_name, is_frame, library_of, missing
@@ -52,6 +52,9 @@ class Encoding:
         """The model's columns, from aligned columns with nothing missing."""
         raise NotImplementedError
 
+    def check_finite(self, x: Any, rows: Any = None) -> None:
+        check_finite(x, "x", None if isinstance(self, Positional) else self.names, rows)
+
     def check_storable(self) -> None:
         """Raise if saving this, or using it once loaded, would take running code."""
 
@@ -80,11 +83,17 @@ class Encoding:
         return self.matrix(self.aligned(frame, rows)), rows
 
     def from_array(self, data: Any) -> Any:
-        if list(self.names) != list(self.variables):
+        if not isinstance(self, Positional) and list(self.names) != list(self.variables):
             raise ValueError(
                 f"This model encodes its columns by name; pass a data frame with {listed(self.variables)}."
             )
-        return Positional(self.width, self.intercept).from_array(data)
+        x = as_matrix(data)
+        self.check_takes_array(x)
+        return x
+
+    def check_takes_array(self, x: Any) -> None:
+        if x.shape[1] != self.width:
+            raise ValueError(f"x has {x.shape[1]} columns, but the model has {self.width}.")
 
 
 def _aligned(column: Any, name: str, levels: list[Any] | None) -> Any:
@@ -129,12 +138,6 @@ class Positional(Encoding):
 
     def encode(self, data: Any) -> tuple[Any, None]:
         return self.from_array(data), None
-
-    def from_array(self, data: Any) -> Any:
-        x = as_matrix(data)
-        if x.shape[1] != self.count:
-            raise ValueError(f"x has {x.shape[1]} columns, but the model has {self.count}.")
-        return x
 
 
 @dataclass(frozen=True)

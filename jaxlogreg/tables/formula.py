@@ -56,7 +56,6 @@ class Formula:
         if not isinstance(text, str) or "~" not in text:
             raise ValueError(f'A formula is text such as "y ~ x1 + C(group)"; got {text!r:.80}.')
         self._text, self._context = text, context or {}
-        self.partial_rows = False  # no one process sees all the rows at once
         self.names_all = not re.search(r"(?<![\w`.])\.(?![\w`.])", text)  # it has no dot for "the rest"
         self.categories: set[str] = set()
 
@@ -95,10 +94,10 @@ class Formula:
         self.outcome_columns = left[self.outcome].columns
         return [name for name in frame if name in used], self.outcome
 
-    def read(self, frame: dict[str, Any], available: list[str]) -> tuple[list[str], Any, str]:
-        """The columns that the right side uses; the left side's values; and its name."""
+    def read(self, frame: dict[str, Any], available: list[str]) -> tuple[list[str], Any]:
+        """The columns that the right side uses, and the left side's values."""
         used, label = self.columns(list(frame), available)
-        return used, frame[label] if self._left is None else self._outcome(self._left, frame), label
+        return used, frame[label] if self._left is None else self._outcome(self._left, frame)
 
     def _outcome(self, expression: Expression, frame: dict[str, Any]) -> np.ndarray:
         columns = {name: as_column(frame[name], f"Column {name!r}") for name in expression.columns}
@@ -113,12 +112,13 @@ class Formula:
         gaps = np.any([missing(column) for column in columns.values()], axis=0)
         return np.where(gaps, np.nan, values[:, 0]) if gaps.any() else np.asarray(values[:, 0])
 
-    def learn(self, variables: Variables, frame: Frame, intercept: bool) -> "FormulaEncoding":
+    def learn(self, variables: Variables, frame: Frame, intercept: bool, partial_rows: bool) -> "FormulaEncoding":
+        """With `partial_rows`, `frame` is only some of the rows."""
         parts = [term for term in self._parts if intercept or term != [["1", "literal"]]]
         encoding = FormulaEncoding(variables, [["1", "literal"]] in parts, parts, context=self._context)
         check_width(encoding.estimated_width)
         learning = [text for text, each in encoding.expressions.items() if each.learns]
-        if learning and self.partial_rows:
+        if learning and partial_rows:
             raise ValueError(
                 f"{listed(learning)} would need all rows at once. Compute that column in each chunk instead."
             )

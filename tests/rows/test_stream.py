@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
-from jaxlogreg.fitting import streaming
+from jaxlogreg.fitting import reservoir
 from tests.oracle import excess, generated
 
 X, Y = generated(600)
@@ -17,7 +17,7 @@ def pieces(x=X, y=Y, size=100):
 
 
 def test_a_long_stream_takes_few_passes(monkeypatch):
-    monkeypatch.setattr(streaming, "SAMPLE_VALUES", 100_000)
+    monkeypatch.setattr(reservoir, "SAMPLE_VALUES", 100_000)
     x, y = generated(200_000, 5, raw=True)
     x, y, passes = x[np.argsort(y)], np.sort(y), itertools.count()
     model = jl.fit_stream(lambda: (next(passes), pieces(x, y, 20_000))[1], alpha=1)
