@@ -23,7 +23,7 @@ def candidates(x, y, names: str, alpha: float, l1_ratio: float) -> dict[str, pee
         elif name == "intelex":
             found["scikit-learn-intelex"] = peers.intelex(x, y)
         elif name.startswith("liblinear"):  # it penalises the intercept, unless that is scaled far up
-            options = {"dual": True, "intercept_scaling": 10} if name.endswith("dual") else {"intercept_scaling": 1000}
+            options = {"dual": name.endswith("dual"), "intercept_scaling": 10 if len(y) > 10_000 else 1000}
             found[name] = peers.sklearn(x, y, "liblinear", alpha, l1_ratio=l1_ratio, **options)
         elif name != "glum":
             found[f"scikit-learn {name}"] = peers.sklearn(x, y, name, alpha, l1_ratio=l1_ratio)
@@ -119,6 +119,7 @@ CASES = {
     "fit sparse tf-idf 20k x 30k, 20 classes": partial(
         fit, data=partial(workloads.text, 20_000, 30_000, 50, 20), solvers="newton-cg lbfgs"
     ),
+    "fit 10k x 3,000 corr": partial(fit, data=dense(10_000, 3000, "corr"), solvers="lbfgs newton-cg"),
     "fit 30k x 20 raw": partial(fit, data=dense(30_000, 20, "raw"), solvers=TALL),
     "fit 500k x 100 raw, Fortran order": partial(fit, data=partial(column_major, 500_000, 100, "raw"), solvers=TALL),
     "fit 1M x 30 raw, 0.1% events": partial(fit, data=rare_events, solvers=TALL),

@@ -76,6 +76,6 @@ def fastest(peers: dict[str, Peer], accurate: Callable[[object], bool]) -> dict[
                 found[name] = took, call
                 found[f"{name}, 1 thread"] = seconds(single), single
                 break
-            if took > GIVE_UP * min((each for each, _ in found.values()), default=20):
+            if took > GIVE_UP * min((each for each, _ in found.values()), default=8):
                 break
     return {name: found[name][1] for name in sorted(found, key=lambda name: found[name][0])[:2]}

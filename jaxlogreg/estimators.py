@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from .checks import check_count, check_number
@@ -21,6 +22,7 @@ from .fitting.penalty import checked_penalty
 from .limits import MOST_COVARIANCE_SIDE
 
 UNSET: Any = "deprecated"  # scikit-learn's own default for the arguments it is retiring
+NEVER = -1e30  # the logit of an impossible class
 L1_RATIOS = {"l2": 0.0, "l1": 1.0}
 
 
@@ -49,26 +51,31 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _fit(self, x: Source, y: np.ndarray, alpha: float, l1_ratio: float, weights: Any, init: Model | None) -> Self:
         fits = alpha or (x.data.shape[1] + 1) * len(set(y.tolist())) <= MOST_COVARIANCE_SIDE
-        options = {"intercept": self.fit_intercept, "class_weight": self.class_weight, "device": self.device}
-        weights = None if weights is None else np.asarray(weights)
-        self.model_ = model = fit(
-            x, y, alpha, l1_ratio, weights=weights, cov="model" if fits else None, init=init, **options
-        )
-        self.classes_ = model.classes.astype(y.dtype)
+        weights, class_weight = None if weights is None else np.asarray(weights), self.class_weight
+        if isinstance(class_weight, dict) and 0 in class_weight.values():
+            weights, class_weight = compute_sample_weight(class_weight, y) * (1 if weights is None else weights), None
+        options = {"intercept": self.fit_intercept, "class_weight": class_weight, "device": self.device, "init": init}
+        self.model_ = model = fit(x, y, alpha, l1_ratio, weights=weights, cov="model" if fits else None, **options)
+        self.classes_ = model.classes.astype(y.dtype) if weights is None or weights.all() else np.unique(y)
         self.coef_, self.intercept_ = np.array(model.coef, ndmin=2), np.array(model.intercept, ndmin=1)
+        if len(self.classes_) > len(model.classes):  # a class with no weight keeps its column, as in scikit-learn
+            places = np.searchsorted(self.classes_, model.classes)
+            self.coef_, self.intercept_ = (
+                np.zeros((len(self.classes_), len(model.names))),
+                np.full(len(self.classes_), NEVER),
+            )
+            self.intercept_[places], fitted = 0, places[len(places) == 2 :]
+            self.coef_[fitted], self.intercept_[fitted] = model.coef, model.intercept
         self.n_iter_, self.solver_ = np.array([model.statistics.sweeps]), "jaxlogreg"
         return self
 
     def _current(self) -> Model:
-        """`model_`, or a copy with whatever the user has since put in `coef_` and `intercept_`."""
-        model = self.model_
-        if (self.coef_ == model.coef).all() and (self.intercept_ == model.intercept).all():
-            return model
-        return replace(
-            model,
-            coef=self.coef_.reshape(model.coef.shape),
-            intercept=np.reshape(self.intercept_, np.shape(model.intercept)),
-        )
+        """A model with whatever is now in `coef_` and `intercept_`, which users may edit."""
+        coef, intercept = np.asarray(self.coef_), np.asarray(self.intercept_)
+        if len(self.classes_) == 2:
+            coef, intercept = coef.ravel(), intercept.reshape(())
+        same = np.array_equal(coef, self.model_.coef) and np.array_equal(intercept, self.model_.intercept)
+        return self.model_ if same else replace(self.model_, coef=coef, intercept=intercept, classes=self.classes_)
 
     def decision_function(self, X: Any) -> np.ndarray:
         X = self._checked(X)
@@ -183,8 +190,8 @@ class LogisticRegressionCV(_Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         x, y = self._training_data(X, y)
-        if not self.refit or self.use_legacy_attributes is True:
-            raise ValueError("refit=False and use_legacy_attributes=True are not supported. Leave them out.")
+        if not self.refit or self.use_legacy_attributes is True or self.penalty is None:
+            raise ValueError("refit=False, penalty=None and use_legacy_attributes=True are not supported.")
         self.alphas_ = self._grid()
         self.l1_ratios_ = np.atleast_1d(_ratio_for(self.penalty, self.l1_ratios)).astype(float)
         weights = None if sample_weight is None else np.asarray(sample_weight)
@@ -208,6 +215,11 @@ class LogisticRegressionCV(_Classifier):
         with np.errstate(divide="ignore"):
             self.Cs_, self.C_ = 1 / self.alphas_, float(np.reciprocal(self.alpha_))
         return self._fit(x, y, self.alpha_, self.l1_ratio_, weights, None)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """By `scoring`, or accuracy if that is not set."""
+        options = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return get_scorer(self.scoring or "accuracy")(self, X, y, **options)
 
     def _grid(self) -> np.ndarray:
         inverse = not (isinstance(self.Cs, str) and self.Cs == UNSET)

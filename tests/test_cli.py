@@ -142,6 +142,8 @@ def test_every_figure_is_written(run, tmp_path):
         ("fit data.csv --formula y~nope", "names 'nope'"),
         ("fit data.csv --alpha lots", "--alpha must be"),
         ("fit data.csv --l1-ratio 1", "without a penalty"),
+        ("fit data.csv --folds 3", "without --alpha cv"),
+        ("fit data.csv --formula y~b --drop b", "cannot be dropped"),
         ("fit data.csv --save data.csv", "would be overwritten"),
         ("fit data.csv --save no/model", "folder that exists"),
         ("fit data.csv --encoding nope", "unknown encoding"),
@@ -198,3 +200,39 @@ def test_a_model_of_adult_scores_its_test_file(real_data, run):
     output, notes = run("predict", "model", real_data / "adult.test")
     assert output.count("\n") == 1 + 16_281
     assert "15,060 labelled rows of this file: accuracy 0.847" in notes
+
+
+@pytest.mark.parametrize("content", ["b\n1\nNA\n\n2\n", 'b\n""\n1\n2\nNA\n', "b,w\n1,1\nNA,NA\n,\n\n2,1\n"])
+def test_rows_with_nothing_in_them_keep_their_place(content, run, tmp_path):
+    run("fit", "data.csv", "--formula", "y ~ b", "--save", "model")
+    (tmp_path / "new.csv").write_text(content)
+    pd.read_csv("new.csv", skip_blank_lines="," in content).to_parquet("new.parquet")
+    for name in ("new.csv", "new.parquet"):
+        table = pd.read_csv(io.StringIO(run("predict", "model", name)[0]))
+        assert table.p_ok.isna().tolist() == pd.read_parquet("new.parquet").b.isna().tolist()
+        assert len(table) == 4
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
+def test_missing_codes_booleans_and_dates(write, run):
+    frame = FRAME[["b", "y"]].assign(
+        flag=FRAME.w > 1, day=pd.Timestamp("2020-01-01") + pd.to_timedelta(FRAME.index % 40, "D")
+    )
+    frame.loc[:9, "b"] = -999
+    frame = frame.astype({"flag": "boolean"})
+    frame.loc[10] = None
+    getattr(frame, write)("coded", index=False)
+    result, notes = run("fit", "coded", "--target", "y", "--missing=-999", "--save", "model", "--json")
+    assert (result["rows"], column(result, "term")) == (4989, ["Intercept", "b", "flag"])
+    assert "'day' (dates)" in notes
+    output, _ = run("predict", "model", "coded")
+    assert_allclose(
+        pd.read_csv(io.StringIO(output)).p_ok, jl.load("model").predict_proba(frame.replace(-999, np.nan))[:, 1]
+    )
+
+
+def test_columns_without_names_cannot_shift(run):
+    FRAME[["y", "b", "w"]].to_csv("bare.csv", index=False, header=False)
+    FRAME[["b", "w"]].to_csv("short.csv", index=False, header=False)
+    run("fit", "bare.csv", "--target", "x0", "--drop", "x2", "--save", "model")
+    assert "training file had 3" in run("predict", "model", "short.csv", code=1)[1]

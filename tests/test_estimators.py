@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -94,7 +95,16 @@ def test_other_scorers_and_the_one_standard_error_rule():
     x, y = generated(300, 20)
     model = jl.LogisticRegressionCV(Cs=[0.01, 1], scoring="roc_auc").fit(x, y)
     assert_allclose(model.scores_[:, 0, 0], cross_val_score(jl.LogisticRegression(C=0.01), x, y, scoring="roc_auc"))
+    assert model.score(x, y) == pytest.approx(roc_auc_score(y, model.decision_function(x)))
     best, cautious = (jl.LogisticRegressionCV(alphas=30, selection=rule).fit(x, y) for rule in ("best", "1se"))
     scores = best.scores_[..., 0]
     line = scores.mean(0).max() - scores[:, scores.mean(0).argmax()].std(ddof=1) / np.sqrt(5)
     assert cautious.alpha_ == best.alphas_[scores.mean(0) >= line].max() > best.alpha_
+
+
+@pytest.mark.parametrize("classes", [3, 4])
+def test_a_class_without_weight_keeps_its_column(classes):
+    x, y = generated(classes=classes)
+    expected = np.insert(jl.fit(x[y != 1], y[y != 1], 1).predict_proba(x), 1, 0, axis=1)
+    assert_allclose(jl.LogisticRegression().fit(x, y, y != 1).predict_proba(x), expected, atol=1e-8)
+    assert_allclose(jl.LogisticRegression(class_weight={1: 0}).fit(x, y).predict_proba(x), expected, atol=1e-8)

@@ -62,7 +62,7 @@ def parser() -> argparse.ArgumentParser:
     group.add_argument(
         "--l1-ratio", metavar="R", type=float, default=0.0, help="0 for ridge (default), 1 for the lasso"
     )
-    group.add_argument("--folds", metavar="K", type=int, default=5, help="for --alpha cv; default: 5")
+    group.add_argument("--folds", metavar="K", type=int, help="for --alpha cv; default: 5")
     group.add_argument("--firth", action="store_true", help="Firth's correction, for small or separated data")
     group.add_argument("--no-intercept", action="store_true", help="fit no intercept")
     group.add_argument("--balanced", action="store_true", help="weight the classes equally")
@@ -71,7 +71,7 @@ def parser() -> argparse.ArgumentParser:
         "--cov", choices=["model", "HC0", "HC1", "HC2", "HC3", "none"], default="model", help="covariance"
     )
     group.add_argument("--intervals", choices=["wald", "profile"], default="wald", help="default: wald")
-    group.add_argument("--level", type=float, default=0.95, help="of the intervals; default: 0.95")
+    group.add_argument("--level", type=float, help="of the intervals; default: 0.95")
     group.add_argument("--term-tests", action="store_true", help="a likelihood-ratio test of each whole term")
 
     group = fit.add_argument_group("results")

@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
     for text in dataset.notes:
         note(text)
     model, validation = _fit(dataset, args)
-    model = replace(model, outcome=dataset.target, offset=args.offset or False)
+    model = replace(model, outcome=dataset.target, offset=args.offset or False, reading=dataset.reading)
     if args.save:
         model.save(args.save)
     scores = {"in_sample": _score(model, dataset, args)}
@@ -56,7 +56,9 @@ def run(args: Namespace) -> None:
 def _check(args: Namespace) -> None:
     check_destination(args.save, args.file)
     check_count(args.seed, "--seed", 0)
-    check_count(args.folds, "--folds", 2)
+    if args.folds is not None and args.alpha != "cv":
+        raise ValueError("--folds has no effect without --alpha cv.")
+    args.folds = check_count(5 if args.folds is None else args.folds, "--folds", 2)
     if args.holdout is not None:
         check_number(args.holdout, "--holdout", 0.001, 0.9)
     if args.alpha != "cv":
@@ -66,6 +68,9 @@ def _check(args: Namespace) -> None:
             raise ValueError(f"--alpha must be a number that is not negative, or cv; got {args.alpha!r}.") from None
     if args.l1_ratio and not args.alpha:
         raise ValueError("--l1-ratio has no effect without a penalty. Add --alpha 1, say, or --alpha cv.")
+    if args.level is not None and args.alpha:
+        raise ValueError("--level has no effect on a penalised fit, which has no intervals.")
+    args.level = 0.95 if args.level is None else args.level
     if args.plot:
         args.plot.mkdir(parents=True, exist_ok=True)
 

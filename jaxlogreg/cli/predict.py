@@ -8,12 +8,14 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..atomic import replacing
+from ..errors import listed
 from ..fitting.model import Model
 from ..progress import Progress
 from ..storage import load
@@ -64,19 +66,23 @@ def _chunks(model: Model, args: Namespace) -> Iterator[tuple[Any, Any]]:
             yield from ((with_indices(x, indices), y) for x, y in libsvm_chunks(args.file))
         return
 
-    file = TableFile(args.file, options)
+    known = model.reading
+    options = replace(
+        options,
+        missing=[*options.missing, *known.get("missing", [])],
+        ignore_case=options.ignore_case or known.get("ignore_case", False),
+    )
+    file = TableFile(args.file, options, keep_empty=True)
     inputs = file.names if by_position else list(variables)
     if by_position and len(inputs) != len(variables):
         raise ValueError(
             f"The model takes {len(variables)} unnamed columns in order, but {args.file} has {len(inputs)}."
         )
-    if not file.has_header and model.outcome not in (None, file.names[-1]) and not by_position:
-        file.check_has([model.outcome])  # without the label, the columns after it would all move up one
+    if not file.has_header and not by_position:
+        _check_unnamed(file, model)
     label = [model.outcome] if model.outcome in file.names and not by_position else []
     words = {name: levels for name, levels in variables.items() if levels and isinstance(levels[0], str)}
-    file.numeric |= {
-        name: True for name in inputs if name not in words and not isinstance((variables.get(name) or [0])[0], bool)
-    }
+    file.numeric |= {name: True for name in inputs if name not in words}
     file.keep_as_text([*words, *label * (model.classes.dtype.kind == "O")])
     file.labels = set(label)
     file.spellings = {name: {label_key(level): level for level in levels} for name, levels in words.items()}
@@ -89,6 +95,19 @@ def _chunks(model: Model, args: Namespace) -> Iterator[tuple[Any, Any]]:
         yield (
             np.column_stack([frame[name] for name in inputs]) if by_position else frame,
             frame[label[0]] if label else None,
+        )
+
+
+def _check_unnamed(file: TableFile, model: Model) -> None:
+    """Columns known only by position must be where they were in training. Only a final label may be left off."""
+    width = model.reading.get("unnamed_columns")
+    if width is None and not set(model.encoding.variables) <= set(file.names):
+        raise ValueError(
+            f"{file.path} has no header, but the model needs {listed(model.encoding.variables)} by name. Add one."
+        )
+    if width is not None and len(file.names) not in (width, width - (model.outcome == f"x{width - 1}")):
+        raise ValueError(
+            f"{file.path} has no header and {len(file.names)} columns, but the training file had {width}. Use the same."
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..solvers.minimise import NotFinite
 
 JITTER = 1e-13  # a column is dependent when what is left of it is below sqrt(JITTER), 3e-7, of its spread
 CLEARLY_INDEPENDENT = 1e-8
+OUTLYING = 100.0  # spreads from the centre
 
 
 class Dependence(NamedTuple):
@@ -66,15 +67,18 @@ def sample_first(rows: Rows, size: int, find: Callable[[Rows], Dependence]) -> D
     return find(rows)
 
 
-def unaliased(rows: Rows, free: np.ndarray) -> np.ndarray:
+def unaliased(rows: Rows, free: np.ndarray, spread: Any) -> np.ndarray:
     """`free` (1, 1 + columns) without the aliased columns. Of two that match, the later goes, as in R."""
 
     def find(part: Rows) -> Dependence:
-        gram = part.sum(kernels.gram, work=Work(1, 1))[0][0]
+        gram = part.sum(kernels.gram, None, work=Work(1, 1))[0][0]
         if not np.isfinite(gram).all():
             raise NotFinite
         if ((gram.diagonal() < 1e-280) & (gram[0] != 0)).any():
             raise ValueError("Values in x are so small that their squares underflow. Rescale them.")
+        if (gram.diagonal() > gram[0, 0] * (OUTLYING * spread) ** 2).any():
+            # One huge row would make its columns look alike. Shrinking rows changes no dependence.
+            gram = part.sum(kernels.gram, np.diag((OUTLYING * spread) ** -2.0), work=Work(1, 1))[0][0]
         # A column that is constant but for its last bits has no spread to speak of.
         varies = np.append(True, gram.diagonal()[1:] > gram[0, 0] * (1e-14 * rows.center) ** 2)
         return dependence(gram * varies * varies[:, None], free[0])

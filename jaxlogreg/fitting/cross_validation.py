@@ -83,6 +83,8 @@ def chosen_index(scores: np.ndarray, alphas: np.ndarray, selection: str) -> int:
     if selection not in ("best", "1se"):
         raise ValueError(f'selection must be "best" or "1se"; got {selection!r}.')
     means = scores.mean(0)
+    if np.isnan(means).all():
+        raise ValueError("The score is NaN in some fold for every alpha. Use larger folds, or another scoring.")
     best = int(np.nanargmax(means))
     slack = scores[:, best].std(ddof=1) / np.sqrt(len(scores)) if selection == "1se" and len(scores) > 1 else 0.0
     close = np.flatnonzero(means >= means[best] - slack)

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.linalg import cho_solve
 
 from ..core import Params
 from ..rows.base import Block
@@ -23,7 +24,7 @@ def solve(x: Array, y: Array, alpha: Any = 1.0, weights: Array | None = None, in
 
     `jit` and `vmap` work through it, and `grad` does by implicit differentiation: with respect to `x`, `y`,
     `weights` and `alpha`, which may hold a value for each column. A traced function cannot raise, so bad
-    values, or a fit that does not converge, give NaN.
+    values, or columns too nearly dependent for the dtype, give NaN.
     """
     if x.ndim != 2 or y.shape != x.shape[:1] or (weights is not None and weights.shape != y.shape):
         raise ValueError(
@@ -49,7 +50,9 @@ def _evaluate(table: Block, ridge: Array, theta: Array) -> tuple[Point, Array]:
 
 def _newton_step(hessian: Array, gradient: Array) -> Array:
     scale = jnp.diag(hessian) ** -0.5
-    return -scale * jnp.linalg.solve(hessian * scale * scale[:, None], scale * gradient[0])[None]
+    factor = jnp.linalg.cholesky(hessian * scale * scale[:, None])
+    resolved = jnp.diag(factor).min() ** 2 > 30 * jnp.finfo(factor.dtype).eps  # else the step is mostly rounding
+    return -scale * jnp.where(resolved, 1, jnp.nan) * cho_solve((factor, True), scale * gradient[0])[None]
 
 
 @jax.custom_jvp

@@ -67,9 +67,15 @@ def estimate(objective: Objective, start: np.ndarray, cold: bool = True, firth: 
     open_columns = unpenalised_columns(objective)
     if not open_columns[0, 1:].any() and not firth:
         return Estimate(objective, solve(objective, start, cold), None)
+    kinks, rows = objective.kinks, objective.rows
     if open_columns.shape[1] <= MOST_COVARIANCE_SIDE:
-        kept = unaliased(objective.rows, open_columns)
-        objective, open_columns = replace(objective, free=objective.free & (kept | ~open_columns)), kept
+        # A bounded column cannot stand in for another, nor another for it.
+        limited = (
+            False if kinks is None else objective.unflatten(np.isfinite(kinks.lower) | np.isfinite(kinks.upper)).any(1)
+        )
+        candidates = open_columns & np.logical_not(limited)
+        aliased = candidates & ~unaliased(rows, candidates, objective.spread)
+        objective, open_columns = replace(objective, free=objective.free & ~aliased), open_columns & ~aliased
         start = start * np.tile(objective.free, objective.classes)
     if firth:
         objective = with_firth_penalty(objective)
@@ -77,9 +83,9 @@ def estimate(objective: Objective, start: np.ndarray, cold: bool = True, firth: 
     solution = solve(objective, start, cold)
     if start.shape[1] > MOST_COVARIANCE_SIDE:
         return Estimate(objective, solution, _complete_separation(objective, solution))
-    if objective.kinks is not None:  # a coefficient that its bound stops is not unbounded
-        held = (solution.theta <= objective.kinks.lower) | (solution.theta >= objective.kinks.upper)
-        open_columns = open_columns & ~objective.unflatten(held).any(1)
+    if kinks is not None and np.any(limited):  # a coefficient that its bound stops is not unbounded
+        held = objective.unflatten((solution.theta <= kinks.lower) | (solution.theta >= kinks.upper)).any(1)
+        open_columns = unaliased(rows, open_columns & ~held, objective.spread)
     return Estimate(objective, solution, find_separation(objective, solution.theta, open_columns))
 
 

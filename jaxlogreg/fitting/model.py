@@ -1,6 +1,6 @@
 """A fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class Model:
     statistics: Statistics
     offset: str | bool  # whether the fit had one; its column's name, if it had that
     outcome: str | None = None  # the label's name, where it had one
+    reading: dict[str, Any] = field(default_factory=dict)  # how the command line read the training file
 
     def __post_init__(self) -> None:
         for name in ("coef", "intercept", "classes"):

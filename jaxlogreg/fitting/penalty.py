@@ -37,7 +37,9 @@ class Penalty:
             kinks = Kinks(
                 strength * self.l1_ratio, np.tile(self.lower, (1, classes)), np.tile(self.upper, (1, classes))
             )
-        return Objective(problem.rows, classes, strength * (1 - self.l1_ratio), problem.free, kinks)
+        return Objective(
+            problem.rows, classes, strength * (1 - self.l1_ratio), problem.free, kinks, spread=problem.spread
+        )
 
 
 def checked_penalty(encoding: Encoding, l1_ratio: float, factors: Any = None, bounds: Any = None) -> Penalty:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..rows.base import Block, Rows
-from ..rows.memory import MemoryRows, typical_row
+from ..rows.memory import MemoryRows
+from ..rows.typical import center_and_spread
 from ..tables.columns import level_array
 from ..tables.encoding import Encoding
 from .classes import choose_classes
@@ -20,6 +21,7 @@ from .tally import Tally, cluster_numbers, total
 @dataclass(frozen=True)
 class Problem:
     rows: Rows
+    spread: np.ndarray  # of the intercept and each column
     encoding: Encoding
     classes: np.ndarray
     class_totals: np.ndarray  # their weights
@@ -73,8 +75,9 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
     def find_bad_value() -> None:
         everywhere(setup, lambda: encoding.check_finite(table.x, chunk.numbers))
 
-    rows = MemoryRows(table, shared_center(table, encoding, setup), setup.device)
-    problem = assemble(rows, encoding, classes, class_weights, tally, setup.given, find_bad_value, setup)
+    center, spread = shared_scales(table, encoding, setup)
+    rows = MemoryRows(table, center, setup.device)
+    problem = assemble(rows, spread, encoding, classes, class_weights, tally, setup.given, find_bad_value, setup)
     return replace(problem, kept=chunk.numbers)
 
 
@@ -97,13 +100,14 @@ def everywhere(
     return results[0], gathered
 
 
-def shared_center(table: Block, encoding: Encoding, setup: Setup) -> np.ndarray:
-    """Without an intercept to absorb it, centring would change the model."""
-    return everywhere(setup, lambda: typical_row(table))[1][0] if encoding.intercept else np.zeros(encoding.width)
+def shared_scales(table: Block, encoding: Encoding, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+    """One centre and spread for all processes. Without an intercept to absorb it, centring would change the model."""
+    return everywhere(setup, lambda: center_and_spread(table, encoding.intercept))[1][0]
 
 
 def assemble(
     rows: Rows,
+    spread: np.ndarray,
     encoding: Encoding,
     classes: list[Any],
     class_weights: np.ndarray | None,
@@ -119,4 +123,14 @@ def assemble(
     totals = np.array([tally.classes[label] for label in classes], float)
     if class_weights is not None:
         totals, given = totals * class_weights, given | {"class_weight": True}
-    return Problem(rows, encoding, level_array(classes), totals, tally, given, find_bad_value, setup.label_name)
+    return Problem(
+        rows,
+        np.append(1.0, spread),
+        encoding,
+        level_array(classes),
+        totals,
+        tally,
+        given,
+        find_bad_value,
+        setup.label_name,
+    )

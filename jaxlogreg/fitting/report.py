@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import ConvergenceWarning, warn
 from ..inference import covariance as covariances
 from ..inference.likelihood import Profile, value_without
 from ..inference.statistics import Statistics, chi_squared_tail, normal_quantile
@@ -143,6 +144,11 @@ def _uncertainty(problem: Problem, fitted: Estimate, request: Request, basics: S
         profile = Profile(objective, against_first_class(theta, classes), solution.value[0], bread)
         places, ends = np.flatnonzero(finite), np.full((len(finite), 2), np.nan)
         ends[places] = profile.intervals(places, request.level)
+        if lost := int(np.isnan(ends[places]).sum()):
+            warn(
+                f"{lost} end(s) of the profile intervals could not be found, and are NaN. Use fewer terms.",
+                ConvergenceWarning,
+            )
         found["intervals"] = _contrasts(ends, classes)
         if request.firth:
             p_values = np.full(len(finite), np.nan)

@@ -6,8 +6,11 @@ from typing import Any
 from ..errors import listed
 from ..tables.columns import Coded, as_coded, by_name, is_frame, merged_totals
 from ..tables.encoding import Dummies, Encoding, Positional, check_width
+from ..tables.layout import NUMBER
 from .complete import Complete, Setup
 from .tally import Tally, check_enough_rows
+
+FEW_LEVELS = 20
 
 
 def describe_columns(x: Any, complete: Complete, setup: Setup) -> int | dict[str, Any]:
@@ -15,10 +18,30 @@ def describe_columns(x: Any, complete: Complete, setup: Setup) -> int | dict[str
     if not isinstance(complete.x, dict):
         return dict.fromkeys(by_name(x)) if is_frame(x) else complete.x.shape[1]
     categories = () if setup.formula is None else setup.formula.categories
+    for name, column in complete.x.items():
+        if isinstance(column, Coded) and not column.declared and name not in categories:
+            _check_is_categories(name, column)
     return {
         name: as_coded(column).totals() if isinstance(column, Coded) or name in categories else None
         for name, column in complete.x.items()
     }
+
+
+def _check_is_categories(name: str, column: Coded) -> None:
+    """Numbers with a stray word, or identifiers, would silently become thousands of columns."""
+    if len(column.levels) <= FEW_LEVELS:
+        return
+    words = [level for level in column.levels if not NUMBER.fullmatch(str(level).strip())]
+    remedy = f"If it really holds categories, give it a categorical type, or write C({name}) in a formula."
+    if 0 < len(words) <= len(column.levels) / 10:
+        raise ValueError(
+            f"Column {name!r} holds numbers as text, with {listed(words, 3)} among them. "
+            f"Convert it to numbers, or read the file with jaxlogreg.read_table. {remedy}"
+        )
+    if len(column.levels) > 0.9 * len(column) and len(column.levels) > 5 * FEW_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has another value in nearly every row, as identifiers do. Leave it out. {remedy}"
+        )
 
 
 def merged_columns(merged: Any, part: Any) -> Any:

@@ -39,8 +39,10 @@ def against_first_class(theta: np.ndarray, classes: int) -> np.ndarray:
 
 
 def undecided_grams(objective: Objective, rows: Rows, theta: np.ndarray, proof: bool = False) -> np.ndarray:
-    arguments = (objective.unflatten(theta), PROOF_MARGIN if proof else DECIDED_MARGIN, float(not proof))
-    (grams,) = rows.sum(kernels.undecided_gram, *arguments, work=objective.work(len(theta), True))
+    kernel, margin = (
+        (kernels.plain(kernels.undecided_gram), PROOF_MARGIN) if proof else (kernels.undecided_gram, DECIDED_MARGIN)
+    )
+    (grams,) = rows.sum(kernel, objective.unflatten(theta), margin, work=objective.work(len(theta), True))
     return from_pairs(grams, objective.classes)
 
 
@@ -57,7 +59,9 @@ def find_separation(objective: Objective, theta: np.ndarray, among: np.ndarray) 
         # Usually the fit itself, cut down to the open directions, is the proof. If not, fit those alone.
         witness = (open_.vectors @ theta[0, open_.columns])[None]
         if len(left_open(objective.rows, witness, proof=True).columns) != len(open_.columns):
-            restricted = replace(objective, ridge=0 * objective.ridge, kinks=None, basis=open_.vectors[None])
+            restricted = replace(
+                objective, ridge=0 * objective.ridge, kinks=None, basis=open_.vectors[None], plain=True
+            )
             theta = witness = minimise(restricted, 0 * theta, UNPENALISED_TOLERANCE).theta
             narrower = left_open(objective.rows, witness, proof=True)
             if len(narrower.columns) < len(open_.columns):

@@ -18,7 +18,7 @@ from .classes import choose_classes
 from .complete import PER_ROW, Complete, Setup, complete_rows
 from .fingerprints import FRESH, check_same, fingerprint
 from .inputs import Chunk, checked_chunk
-from .problem import Problem, assemble, everywhere, shared_center
+from .problem import Problem, assemble, everywhere, shared_scales
 from .reservoir import Reservoir
 from .schema import describe_columns, learn_encoding, merged_columns
 from .tally import Tally, cluster_numbers, total
@@ -125,6 +125,7 @@ def problem_in_chunks(chunks: Callable[[], Any], y: Any, setup: Setup) -> Proble
         check_same(stream.prints, seen)
 
     sample = stream.sample.table(classes, class_weights)
-    kept = MemoryRows(sample, shared_center(sample, encoding, setup), setup.device)
+    center, spread = shared_scales(sample, encoding, setup)
+    kept = MemoryRows(sample, center, setup.device)
     rows = StreamRows(tables, sum(count for count, _ in stream.prints.values()), kept, setup.device)
-    return assemble(rows, encoding, classes, class_weights, tally, stream.given or {}, lambda: None, setup)
+    return assemble(rows, spread, encoding, classes, class_weights, tally, stream.given or {}, lambda: None, setup)

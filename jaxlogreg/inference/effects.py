@@ -10,7 +10,8 @@ import pandas as pd
 from jax import Array
 from scipy.special import expit, logsumexp
 
-from ..checks import is_sparse
+from ..checks import check_finite, is_sparse
+from ..errors import warn
 from ..rows.base import Block, Work
 from ..rows.eager import design_blocks
 from ..tables.columns import Coded, is_frame
@@ -111,7 +112,7 @@ def marginal_effects(model: "Model", x: Any, level: float, offset: Any) -> pd.Da
         flat, signs = jacobian.reshape(len(effect), -1), model.statistics.signs
         unbounded = signs is not None and (abs(change) @ signs[:, 1:].any(0).astype(float)).any()
         names.append(name)
-        effects.append(effect)
+        effects.append(effect * np.nan if unbounded and kernel is _slope else effect)
         variance = effect * np.nan if covariance is None or unbounded else np.vecdot(flat @ covariance, flat)
         errors.append(np.sqrt(variance.clip(0)))
 
@@ -142,6 +143,9 @@ def _changes(
         elif not frame or isinstance(encoding, Dummies):
             ones = (np.ones(rows), np.full(rows, encoding.terms[name][0]), np.arange(rows + 1))
             yield name, _slope, matrix, sparse.csr_array(ones, matrix.shape)
+        elif encoding.has_steps(name):
+            remedy = "For the effect of crossing a threshold, make the groups a text column and refit."
+            warn(f"{name!r} enters the formula in steps, so it has no slope and is left out. {remedy}", UserWarning)
         else:
             yield name, _slope, matrix, _derivative(encoding, frame, name)
 
@@ -154,7 +158,8 @@ def _derivative(encoding: Encoding, frame: dict[str, Any], name: str) -> Any:
     ends = np.array([values - step, values + step])
     try:
         low, high = (encoding.matrix(frame | {name: end}) for end in ends)
-    except ValueError:  # a spline stops at the ends of its training data
+        check_finite(low, name)
+    except ValueError:  # a spline or a square root stops at the end of its range
         ends = ends.clip(values.min(), values.max())
         low, high = (encoding.matrix(frame | {name: end}) for end in ends)
     change = high - low

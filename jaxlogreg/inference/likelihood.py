@@ -13,6 +13,7 @@ from ..solvers.objective import Objective
 from .statistics import normal_quantile, uncentring
 
 MOST_ROUNDS = 40
+FEW_ROWS_PER_PARAMETER = 50
 BATCH_VALUES = 2**23
 
 
@@ -38,14 +39,19 @@ class Profile:
             estimates, errors, paths = self._paths(both[batch])
             distance = z * errors * np.where(batch % 2, 1, -1)
             theta, open_ = self._theta + paths * distance[:, None], np.ones(len(batch), bool)
+            inside, outside = 0 * distance, np.inf * distance
             for _ in range(MOST_ROUNDS):
                 solution = self._refit(both[batch], theta)
                 root = np.sqrt(2 * np.maximum(solution.value - self._value, 1e-300))
-                # Newton's method on the signed root, which is nearly a straight line.
-                change = (z - root) * root / np.vecdot(solution.gradient, paths)
-                change = distance * np.clip(np.nan_to_num(change / distance, nan=1), -0.5, 2) * open_
+                inside, outside = np.where(root < z, distance, inside), np.where(root < z, outside, distance)
+                # Newton's method on the signed root, which is nearly a straight line; else bisection.
+                target = distance + (z - root) * root / np.vecdot(solution.gradient, paths)
+                settled = (abs(z - root) < 3e-4) & solution.converged
+                sound = ((target - inside) * (outside - target) > 0) & (abs(target) < 3 * abs(distance))
+                fallback = np.where(np.isinf(outside), 3 * distance, (inside + outside) / 2)
+                change = (np.where(sound | settled, target, fallback) - distance) * open_
                 distance, theta = distance + change, solution.theta + paths * change[:, None]
-                open_ &= ~((abs(z - root) < 3e-4) & solution.converged)
+                open_ &= ~settled
                 if not open_.any():
                     break
             ends[batch] = np.where(open_, np.nan, estimates + distance)
@@ -71,9 +77,21 @@ class Profile:
         basis = np.zeros((len(places), start.shape[1], len(self._moving) - 1))
         basis[:, self._moving] = np.linalg.qr(held[..., None], mode="complete").Q[..., 1:] * self._scale[:, None]
         objective = replace(self._objective, basis=basis)
-        directions = Directions(objective, len(start))
-        directions.curvature = Full(self._information)
-        return minimise(objective, start, max(1e-8 / self._value, 1e-15), directions=directions)
+
+        def from_start(start: np.ndarray) -> Solution:
+            directions = Directions(objective, len(start))
+            directions.curvature = Full(self._information)
+            return minimise(objective, start, max(1e-8 / self._value, 1e-15), directions=directions)
+
+        solution = from_start(start)
+        if objective.exact_hessian or objective.rows.count > FEW_ROWS_PER_PARAMETER * start.shape[1]:
+            return solution
+        # On little data Firth's objective can have several minima, so also start with all else at zero.
+        other = from_start(np.eye(start.shape[1])[places] * np.vecdot(self._readers[places], start)[:, None])
+        better = other.converged & ((other.value < solution.value - 1e-7) | ~solution.converged)
+        for name in ("theta", "value", "gradient", "converged"):
+            getattr(solution, name)[better] = getattr(other, name)[better]
+        return solution
 
     def _batches(self, count: int) -> Iterator[np.ndarray]:
         size = max(1, BATCH_VALUES // self._theta.size**2)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..tables.encoding import Positional
 from . import rendering
 from .statistics import chi_squared_tail, wald_columns
 
@@ -44,8 +45,11 @@ def lr_test(smaller: "Model", larger: "Model") -> LikelihoodRatio:
             f"The models were fitted to different rows or outcomes ({small.rows:,} and {large.rows:,} rows). "
             "Drop the rows that either model lacks a value for, then fit both."
         )
-    if small.parameters == large.parameters or large.deviance > small.deviance * (1 + 1e-8):
-        raise ValueError("The models are not nested: the larger must hold every term of the smaller, and more.")
+    inner, outer = (each.encoding for each in sorted((smaller, larger), key=lambda each: each.statistics.parameters))
+    by_name = not isinstance(inner, Positional) and not isinstance(outer, Positional)
+    foreign = by_name and not inner.variables.keys() <= outer.variables.keys()
+    if foreign or small.parameters == large.parameters or large.deviance > small.deviance * (1 + 1e-8):
+        raise ValueError("The models are not nested. Fit the larger to every variable of the smaller, with more terms.")
     return _test(max(small.deviance - large.deviance, 0.0), large.parameters - small.parameters)
 
 

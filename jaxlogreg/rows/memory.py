@@ -122,20 +122,3 @@ def _draw(table: Block, count: int) -> tuple[np.ndarray, np.ndarray]:
         rows.append(picks if isinstance(stratum, int) else stratum[picks])
         weights.append(np.full(drawn, size / drawn))
     return np.concatenate(rows), np.concatenate(weights)[None]
-
-
-def typical_row(table: Block) -> np.ndarray:
-    """A centre for the columns: medians of a few rows, which outliers cannot move and constants equal exactly."""
-    counted: Any = range(table.x.shape[0]) if table.weights is None else np.flatnonzero(table.weights.any(0))
-    if not len(counted):
-        return np.zeros(table.x.shape[1])
-    picks = [counted[len(counted) * step // 15] for step in range(15)]
-    if not is_sparse(table.x):
-        return np.sort(np.asarray(table.x[np.array(picks)], np.float64), axis=0)[7]
-    from .sparse import offset_columns
-
-    few, center = table.x[picks], np.zeros(table.x.shape[1])
-    full = np.flatnonzero(np.bincount(few.indices, minlength=len(center)) == len(picks))
-    values = np.sort(few[:, full].toarray(), axis=0)
-    center[full] = np.where(np.abs(values[7]) > 30 * (values[-1] - values[0]), values[7], 0.0)
-    return offset_columns(table.x, center)

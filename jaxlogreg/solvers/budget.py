@@ -42,7 +42,9 @@ class Budget:
         if rows.sparse:
             self._gram = min(3 * self._gram, 5 * values**2 + 50)
         self._largest_sample = rows.largest_sample
-        self._factorisations = 1 if objective.kinks is None else 2
+        self._factorisations = (
+            1 if objective.kinks is None else max(2, (self._parameters / 400) ** 2)
+        )  # the pivots add up
         self._kronecker_allowed = self._classes > 1 and objective.kinks is None
         self.restricted = objective.basis is not None
 
@@ -112,6 +114,10 @@ def build(plan: Plan, objective: Objective, theta: np.ndarray, dtype: type) -> t
         products, gram = rows.sum(kernels.hessian_factors, shaped, work=work)
         curvature, diagonal = Kronecker(products, gram, float32), gram.diagonal()
     else:
-        (grams,) = rows.sum(kernels.hessian, shaped, work=objective.work(fits, True, dtype))
+        (grams,) = rows.sum(
+            kernels.plain(kernels.hessian) if objective.plain else kernels.hessian,
+            shaped,
+            work=objective.work(fits, True, dtype),
+        )
         curvature, diagonal = Full(from_pairs(grams, objective.classes), float32), grams[:, 0].diagonal(0, 1, 2)
     return curvature, plan.rows < objective.rows.count and bool(((diagonal == 0) & objective.free).any())

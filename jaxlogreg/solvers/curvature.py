@@ -12,6 +12,7 @@ from ..threads import blas_threads
 from .objective import Objective
 
 LAPACK_SIZE = 96  # above this a Cholesky factor from SciPy repays importing it
+JITTERS = [10.0**power for power in range(-15, 6, 2)]
 FLOAT32_PIVOT = 1e-4  # a smaller pivot of a float32 Hessian is mostly rounding
 
 
@@ -30,7 +31,7 @@ class Inverse:
         self.scale = np.where(diagonal > 0, diagonal, np.inf) ** -0.5  # a flat direction gets no step
         self._scaled = np.multiply(matrices, self.scale[:, None], order="C")
         self._scaled *= self.scale[:, :, None]
-        for jitter in 10.0 ** np.arange(-15, 4, 2):
+        for jitter in JITTERS:
             self._scaled.reshape(len(matrices), size * size)[:, :: size + 1] = 1 + jitter
             try:
                 with blas_threads.all_for(size):
@@ -39,6 +40,7 @@ class Inverse:
             except np.linalg.LinAlgError:
                 if float32:
                     raise NeedsFloat64 from None
+                self._scaled.clip(-1, 1, out=self._scaled)  # anything larger is rounding in a nearly flat direction
         else:
             raise FloatingPointError
         if float32 and self.factor.diagonal(0, 1, 2).min(initial=1) ** 2 < FLOAT32_PIVOT:

@@ -1,5 +1,7 @@
 """Where to step next: keeps a curvature estimate, and replaces it when progress no longer justifies it."""
 
+from typing import Any
+
 import numpy as np
 
 from . import proximal
@@ -62,7 +64,7 @@ class Directions:
             return False
         if self.curvature is not None and self._age < 2:
             return False
-        plan = self.budget.plan(self._sweeps + 4 * self._refusals, self._plan)
+        plan = self.budget.plan(self._sweeps + 4 * min(self._refusals, 3), self._plan)
         last = self._plan or Plan(Full, 0, 0)
         better = plan.kind is not last.kind or plan.rows > last.rows
         if self.curvature is not None and not (better and self._refusals >= 2):
@@ -111,7 +113,22 @@ class Directions:
         if not isinstance(self.curvature, Full):
             # A rough curvature understates the gap by up to its condition number, and sweeps grow as its root.
             gap = gap * np.clip((self._own_sweeps / 20) ** 2, 1, 1e4)
-        return direction, slope, gap
+        return direction, slope, np.maximum(gap, self._gap_without_outliers(point))
+
+    def _gap_without_outliers(self, point: Point) -> Any:
+        """A tenth of what the best single coordinate would gain, were all its values typical.
+
+        An outlier's curvature vanishes as its row saturates, but until then it makes the usual gap look tiny.
+        """
+        objective = self._objective
+        if objective.spread is None or objective.basis is not None:
+            return 0.0
+        slope = point.gradient
+        if objective.kinks is not None:
+            slope = proximal.stretch(point.theta, slope, objective.kinks).slope
+        # The objective bounds the sum of the rows' variances.
+        curvature = point.value[:, None, None] * objective.spread**2 + objective.unflatten(objective.ridge) + 1e-300
+        return 0.05 * (objective.unflatten(slope * slope) * objective.free[:, None] / curvature).max((1, 2))
 
     def _propose(self, point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         kinks, curvature = self._objective.kinks, self.curvature

@@ -36,7 +36,7 @@ class Binary:
         return self.xp.copysign(0.5 - self._smaller, self.z)
 
     def undecided(self, y: Any, margin: float) -> Any:
-        """1 for each pair in which the label does not win by `margin`."""
+        """1 where the label does not win by `margin`."""
         return ~(((self.z > margin) & (y == 1)) | ((self.z < -margin) & (y == 0)))
 
 
@@ -67,8 +67,8 @@ class Multinomial:
         return pair_products(self.probabilities())
 
     def undecided(self, y: Any, margin: float) -> Any:
-        own_logit = (self.z * self._is_label(y)).sum(1, keepdims=True)
-        return pair_products((self.z >= own_logit - margin).astype(self.z.dtype))
+        """1 for each pair among the label and the classes within `margin` of the likeliest."""
+        return pair_products(self.xp.maximum(self._is_label(y), self.z >= -margin))
 
 
 def family(z: Any) -> Binary | Multinomial:

@@ -1,8 +1,9 @@
 """The sums over a block of rows that the solver asks for."""
 
+from functools import cache
 from typing import Any
 
-from ..rows.base import Block
+from ..rows.base import Block, Kernel
 from ..rows.matrices import matmul
 from .families import Multinomial, family
 
@@ -70,16 +71,22 @@ def hessian_factors(block: Block, theta: Any) -> tuple[Any, Any]:
     return matmul(weighted(first, p)[0], p[0].T), block.x.grams(weighted(first, rows.variances()).sum(1))[0]
 
 
-def gram(block: Block) -> tuple[Any]:
-    """x' x over the rows that count, for each set of weights."""
-    return (block.x.grams(counted(block)),)
+def gram(block: Block, tempering: Any) -> tuple[Any]:
+    """x' x over the rows that count. With `tempering`, a row is shrunk once its quadratic form in that passes 1."""
+    shrinking = 1 if tempering is None else 1 + block.x.quadratic_forms(tempering[None])
+    return (block.x.grams(counted(block) / shrinking),)
 
 
-def undecided_gram(block: Block, theta: Any, margin: Any, with_offset: Any) -> tuple[Any]:
+def undecided_gram(block: Block, theta: Any, margin: Any) -> tuple[Any]:
     """Like `hessian`, but with weight 1 on what `theta` leaves undecided, and 0 on the rest."""
-    rows = family(logits(block if block.offset is None else block._replace(offset=block.offset * with_offset), theta))
-    open_pairs = rows.undecided(spread(block.y, len(theta)), margin) * spread(counted(block), len(theta))
-    return (each_column(block.x.grams, open_pairs),)
+    open_pairs = family(logits(block, theta)).undecided(spread(block.y, len(theta)), margin)
+    return (each_column(block.x.grams, open_pairs * spread(counted(block), len(theta))),)
+
+
+@cache
+def plain(kernel: Kernel) -> Kernel:
+    """The same sum with no offsets, and a weight of 1 on every row that counts."""
+    return lambda block, *args: kernel(block._replace(weights=counted(block), offset=None), *args)
 
 
 def counted(block: Block) -> Any:

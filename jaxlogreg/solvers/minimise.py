@@ -11,7 +11,8 @@ from .curvature import Full
 from .directions import Directions
 from .objective import Objective
 
-MOST_NEWTON_STEPS = 300
+MOST_NEWTON_STEPS = 1000
+PATIENCE = 200  # sweeps in which the objective must fall by more than rounding
 MOST_SWEEPS = 20_000
 WARM_UP_SWEEPS = 12
 
@@ -57,7 +58,7 @@ def minimise(
     usable = usable and (hessian is None or np.isfinite(hessian).all())
     if not usable and dtype is np.float64:
         raise NotFinite
-    state, sweeps = step.init(point), 1
+    state, sweeps, earlier = step.init(point), 1, point.value
     with Progress("fit", "sweeps") as progress, np.errstate(all="ignore"):
         if usable:
             directions.begin(objective, hessian)
@@ -70,19 +71,24 @@ def minimise(
                 state = step.aim(state, *directions(state.point), directions.newton, goal)
             if state.status.all() or sweeps >= most_sweeps:
                 break
+            if sweeps % PATIENCE == 0:
+                if (state.point.value >= earlier * (1 - 100 * goal.noise)).all():
+                    break
+                earlier = state.point.value
             before = state.point
             point, hessian = objective.evaluate(step.trial(state), directions.newton, dtype)
             state, sweeps = step.receive(state, point, goal), sweeps + 1
             directions.learn(before, state, hessian)
             progress.advance()
 
-    converged = state.status == step.CONVERGED
+    close = (state.status == step.RUNNING) & (state.gap <= goal.promise * state.point.value) & (sweeps >= PATIENCE)
+    converged = (state.status == step.CONVERGED) | close
     if dtype is np.float32 and not converged.all() and sweeps < most_sweeps:
         rest = minimise(
             objective, state.point.theta, tolerance, directions=directions, most_sweeps=most_sweeps - sweeps
         )
         return rest._replace(sweeps=sweeps + rest.sweeps)
-    settled = directions.newton and bool((state.gap <= 10 * step.FLOOR * state.point.value).all())
+    settled = directions.newton and bool((state.gap <= 0.01 * step.FLOOR * state.point.value).all())
     exact = directions.curvature.hessian if settled and isinstance(directions.curvature, Full) else None
     theta = step.answer(state)
     if objective.kinks is not None:
@@ -94,6 +100,6 @@ def minimise(
 
 def _warm_up(objective: Objective, start: np.ndarray, count: int) -> np.ndarray:
     """A rough fit to a sample: no closer than sampling error warrants, so that it cannot overfit far."""
-    sample = replace(objective, rows=objective.rows.sample(count))
+    sample = replace(objective, rows=objective.rows.sample(count), spread=None)
     tolerance = 0.1 * start.shape[1] / count
     return minimise(sample, start, tolerance, float32=True, most_sweeps=WARM_UP_SWEEPS, cold=True).theta

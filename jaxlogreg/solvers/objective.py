@@ -41,6 +41,8 @@ class Objective:
     free: np.ndarray  # (fits or 1, 1 + columns); the other columns keep their starting values in every class
     kinks: Kinks | None = None
     basis: np.ndarray | None = None  # (fits, parameters, k): if given, steps are combinations of these k alone
+    spread: np.ndarray | None = None  # (1 + columns,): what is typical of each, whatever its outliers
+    plain: bool = False  # leave out the offsets, and count each row once
 
     def unflatten(self, theta: np.ndarray) -> np.ndarray:
         return theta.reshape(len(theta), self.classes, -1)
@@ -51,7 +53,7 @@ class Objective:
     def evaluate(self, theta: np.ndarray, hessian: bool, dtype: Any = np.float64) -> tuple[Point, np.ndarray | None]:
         """One sweep. The Hessian, if asked for, leaves out the penalty."""
         kernel = kernels.loss_gradient_and_hessian if hessian else kernels.loss_and_gradient
-        work = self.work(len(theta), hessian, dtype)
+        kernel, work = kernels.plain(kernel) if self.plain else kernel, self.work(len(theta), hessian, dtype)
         loss, gradient, *grams = self.rows.sum(kernel, self.unflatten(theta), work=work)
         if self.kinks is not None:
             loss = loss + (self.kinks.lasso * abs(theta)).sum(1)

@@ -48,6 +48,7 @@ def minimise_in_row_space(objective: Objective, start: np.ndarray, tolerance: fl
         rows=MemoryRows(rows.table._replace(x=square), np.zeros(size - 1), "cpu"),
         ridge=objective.unflatten(objective.ridge)[..., :size].reshape(len(objective.ridge), -1),
         free=objective.free[:, :size],
+        spread=None,
     )
     guess = np.zeros((len(start), objective.classes, size))
     fitted = narrow.unflatten(minimise(narrow, guess.reshape(len(start), -1), tolerance).theta)

@@ -60,7 +60,7 @@ def aim(state: State, direction: Any, slope: Any, gap: Any, exact: bool, goal: G
     # The objective is convex and positive, so a step that predicts over twice all of it is too long.
     length = 2 * value / xp.maximum(-slope, 2 * value + 1e-30)
     # Far from the optimum, curvature falls along the step as rows grow more certain, so Newton's is too short.
-    length = length * (1 + goal.stretch * xp.minimum(gap / (value + 1e-30), 0.4))
+    length = length * (1 + goal.stretch * xp.minimum(-0.5 * slope / (value + 1e-30), 0.4))
     fresh = (direction, length, slope, gap, ratio, rate)
     aimed = state.moved & (state.status == RUNNING)
     fresh = _choose(aimed, fresh, state[1:7])

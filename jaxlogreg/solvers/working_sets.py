@@ -49,6 +49,7 @@ def minimise_in_working_sets(objective: Objective, start: np.ndarray, tolerance:
             rows=rows,
             ridge=objective.ridge[:, places],
             free=objective.free[:, chosen],
+            spread=None if objective.spread is None else objective.spread[chosen],
             kinks=Kinks(*(each[:, places] for each in kinks)),
         )
         solution = minimise(narrow, theta[:, places], aim)

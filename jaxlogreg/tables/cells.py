@@ -41,6 +41,17 @@ def decimal_mark(cells: list[str], separator: str) -> str | None:
     return "." if dot and not comma else "," if comma and not dot and separator != "," else None
 
 
+def is_plain_number(word: str) -> bool:
+    return "," not in word and not np.isnan(_numbers([word], ".")[0]) and " " not in word
+
+
+def with_booleans_as_digits(column: Coded) -> Coded:
+    """So that true and false mean the same in CSV, in Parquet and in a frame."""
+    digits = {"false": "0", "true": "1"}
+    is_boolean = len(column.levels) <= 6 and all(word.casefold() in digits for word in column.levels)
+    return respelled(column, lambda word: digits[word.casefold()]) if is_boolean else column
+
+
 def cleaned(word: str) -> str:
     return unicodedata.normalize("NFC", word.strip().strip("\0"))
 
@@ -80,7 +91,7 @@ def interpreted(column: Coded, name: str, decimal: str | None, numeric: bool | N
         word = words[column.codes[row]]
         raise ValueError(
             f"column {name!r} holds numbers, but row {first_row + row + 1:,} of the data has {word!r}. "
-            "Correct it, call it missing (--missing), read the column as --categories, or --drop the column."
+            "Correct it, call it missing (--missing), read the column as --categories, or leave it out."
             + " If that row is the header, pass --header."
             * (first_row + row == 0)
         )
@@ -104,7 +115,7 @@ def check_one_case(levels: Iterable[str], name: str) -> None:
 
 def with_whole_numbers(column: Column) -> Column:
     """Integers where every value is one, so that labels and levels read 1 and not 1.0."""
-    if isinstance(column, Coded) or (column[:100] % 1).any():
+    if isinstance(column, Coded) or (column[:100] != np.floor(column[:100])).any():
         return column
     with np.errstate(invalid="ignore"):
         whole = column.astype(np.int64)

@@ -17,9 +17,10 @@ from ..errors import listed
 class Coded:
     codes: np.ndarray  # -1 where the value is missing
     levels: np.ndarray
+    declared: bool = True  # as categories, by the user; otherwise it is merely text
 
     def __getitem__(self, rows: Any) -> "Coded":
-        return Coded(self.codes[rows], self.levels)
+        return Coded(self.codes[rows], self.levels, self.declared)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -83,11 +84,12 @@ def as_column(values: Any, name: str) -> Column:
         if values.dtype.base_type().__name__ in ("String", "Categorical", "Enum"):
             import polars
 
+            declared = values.dtype != polars.String
             if values.dtype != polars.Enum:
                 values = values.cast(polars.String)
                 values = values.cast(polars.Enum(values.drop_nulls().unique().sort()))
             codes = values.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-            return Coded(codes, np.array(values.dtype.categories.to_list(), object))
+            return Coded(codes, np.array(values.dtype.categories.to_list(), object), declared)
     elif library == "pandas":
         import pandas
 
@@ -135,7 +137,7 @@ def _from_objects(column: Coded, name: str) -> Column:
         raise ValueError(
             f"{name} mixes kinds of value, such as {listed(kinds.values())}. Convert it to one."
         ) from error
-    coded = Coded(np.maximum(column.recoded(sorted(present)), -1), levels)
+    coded = Coded(np.maximum(column.recoded(sorted(present)), -1), levels, declared=False)
     if levels.dtype.kind == "O" and len(levels):
         return coded
     return (

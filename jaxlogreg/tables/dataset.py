@@ -15,6 +15,7 @@ from .delimited import memory_limit
 from .files import ReadOptions, TableFile, as_pandas, file_format, reading
 from .libsvm import index_range, libsvm_chunks, with_indices
 
+DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d")
 IDENTIFIER = re.compile(r"(?i:(.*[^a-z])?id|id[^a-z].*|row[ ._]?(names?|num(ber)?|id)?|index|unnamed.*)|.*[a-z]I[Dd]")
 
 
@@ -27,6 +28,7 @@ class Dataset:
     target: str
     names: list[str] | None = None  # of a sparse matrix's columns
     notes: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)  # what reading another such file needs to know
 
 
 def is_too_large(path: Path, kind: str) -> bool:
@@ -60,6 +62,8 @@ def open_dataset(
     inputs, notes = [name for name in file.names if name not in {*roles.values(), *drop}], file.notes
     if formula is not None:
         inputs, target = formula.columns(file.names, inputs)
+        if clash := [name for name in drop if name in inputs]:
+            raise ValueError(f"The formula uses {listed(clash)}, so it cannot be dropped. Take it out of the formula.")
         keep = inputs if formula.names_all else keep
     elif target is None:
         if not inputs:
@@ -67,6 +71,8 @@ def open_dataset(
         target = inputs[-1]
         notes.append(f"The label is the last column, {target!r}; choose another with --target.")
     labels = [target] if formula is None else formula.outcome_columns
+    if clash := [name for name in drop if name in labels]:
+        raise ValueError(f"{listed(clash)} is the label, so it cannot be dropped.")
     file.labels = set(labels) if target in file.names else set()
     if "cluster" in roles and roles["cluster"] not in inputs:
         file.keep_as_text([roles["cluster"]])  # long identifiers would lose digits as numbers
@@ -100,7 +106,9 @@ def open_dataset(
                 y = cells.tidy_levels(as_coded(y))
             yield x, y, {role: frame[name] for role, name in roles.items()}
 
-    return Dataset(chunks, streamed, target, notes=notes)
+    remembered: dict[str, Any] = {"missing": list(options.missing), "ignore_case": options.ignore_case}
+    remembered["unnamed_columns"] = None if file.has_header else len(file.names)
+    return Dataset(chunks, streamed, target, notes=notes, reading=remembered)
 
 
 def _not_an_input(name: str, column: Column) -> str:
@@ -109,6 +117,8 @@ def _not_an_input(name: str, column: Column) -> str:
         return "empty"
     if isinstance(column, Coded):
         levels = len(column.levels)
+        if levels > 2 and all(map(DATE.match, column.levels[:100])):
+            return "dates"
         return "identifiers or free text" if 2 * levels > present and (levels > 10 or levels == present > 2) else ""
     if column.dtype.kind == "i" and len(column) >= 20 and column[0] in (0, 1) and (np.diff(column[:50]) == 1).all():
         return "row numbers" if (np.diff(column) > 0).all() else ""
@@ -122,6 +132,8 @@ def _not_an_input(name: str, column: Column) -> str:
 
 def _check_label(column: Column, name: str, whole: bool) -> None:
     levels = as_coded(column).levels
+    if not len(levels) and whole:
+        raise ValueError(f"The label {name!r} is empty. Name another with --target.")
     fractional = levels.dtype.kind == "f" and (levels % 1 != 0).any()
     if fractional or len(levels) > max(20, min(len(column), 100_000) / 10) or (len(levels) < 2 and whole):
         raise ValueError(

@@ -130,15 +130,17 @@ class ParquetScan(Scan):
 
 
 class TextScan(Scan):
-    def __init__(self, path: Path, options: Any, missing: list[str]) -> None:
-        """`options` are `files.ReadOptions`."""
+    def __init__(self, path: Path, options: Any, missing: list[str], keep_empty: bool) -> None:
+        """`options` are `files.ReadOptions`. With `keep_empty`, a row of empty cells is still a row."""
         super().__init__()
         self._path, self._options, self._missing = path, options, missing
+        self._keep_empty = keep_empty
         self._separator = options.separator or self._sniffed_separator()
-        rows = list(itertools.islice(self._rows(), HEAD_ROWS))
+        rows = list(itertools.islice((row for row in self._rows() if any(row[1])), HEAD_ROWS))
         if not rows:
             raise ValueError("there are no rows.")
-        self.layout: Layout = find_layout(rows, options.header, set(missing))
+        with open_text(path, options.encoding) as file:
+            self.layout: Layout = find_layout(rows, options.header, set(missing), quoted=file.read(1) == '"')
         self.names, self.tidied = self.layout.names, False
         cells = [cell for _, row in rows[len(rows) // 2 :] for cell in row]
         if not options.separator and sum(bool(re.fullmatch(r"[-\d]+[;\t].*", cell)) for cell in cells) >= len(rows) / 2:
@@ -177,9 +179,7 @@ class TextScan(Scan):
         with open_text(self._path, self._options.encoding) as file:
             lines = (line.replace("\t", " ").strip() for line in file) if self._separator == " " else file
             reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
-            for row in reader:
-                if any(cells := [cell.strip() for cell in row]):
-                    yield reader.line_num, cells
+            yield from ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
 
     def tidy(self) -> None:
         """Rewrite as plain CSV what DuckDB cannot take: runs of spaces, another encoding, stray blank lines."""
@@ -187,8 +187,9 @@ class TextScan(Scan):
         with copy.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=";")
             for line, cells in self._rows():
-                if line > self.layout.first_line:
-                    if any(cells[width:]) or any(self.names[len(cells) :]):
+                is_row = any(cells) or (self._keep_empty and (len(cells) > 1 or width == 1))
+                if line > self.layout.first_line and is_row:
+                    if any(cells) and (any(cells[width:]) or any(self.names[len(cells) :])):
                         raise ValueError(
                             f"line {line:,} has {len(cells)} cells, but the table has {width}. Correct or delete it."
                         )

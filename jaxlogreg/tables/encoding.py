@@ -11,6 +11,7 @@ from ..checks import as_numbers, check_finite, check_matrix, float_type, is_spar
 from ..errors import listed
 from ..limits import MOST_ENCODED_COLUMNS, check_limit
 from .columns import Coded, Frame, as_coded, as_column, by_name, is_frame, library_of, missing
+from .layout import NUMBER
 
 Variables = dict[str, list[Any] | None]  # each input column's levels, or None for numbers
 
@@ -54,6 +55,10 @@ class Encoding:
 
     def check_finite(self, x: Any, rows: Any = None) -> None:
         check_finite(x, "x", None if isinstance(self, Positional) else self.names, rows)
+
+    def has_steps(self, name: str) -> bool:
+        """Whether some column jumps as this numeric variable changes."""
+        return False
 
     def check_storable(self) -> None:
         """Raise if saving this, or using it once loaded, would take running code."""
@@ -99,8 +104,11 @@ class Encoding:
 def _aligned(column: Any, name: str, levels: list[Any] | None) -> Any:
     if levels is None:
         if isinstance(column, Coded) and column.levels.dtype.kind == "O" and (column.codes >= 0).any():
-            words = sorted(column.levels, key=lambda level: str(level).replace(".", "").strip("-+ ").isdigit())
-            raise ValueError(f"Column {name!r} held numbers in training but holds text here, such as {words[0]!r}.")
+            word = min(column.levels, key=lambda level: NUMBER.fullmatch(str(level)) is not None)
+            raise ValueError(
+                f"Column {name!r} held numbers in training but holds text here, such as {word!r}. "
+                "Convert it to numbers, or read the file with jaxlogreg.read_table."
+            )
         return np.append(column.levels, np.nan)[column.codes].astype(float) if isinstance(column, Coded) else column
     column = as_coded(column)
     codes = column.recoded(levels)

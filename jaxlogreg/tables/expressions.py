@@ -51,6 +51,13 @@ class Expression(NamedTuple):
         return self.columns[0] if plain and self.columns else None
 
     @property
+    def steps(self) -> bool:
+        """Whether it compares, rounds or categorises."""
+        rounding = {"C", "round", "floor", "ceil", "trunc", "rint", "sign", "digitize", "cut", "qcut", "astype"}
+        jumps = any(isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod) for node in ast.walk(self.tree))
+        return jumps or any(ast.unparse(call.func).split(".")[-1] in rounding for call in self.calls)
+
+    @property
     def learns(self) -> bool:
         """Whether it may depend on rows other than the one at hand."""
         names = [ast.unparse(call.func) for call in self.calls]

@@ -72,7 +72,8 @@ def file_format(path: Path, options: ReadOptions) -> str:
 class TableFile:
     """A table's `names`, and its columns whole or in chunks. The first chunk settles which hold numbers."""
 
-    def __init__(self, path: str | Path, options: ReadOptions) -> None:
+    def __init__(self, path: str | Path, options: ReadOptions, keep_empty: bool = False) -> None:
+        self._keep_empty = keep_empty
         self.path, self._options, self._missing = Path(path), options, [*cells.MISSING, *options.missing]
         kind = file_format(self.path, options)
         with reading(self.path):
@@ -80,7 +81,9 @@ class TableFile:
                 raise ValueError("this is a LIBSVM file, which has no named columns. In Python, use read_xy.")
             whole_path, self.notes = self.path.resolve(), []
             self._scan: Scan = (
-                ParquetScan(whole_path) if kind == "parquet" else TextScan(whole_path, options, self._missing)
+                ParquetScan(whole_path)
+                if kind == "parquet"
+                else TextScan(whole_path, options, self._missing, keep_empty)
             )
         self.names = [name for name in self._scan.names if name is not None]
         self.has_header = not isinstance(self._scan, TextScan) or self._scan.layout.has_header
@@ -88,11 +91,13 @@ class TableFile:
             if self._scan.layout.title_lines:
                 self.notes.append(f"Skipped {self._scan.layout.title_lines} title line(s) above the table.")
             if not self.has_header:
-                self.notes.append(f"No header: the columns are called {self.names[0]} to {self.names[-1]}.")
+                self.notes.append(
+                    f"No header: the columns are called {self.names[0]} to {self.names[-1]}. Or pass --header."
+                )
         self.check_has(options.categories)
         self.numeric: dict[str, bool] = {}
         self.keep_as_text(options.categories)
-        self._rows_given = 0
+        self._missing_numbers = [float(word) for word in options.missing if cells.is_plain_number(word)]
         self.labels: set[str] = set()  # columns in which spellings of one label are merged
         self.spellings: dict[str, dict[str, str]] = {}
 
@@ -117,7 +122,7 @@ class TableFile:
                 if not isinstance(self._scan, TextScan) or self._scan.tidied:
                     raise
                 self._scan.tidy()  # names the line if the fault is the file's
-                skip = self._rows_given if done else 0
+                skip = done
                 for frame in self.chunks(names, whole):
                     size = len(frame[names[0]])
                     if skip < size:
@@ -131,13 +136,12 @@ class TableFile:
 
     def _frame(self, frame: dict[str, Column], other: np.ndarray, first_row: int) -> dict[str, Column]:
         frame = {name: self._trimmed(column) for name, column in frame.items()}
-        empty = np.flatnonzero(~other)
-        for column in frame.values():
-            empty = empty[missing(column)[empty]] if len(empty) == len(other) else empty[missing(column[empty])]
-        if len(empty):
-            kept = np.delete(np.arange(len(other)), empty)
-            frame = {name: column[kept] for name, column in frame.items()}
-        self._rows_given = (self._rows_given if first_row else 0) + len(other) - len(empty)
+        if isinstance(self._scan, TextScan) and not (self._scan.tidied or self._keep_empty):
+            void = ~other
+            for column in frame.values():
+                void = void & missing(column) if void.any() else void
+            if void.any():  # DuckDB reads an empty row, which is to be skipped, and a row of NA alike
+                raise duckdb.InvalidInputException("a row has no values")
         return {name: self._interpreted(name, column, first_row) for name, column in frame.items()}
 
     def _trimmed(self, column: Column) -> Column:
@@ -151,12 +155,16 @@ class TableFile:
     def _interpreted(self, name: str, column: Column, first_row: int) -> Column:
         if isinstance(column, Coded):
             words = len(column.levels)
+            if name not in self.labels and self.numeric.get(name) is not False:
+                column = cells.with_booleans_as_digits(column)
             column = cells.interpreted(
                 column, name, getattr(self._scan, "decimal", None), self.numeric.get(name), first_row
             )
             if words:
                 self.numeric[name] = not isinstance(column, Coded)
         if not isinstance(column, Coded):
+            if self._missing_numbers:
+                column = np.where(np.isin(column, self._missing_numbers), np.nan, column)
             return cells.with_whole_numbers(column)
         if name in self._options.categories or not (name in self.labels or self._options.ignore_case):
             return column

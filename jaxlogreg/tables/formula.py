@@ -19,6 +19,7 @@ from formulaic.formula import SimpleFormula
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
 
+from ..checks import is_sparse
 from ..errors import listed
 from .columns import Coded, Frame, as_column, level_array, missing
 from .encoding import Encoding, Variables, check_width, stays_sparse
@@ -125,10 +126,11 @@ class Formula:
         if not variables:
             return encoding
         rows = encoding.aligned(frame if learning else {name: column[:2] for name, column in frame.items()})
-        spec = encoding.materialise(rows).model_spec
+        whole = encoding.materialise(rows)
+        spec = whole.model_spec
         labels = encoding.original(spec.column_names)
         first = int(encoding.intercept)
-        return replace(
+        encoding = replace(
             encoding,
             names=labels[first:],
             terms={
@@ -142,6 +144,22 @@ class Formula:
                 if "categories" in state
             },
         )
+        if learning:
+            _check_row_by_row(encoding, rows, whole.__wrapped__[:, first:])
+        return encoding
+
+
+def _check_row_by_row(encoding: "FormulaEncoding", frame: Frame, whole: Any) -> None:
+    """A term such as x - x.mean() would be worked out afresh, and differently, from the rows being predicted."""
+    for rows in ([0], [whole.shape[0] // 2, whole.shape[0] - 1]):
+        alone, among_all = encoding.matrix({name: column[rows] for name, column in frame.items()}), whole[rows]
+        pair = [each.toarray() if is_sparse(each) else each for each in (alone, among_all)]
+        differs = ~np.isclose(pair[0], pair[1], 1e-9, 1e-12, equal_nan=True).all(0)
+        if differs.any():
+            raise ValueError(
+                f"The term {encoding.names[differs.argmax()]!r} depends on other rows, so predictions would change "
+                "with the rows beside them. Use center() or scale(), or compute that column first."
+            )
 
 
 def _series(column: Any) -> Any:
@@ -184,6 +202,9 @@ class FormulaEncoding(Encoding):
                     f"with no quote or backslash inside a transform's text; {text!r} does not. "
                     "Compute that column before fitting."
                 )
+
+    def has_steps(self, name: str) -> bool:
+        return any(name in each.columns and each.steps for each in self.expressions.values())
 
     def original(self, labels: Iterable[str]) -> list[str]:
         """Labels from formulaic, in the user's own words."""

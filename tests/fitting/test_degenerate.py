@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
-from tests.oracle import T_ERROR, T_ESTIMATE, TX, TY, generated, is_separated
+from tests.oracle import T_ERROR, T_ESTIMATE, TX, TY, excess, generated, is_separated
 
 
 @pytest.mark.parametrize("extra", [TX, 1 - TX, 0 * TX, 0 * TX + 7, 1e9 * TX + 3, np.where(TX, 0.1 + 0.2, 0.3)])
@@ -112,3 +112,32 @@ def test_endometrial_matches_r(real_data):
     assert model.separated == ["NV"]
     assert_allclose(table.estimate, [4.30452, np.inf, -0.04218, -2.90261], atol=1e-5)
     assert_allclose(table.std_error, [1.63730, np.nan, 0.04433, 0.84555], atol=1e-5)
+
+
+def test_a_sentinel_row_does_not_alias_its_columns():
+    x, y = generated(200, 3, seed=1)
+    x[5, :2] = 999_999_999
+    model = jl.fit(x, y)
+    assert model.aliased == []
+    assert excess(model, x, y) < 1e-8
+
+
+def test_bounded_columns_are_not_aliased():
+    model = jl.fit(np.hstack([TX, 1 - TX]), 1 - TY, bounds=(0, None))
+    assert (model.aliased, model.separated) == ([], [])
+    assert_allclose(model.coef[1] - model.coef[0], np.log(9))
+
+
+def test_a_tiny_separated_table_of_three_classes():
+    x = [[1, -0.6, 0], [0, 0.4, 1], [0, 0.4, 1], [0, 2.1, 0], [0, 2.4, 0]]
+    model = separated_fit(x, [0, 1, 2, 2, 0], weights=[4, 3, 2, 1, 1])
+    assert_allclose(model.predict_proba(x[1:2]), [[0, 0.6, 0.4]], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_weights_and_offsets_do_not_hide_separation(seed):
+    rng = np.random.default_rng(seed)
+    x, y = generated(60, 2, 3, seed)
+    x[:, 1] = (y > 0) & (rng.random(60) < 0.4)
+    options = {"offset": rng.normal(0, 8, (60, 3))} if seed % 2 else {"weights": 10 ** rng.uniform(0, 6, 60)}
+    assert separated_fit(x, y, **options).separated == ["x1"]

@@ -29,6 +29,8 @@ def test_gradients_match_finite_differences(intercept):
 
 
 def test_bad_values_give_nan():
+    x, y = generated()
+    assert np.isnan(jl.solve(x + 1e4, y, 1.0, intercept=False).weights).all()  # beyond float32
     assert np.isnan(jl.solve(TX, 2 * TY - 1, 1.0).weights).all()
     assert np.isnan(jl.solve(TX * np.nan, TY, 1.0).weights).all()
     assert_allclose(jl.solve(TX, TY, 1.0).weights, 0.6687204, rtol=1e-5)

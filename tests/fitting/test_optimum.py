@@ -148,3 +148,14 @@ def test_stopping_short_is_reported(monkeypatch):
     monkeypatch.setattr(minimise, "MOST_NEWTON_STEPS", 2)
     with pytest.warns(jl.ConvergenceWarning, match="2 sweeps"):
         assert not jl.fit(*generated(), 1).converged
+
+
+@pytest.mark.parametrize(
+    "shape, size", [((100, 5, 3), 1e8), ((100, 150, 3), 1e6), ((8000, 10, 3), 1e8), ((30_000, 10, 2), 1e12)]
+)
+def test_an_outlier_cannot_hide_the_gap(shape, size):
+    x, y = generated(*shape)
+    x[5, 0], x[6, 1] = size, -size
+    model = jl.fit(x, y, 1)
+    assert model.converged
+    assert excess(model, x, y, 1) < 1e-8

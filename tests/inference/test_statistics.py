@@ -173,6 +173,8 @@ def test_marginal_effects_of_interactions_and_categories():
     assert list(ours.index) == ["a", "g[T.low]"]
     assert_allclose(ours.estimate, effects(theta), rtol=1e-6)
     assert_allclose(ours.std_error, np.sqrt(np.diag(jacobian.T @ theirs.cov_params() @ jacobian)), rtol=1e-5)
+    with pytest.warns(UserWarning, match="'a' enters the formula in steps"):
+        assert list(jl.fit_formula("y ~ I(a > 0) + g", frame).marginal_effects(frame).index) == ["g[T.low]"]
     assert jl.fit_formula("y ~ bs(a, df=4)", frame).marginal_effects(frame).notna().all(axis=None)
 
 

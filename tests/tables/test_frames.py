@@ -140,6 +140,7 @@ def test_a_formula_may_call_the_users_function():
         ("y + k ~ a", "one outcome"),
         ("y ~ log(a)", r"NaN at row \d+, column 'log\(a\)'"),
         ("y ~ nope(a)", "nope"),
+        ("y ~ I(a - a.mean())", "depends on other rows"),
     ],
 )
 def test_bad_formulas_are_named(formula, message):
@@ -151,6 +152,8 @@ def test_bad_formulas_are_named(formula, message):
     "frame, message",
     [
         (FRAME.assign(b=np.where(FRAME.k, np.nan, 1)), "drop 300 of 400 rows \\('b' in 300"),
+        (FRAME.assign(b=[" ", *FRAME.b[1:].astype(str)]), "numbers as text, with ' '"),
+        (pl.from_pandas(FRAME.assign(b=[f"id{n}" for n in range(400)])), "as identifiers do"),
         (FRAME.assign(b=np.nan), "drop 400 of 400"),
         (FRAME.assign(day=pd.Timestamp("2020-01-01")), "Column 'day'.*number of days"),
         (pd.concat([FRAME, FRAME.a], axis=1), "More than one column is named 'a'"),

@@ -1,0 +1,32 @@
+"""Each column's typical value and spread, from a few rows, in a way that outliers cannot move."""
+
+from typing import Any
+
+import numpy as np
+
+from ..checks import is_sparse
+from .base import Block
+
+ROWS = 31
+
+
+def center_and_spread(table: Block, centred: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The centre is a median, which a constant column equals exactly. The spread is infinite where unknown."""
+    x, columns = table.x, table.x.shape[1]
+    center, spread = np.zeros(columns), np.full(columns, np.inf)
+    counted: Any = range(x.shape[0]) if table.weights is None else np.flatnonzero(table.weights.any(0))
+    if not len(counted):
+        return center, spread
+    few = x[np.array([counted[len(counted) * step // ROWS] for step in range(ROWS)])]
+    seen = np.flatnonzero(np.bincount(few.indices, minlength=columns) >= 3) if is_sparse(x) else np.s_[:]
+    values = np.sort(few[:, seen].toarray() if is_sparse(x) else np.asarray(few, np.float64), axis=0)
+    if centred:
+        center[seen] = values[ROWS // 2]
+    if is_sparse(x):
+        from .sparse import offset_columns
+
+        center[seen] *= abs(values[ROWS // 2]) > 30 * (values[-1] - values[0])
+        center = offset_columns(x, center)
+    third_farthest = np.sort(abs(values - center[seen]), axis=0)[-3]
+    spread[seen] = np.where(third_farthest > 0, third_farthest, np.inf)
+    return center, spread
