@@ -126,7 +126,7 @@ def fit(name, shape, device) -> Result:
     for peer, run in gpu_peers(x, y).items():
         try:
             for tolerance in PEER_TOLERANCES:
-                if (gap := objective(x, y, *run(tolerance)) / best - 1) <= 1e-6:
+                if (gap := float(objective(x, y, *run(tolerance)) / best - 1)) <= 1e-6:
                     break
         except Exception as error:  # one peer's failure should not cost the row
             notes.append(f"{peer} failed: {type(error).__name__}")

@@ -7,6 +7,11 @@ from typing import Any, Self
 QUIET_SECONDS = 1.0
 
 
+def _watched() -> bool:
+    """A notebook's stream is no terminal, but it redraws a line like one."""
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
 class Progress:
     """Draws on standard error, and only in a terminal or a notebook."""
 
@@ -20,12 +25,10 @@ class Progress:
         self._done += count
         if self._bar is not None:
             self._bar.update(count)
-        elif time.monotonic() - self._start >= QUIET_SECONDS:
+        elif time.monotonic() - self._start >= QUIET_SECONDS and _watched():
             from tqdm import tqdm
 
-            # A notebook's stream is no terminal, but it redraws a line like one.
-            disable = False if "ipykernel" in sys.modules else None
-            self._bar = tqdm(initial=self._done, disable=disable, **self._options)
+            self._bar = tqdm(initial=self._done, **self._options)
 
     def __enter__(self) -> Self:
         return self

@@ -5,7 +5,6 @@ import threading
 import jax
 import numpy as np
 import optax
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -18,6 +17,12 @@ def sample(rows=23, columns=3):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows, columns))
     return x, (x[:, 0] + rng.logistic(size=rows) > 0).astype(int)
+
+
+def as_frame(x):
+    import pandas  # not at the top: the GPU tests run without it
+
+    return pandas.DataFrame(x)
 
 
 def numpy_descent(x, y, epochs, rate, batch):
@@ -84,7 +89,7 @@ def test_a_new_learning_rate_does_not_recompile():
 
 @pytest.mark.parametrize(
     "convert, dtype",
-    [(np.asarray, "f8"), (np.int64, "f8"), (np.float32, "f4"), (pd.DataFrame, "f8"), (jax.numpy.asarray, "f4")],
+    [(np.asarray, "f8"), (np.int64, "f8"), (np.float32, "f4"), (as_frame, "f8"), (jax.numpy.asarray, "f4")],
 )
 def test_results_are_numpy_in_the_input_precision(convert, dtype):
     x, y = sample()

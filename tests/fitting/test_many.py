@@ -1,6 +1,5 @@
 import jax
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -46,10 +45,8 @@ def test_each_fit_has_its_own_status():
 
 def test_a_frame_drops_its_incomplete_rows_from_every_fit():
     x, y = generated()
-    weights, frame = (
-        np.random.default_rng(0).random((3, 300)),
-        pd.DataFrame(x).mask(np.arange(1200).reshape(300, 4) == 1),
-    )
+    weights = np.random.default_rng(0).random((3, 300))
+    frame = dict(zip("abcd", np.where(np.arange(1200).reshape(300, 4) == 1, np.nan, x).T))
     assert_allclose(jl.fit_many(frame, y, weights=weights).coef, jl.fit_many(x[1:], y[1:], weights=weights[:, 1:]).coef)
 
 

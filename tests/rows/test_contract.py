@@ -2,7 +2,6 @@
 
 import jax
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -52,7 +51,7 @@ def cpus():
 KINDS = {
     "dense": jl.fit,
     "compiled": jl.fit,
-    "frame": stored_as(lambda x: pd.DataFrame(x).add_prefix("x")),
+    "frame": stored_as(lambda x: {f"x{index}": column for index, column in enumerate(x.T)}),
     "csr": stored_as(wide_indices),
     "csc": stored_as(sparse.csc_matrix),
     "coo": stored_as(duplicated),
@@ -115,8 +114,8 @@ def test_elastic_net(fit, classes):
 def test_statistics(fit, classes, choice):
     x, y, options = data(classes)
     ours, dense = fit(x, y, **options, **choice).summary(), jl.fit(x, y, **options, **choice).summary()
-    assert_allclose(ours.table.iloc[:, :2], dense.table.iloc[:, :2], rtol=1e-6)
-    assert_allclose(ours.table.ci_low, dense.table.ci_low, rtol=1e-4)
+    for key, tolerance in (("estimate", 1e-6), ("std_error", 1e-6), ("ci_low", 1e-4)):
+        assert_allclose(*([term[key] for term in each.terms] for each in (ours, dense)), rtol=tolerance)
     assert_allclose(list(ours.tests_by_term.values()), list(dense.tests_by_term.values()), rtol=1e-4)
     assert_allclose([ours.rows, ours.deviance, ours.null_deviance], [dense.rows, dense.deviance, dense.null_deviance])
 
@@ -192,6 +191,15 @@ def test_an_array_already_on_devices(platform):
         assert_allclose(model.predict_proba(rows, device=devices), model.predict_proba(x), atol=1e-12)
     options = {"cluster": np.arange(len(y)) % 9}
     assert_allclose(jl.fit(placed, y, **options).covariance, jl.fit(x, y, **options).covariance, rtol=1e-5, atol=1e-12)
+
+
+def test_a_float64_array_on_devices_keeps_its_digits():
+    x, y = oracle.generated(40_000, 3)
+    with jax.enable_x64():
+        placed = jax.device_put(x + 1e8, jax.NamedSharding(jax.sharding.Mesh(cpus(), ("all",)), jax.P("all")))
+    model = jl.fit(placed, y, cluster=np.arange(40_000) % 7)
+    assert_allclose(model.coef, oracle.newton(x, y)[0], rtol=1e-6)
+    assert_allclose(model.predict_proba(placed), model.predict_proba(x + 1e8), atol=1e-7)
 
 
 def test_millions_of_sparse_columns_are_not_densified():
