@@ -15,9 +15,9 @@ from .curves import score_path
 from .progress import Progress
 from .training_checks import check_outcome, checked_inputs
 
-CPU_BLOCK_VALUES = 2**15  # a block this size stays in cache between x @ w and error @ x
+CPU_BLOCK_VALUES = 2**16  # a block this size stays in cache between x @ w and error @ x
 GPU_BLOCK_VALUES = 2**26
-LEG_VALUES = 2**30  # values of x read in one compiled call; between calls Ctrl-C works
+LEG_VALUES = 2**31  # values of x read in one compiled call; between calls Ctrl-C works
 LEG_EPOCHS = 12_500
 TRAJECTORY_VALUES = 2**20
 
@@ -63,7 +63,7 @@ def train(
 
         def record(path: Params, first: int) -> tuple[np.ndarray, np.ndarray, Params]:
             with jax.enable_x64():
-                loss, right = score_path(path, x, y, block=max(8, block_values // max(x.shape[1], 32)))
+                loss, right = score_path(path, x, y, block=max(8, 3 * block_values // max(x.shape[1], 128)))
             rows = kept[slice(*np.searchsorted(kept, [first, first + len(loss)]))] - first
             return np.asarray(loss), np.asarray(right), jax.tree.map(lambda a: np.asarray(a)[rows], path)
 
