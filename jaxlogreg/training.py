@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from .batches import fold_rows, mean_over_blocks
 from .core import Params, gradient, log_loss
-from .curves import score_path
+from .curves import EPOCHS_AT_ONCE, score_path
 from .progress import Progress
 from .training_checks import check_outcome, checked_inputs
 
@@ -55,15 +55,14 @@ def train(
     """
     with jax.enable_x64():
         x, y, params, rate = checked_inputs(x, y, epochs, learning_rate, bias, init, batch_size, optimizer, device)
-        block_values = CPU_BLOCK_VALUES if x.device.platform == "cpu" else GPU_BLOCK_VALUES
-        block = 1 << max(8, block_values // x.shape[1]).bit_length() - 1
+        block, scoring_block = _block_rows(x)
         leg = _leg_length(epochs, x.shape)
         stride = -(-(epochs + 1) * x.shape[1] // TRAJECTORY_VALUES)
         kept = np.append(np.arange(0, epochs, stride), epochs)
 
         def record(path: Params, first: int) -> tuple[np.ndarray, np.ndarray, Params]:
             with jax.enable_x64():
-                loss, right = score_path(path, x, y, block=max(8, 3 * block_values // max(x.shape[1], 128)))
+                loss, right = score_path(path, x, y, block=scoring_block)
             rows = kept[slice(*np.searchsorted(kept, [first, first + len(loss)]))] - first
             return np.asarray(loss), np.asarray(right), jax.tree.map(lambda a: np.asarray(a)[rows], path)
 
@@ -124,6 +123,12 @@ def _transformation(optimizer: Any, rate: Array) -> Any:
     import optax
 
     return optax.with_extra_args_support(optimizer(rate) if callable(optimizer) else optimizer)
+
+
+def _block_rows(x: Array) -> tuple[int, int]:
+    """Rows in a block of the gradient, a power of two; and of the scores, which hold many epochs for each row."""
+    values, columns = CPU_BLOCK_VALUES if x.device.platform == "cpu" else GPU_BLOCK_VALUES, x.shape[1]
+    return 2 ** int(np.log2(max(8, values / columns))), max(8, 3 * values // max(columns, EPOCHS_AT_ONCE))
 
 
 def _leg_length(epochs: int, shape: tuple[int, ...]) -> int:
