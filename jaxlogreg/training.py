@@ -125,7 +125,7 @@ def _transformation(optimizer: Any, rate: Array) -> Any:
     return optax.with_extra_args_support(optimizer(rate) if callable(optimizer) else optimizer)
 
 
-def _block_rows(x: Array) -> tuple[int, int]:
+def _block_rows(x: Any) -> tuple[int, int]:
     """Rows in a block of the gradient, a power of two; and of the scores, which hold many epochs for each row."""
     values, columns = CPU_BLOCK_VALUES if x.device.platform == "cpu" else GPU_BLOCK_VALUES, x.shape[1]
     return 2 ** int(np.log2(max(8, values / columns))), max(8, 3 * values // max(columns, EPOCHS_AT_ONCE))
