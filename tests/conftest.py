@@ -1,4 +1,6 @@
 import os
+import signal
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,6 +34,17 @@ def real_data():
 def x64_stays_off():
     yield
     assert not jax.config.jax_enable_x64
+
+
+@pytest.fixture
+def ctrl_c():
+    """Presses Ctrl-C after a second. A shell's background job starts with that signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    yield
+    timer.cancel()
+    signal.signal(signal.SIGINT, before)
 
 
 @contextmanager

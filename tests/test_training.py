@@ -1,6 +1,4 @@
-import signal
 import sys
-import threading
 
 import jax
 import numpy as np
@@ -146,10 +144,9 @@ def test_divergence_names_the_rate(scale, rate, message):
         jl.train(x * scale, y, 10, rate)
 
 
-def test_ctrl_c_stops_a_long_run():
-    threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+def test_ctrl_c_stops_a_long_run(ctrl_c):
     with pytest.raises(KeyboardInterrupt):
-        jl.train(*sample(3001, 40), 10**8)
+        jl.train(*sample(3001, 40), 10**6)
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -1,9 +1,7 @@
 import dataclasses
 import pickle
-import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import jax.numpy as jnp
@@ -173,7 +171,6 @@ assert not {"sklearn", "pandas", "matplotlib", "optax", "jax"} & set(sys.modules
     assert (done.returncode, done.stdout) == (0, b"['no' 'yes']\n"), done.stderr
 
 
-def test_ctrl_c_stops_a_long_job():
-    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+def test_ctrl_c_stops_a_long_job(ctrl_c):
     with pytest.raises(KeyboardInterrupt):
-        jl.bootstrap(*generated(20_000), draws=10**7)
+        jl.bootstrap(*generated(20_000), draws=10**5)
