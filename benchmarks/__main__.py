@@ -20,6 +20,19 @@ SUITES = {
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 MARK = "<!-- `python -m benchmarks --write` rewrites everything below this line. -->"
 
+
+def record(name: str, line: str) -> None:
+    """Put one row into the page, and keep the others."""
+    method, tables = PAGE.read_text(encoding="utf-8").split(MARK)
+    rows = {each.split(" | ")[0][2:]: each for each in tables.splitlines()} | {name: line}
+    sections = []
+    for suite, title in SUITES.items():
+        module = import_module(f"benchmarks.{suite}")
+        lines = [getattr(module, "HEADER", Result.HEADER), *(rows[row] for row in module.CASES if row in rows)]
+        sections.append(f"\n## {title}\n\n" + "\n".join(lines) + "\n")
+    PAGE.write_text(f"{method}{MARK}\n{''.join(sections)}", encoding="utf-8")
+
+
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", default=list(SUITES), help=f"any of {', '.join(SUITES)}; default: all")
 parser.add_argument("--only", nargs="+", default=[""], help="only the rows whose names contain one of these")
@@ -38,7 +51,6 @@ if args.row:
 environment = {
     name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 }
-measured = {}
 for suite in args.suites:
     module = import_module(f"benchmarks.{suite}")
     print(f"\n## {SUITES[suite]}\n\n{getattr(module, 'HEADER', Result.HEADER)}")
@@ -48,14 +60,5 @@ for suite in args.suites:
             done = subprocess.run(command, env=environment, capture_output=True, text=True)
             line = done.stdout.splitlines()[-1] if done.returncode == 0 else f"| {row} | **failed** |"
             print(line, done.stderr[-1000:] * bool(done.returncode), flush=True)
-            if line.startswith("|"):
-                measured[row] = line
-
-if args.write:
-    method, tables = PAGE.read_text().split(MARK)
-    rows = {line.split(" | ")[0][2:]: line for line in tables.splitlines()} | measured
-    for suite, title in SUITES.items():
-        module = import_module(f"benchmarks.{suite}")
-        lines = [getattr(module, "HEADER", Result.HEADER), *(rows[row] for row in module.CASES if row in rows)]
-        method += f"{MARK}\n" * (MARK not in method) + f"\n## {title}\n\n" + "\n".join(lines) + "\n"
-    PAGE.write_text(method)
+            if args.write and line.startswith("|"):
+                record(row, line)

@@ -22,9 +22,10 @@ def candidates(x, y, names: str, alpha: float, l1_ratio: float) -> dict[str, pee
             found["glum"] = peers.glum(x, y, alpha, l1_ratio=l1_ratio)
         elif name == "intelex":
             found["scikit-learn-intelex"] = peers.intelex(x, y)
-        elif name.startswith("liblinear"):  # it penalises the intercept, unless that is scaled far up
-            options = {"dual": name.endswith("dual"), "intercept_scaling": 10 if len(y) > 10_000 else 1000}
-            found[name] = peers.sklearn(x, y, "liblinear", alpha, l1_ratio=l1_ratio, **options)
+        elif name.startswith("liblinear"):  # it penalises the intercept less as that is scaled up, but slows down
+            for scaling in (1, 10) if len(y) > 10_000 else (1000,):
+                options = {"dual": name.endswith("dual"), "intercept_scaling": scaling, "l1_ratio": l1_ratio}
+                found[f"{name}, intercept_scaling={scaling}"] = peers.sklearn(x, y, "liblinear", alpha, **options)
         elif name != "glum":
             found[f"scikit-learn {name}"] = peers.sklearn(x, y, name, alpha, l1_ratio=l1_ratio)
     return found
@@ -103,7 +104,7 @@ def dense(*args):
 
 
 TALL, SCALED, MANY = "newton-cholesky glum", "lbfgs newton-cg newton-cholesky", "newton-cg lbfgs"
-SPARSE = "newton-cg lbfgs liblinear-dual liblinear"
+SPARSE = "newton-cg liblinear-dual lbfgs"
 CASES = {
     "fit 1M x 20 raw": partial(fit, data=dense(1_000_000, 20, "raw"), solvers=TALL, target=5),
     "fit 500k x 100 raw": partial(fit, data=dense(500_000, 100, "raw"), solvers=TALL, target=5),

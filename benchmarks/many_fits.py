@@ -90,6 +90,8 @@ CASES = {
     "lasso path, 50 alphas, 20k x 500 corr": lasso_path,
     "L1 fit 20k x 500 corr, alpha 100": partial(lasso, data=fitting.dense(20_000, 500, "corr"), alpha=100.0),
     "L1 fit 200 x 20k iid, alpha 5": partial(lasso, data=fitting.dense(200, 20_000, "iid"), alpha=5.0),
-    "L1 fit sparse tf-idf 200k x 50k": partial(lasso, data=partial(workloads.text, 200_000, 50_000)),
+    "L1 fit sparse tf-idf 200k x 50k, against liblinear only": partial(
+        lasso, data=partial(workloads.text, 200_000, 50_000), solvers="liblinear"
+    ),
     "L1 fit sparse tf-idf 20k x 200k": partial(lasso, data=partial(workloads.text, 20_000, 200_000)),
 }

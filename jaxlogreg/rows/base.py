@@ -88,5 +88,5 @@ def block_rows(columns: int, work: Work, cache_values: int, most_values: int) ->
     fewest = 8 if work.logits == 1 else 256
     if work.grams:
         width += min(work.grams, columns // 2 + 1) * columns + work.grams
-        fewest = max(512, 4 * columns)
+        fewest = max(512, columns)
     return power_of_two_below(min(max(cache_values / width, fewest), max(most_values / width, 8)))
