@@ -181,7 +181,9 @@ class Dummies(Encoding):
         columns, rows = list(frame.values()), len(next(iter(frame.values())))
         if stays_sparse(self.width, len(columns)):
             return self._sparse_matrix(frame, rows)
-        dtype = np.result_type(*[float_type(each) for each in columns if not isinstance(each, Coded)] or [np.float64])
+        dtype = np.result_type(
+            *[float_type(each) for each in columns if not isinstance(each, Coded)] or [np.dtype(float)]
+        )
         x = np.empty((rows, self.width), dtype, order="F")
         for name, levels, skipped in self._coded_levels():
             for code, place in enumerate(self.terms[name], skipped):
