@@ -128,12 +128,8 @@ class LogisticRegression(_Classifier):
         device: Any = None,
     ) -> None:
         self.alpha, self.C, self.l1_ratio, self.penalty = alpha, C, l1_ratio, penalty
-        self.fit_intercept, self.class_weight, self.warm_start, self.device = (
-            fit_intercept,
-            class_weight,
-            warm_start,
-            device,
-        )
+        self.fit_intercept, self.class_weight = fit_intercept, class_weight
+        self.warm_start, self.device = warm_start, device
         self.dual, self.tol, self.intercept_scaling, self.random_state = dual, tol, intercept_scaling, random_state
         self.solver, self.max_iter, self.verbose, self.n_jobs = solver, max_iter, verbose, n_jobs
 

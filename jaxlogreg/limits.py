@@ -9,3 +9,7 @@ MOST_COVARIANCE_SIDE = 8_192  # parameters; also the limit of the checks for ali
 def check_limit(count: float, limit: int, what: str, remedy: str) -> None:
     if count > limit:
         raise ValueError(f"{int(count):,} {what} is past the limit of {limit:,}. {remedy}")
+
+
+def check_class_count(count: int) -> None:
+    check_limit(count, MOST_CLASSES, "classes in y", "Check that y is the label and not an identifier.")

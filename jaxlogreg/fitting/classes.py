@@ -7,7 +7,7 @@ import numpy as np
 
 from ..checks import check_number
 from ..errors import listed
-from ..limits import MOST_CLASSES, MOST_COEFFICIENTS, check_limit
+from ..limits import MOST_COEFFICIENTS, check_class_count, check_limit
 from ..tables.encoding import Encoding
 from .complete import Setup
 from .inputs import Chunk
@@ -30,7 +30,7 @@ def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk)
             raise ValueError(f"reference={setup.reference!r} is not a class; y has {listed(classes)}.")
         classes.sort(key=lambda label: label != setup.reference)
     logits = 1 if len(classes) == 2 else len(classes)
-    check_limit(len(classes), MOST_CLASSES, "classes in y", "Check that y is the label and not an identifier.")
+    check_class_count(len(classes))
     check_limit(logits * encoding.width, MOST_COEFFICIENTS, "coefficients", "Use fewer columns or classes.")
     if chunk.table.offset is not None and len(chunk.table.offset) != logits:
         needed = "one value for each row" if logits == 1 else f"shape (rows, {logits}), a column for each class"

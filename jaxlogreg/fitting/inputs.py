@@ -6,7 +6,7 @@ import numpy as np
 
 from ..checks import as_numbers, check_finite
 from ..errors import listed
-from ..limits import MOST_CLASSES, check_limit
+from ..limits import check_class_count
 from ..rows.base import Block
 from ..tables.columns import Coded, as_coded
 from ..tables.encoding import Encoding, as_matrix
@@ -105,7 +105,7 @@ def _labels(column: Any, rows: Any) -> Coded:
                 f"y must hold class labels, but has continuous values such as {fractions[0]:g}. "
                 "For proportions, pass the counts of successes as y and their totals as trials."
             )
-    check_limit(len(labels.levels), MOST_CLASSES, "classes in y", "Check that y is the label and not an identifier.")
+    check_class_count(len(labels.levels))
     return labels
 
 

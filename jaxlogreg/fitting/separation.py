@@ -13,13 +13,12 @@ import numpy as np
 
 from ..rows.base import Rows
 from ..solvers import kernels
-from ..solvers.families import from_pairs
+from ..solvers.families import DECIDED_MARGIN, from_pairs
 from ..solvers.minimise import minimise
 from ..solvers.objective import Objective
 from .aliasing import Dependence, dependence, sample_first
 from .penalty import UNPENALISED_TOLERANCE
 
-DECIDED_MARGIN = 9.0  # a probability of 0.9999; a separated row ends far beyond it
 PROOF_MARGIN = 0.01  # any margin that is clearly not rounding
 
 

@@ -14,6 +14,7 @@ from ..checks import check_finite, is_sparse
 from ..errors import warn
 from ..rows.base import Block, Work
 from ..rows.eager import design_blocks
+from ..solvers.families import DECIDED_MARGIN
 from ..tables.columns import Coded, is_frame
 from ..tables.encoding import Dummies, Encoding, Positional
 from .statistics import normal_quantile, wald_columns
@@ -21,7 +22,6 @@ from .statistics import normal_quantile, wald_columns
 if TYPE_CHECKING:
     from ..fitting.model import Model
 
-CERTAIN_LOGIT = 9.0
 CHUNK_VALUES = 2**22
 
 
@@ -62,7 +62,7 @@ def probability_intervals(model: "Model", x: Any, level: float, offset: Any) -> 
         slope = (np.eye(others + 1)[own] - np.exp(rivals - against))[:, 1:]
         margin = normal_quantile(level) * np.sqrt(np.einsum("rk,rkl,rl->r", slope, variance, slope).clip(0))
         if model.statistics.signs is not None:  # such a row's certainty comes from a coefficient that has no error
-            margin[np.ptp(z, axis=1) > CERTAIN_LOGIT] = np.nan
+            margin[np.ptp(z, axis=1) > DECIDED_MARGIN] = np.nan
         ends[:, np.s_[:] if complete is None else complete, own] = expit(z[:, own] - against[:, 0] + [-margin, margin])
     return ends[0], ends[1]
 

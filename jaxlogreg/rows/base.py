@@ -78,6 +78,14 @@ def add_up(parts: Iterable[tuple[Any, ...]]) -> tuple[np.ndarray, ...]:
     return total
 
 
+def reduce_together(sums: tuple[Any, ...], all_reduce: Callable[[Any], Any]) -> tuple[Any, ...]:
+    """One message for all the sums, since each message waits for the slowest device."""
+    xp = sums[0].__array_namespace__()
+    flat = all_reduce(xp.concatenate([each.ravel() for each in sums]))
+    parts = xp.split(flat, np.cumsum([each.size for each in sums])[:-1])
+    return tuple(part.reshape(each.shape) for part, each in zip(parts, sums))
+
+
 def power_of_two_below(number: float) -> int:
     return 1 << max(1, int(number)).bit_length() - 1
 

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..alignment import aligned_zeros
+from ..checks import float_type
 from .base import Block, Kernel
 from .matrices import WithOnes
 
@@ -26,6 +27,12 @@ def sum_blocks(kernel: Kernel, cut: Callable[[Array], Block], first: Any, stop: 
 
 def window(values: Array, start: Array, size: int, axis: int = 0) -> Array:
     return lax.dynamic_slice_in_dim(values, start, size, axis, allow_negative_indices=False)
+
+
+def centred(x: Array, center: Array, dtype: Any) -> Array:
+    """Subtracting before any rounding to `dtype` keeps the digits of a column that lies far from zero."""
+    wide = jnp.promote_types(dtype, float_type(x))
+    return (x.astype(wide) - center.astype(wide)).astype(dtype)
 
 
 def design_block(matrix: Any, table: Block, start: Array, size: int) -> Block:

@@ -10,7 +10,7 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from .base import Block, Kernel, Rows, Work
+from .base import Block, Kernel, Rows, Work, reduce_together
 
 
 def gather(function: Callable[[], Any]) -> list[Any]:
@@ -59,10 +59,9 @@ class ProcessRows(Rows):
     def combine(self, sums: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
         sharding, add = _all_reduce()
         with jax.enable_x64():
-            mine = np.concatenate([each.ravel() for each in sums])[None]
-            flat = np.array(add(jax.make_array_from_process_local_data(sharding, mine)))
-        parts = np.split(flat, np.cumsum([each.size for each in sums])[:-1])
-        return tuple(part.reshape(each.shape) for part, each in zip(parts, sums))
+            return reduce_together(
+                sums, lambda mine: np.array(add(jax.make_array_from_process_local_data(sharding, mine[None])))
+            )
 
     def sample(self, count: int) -> Rows:
         if count >= self.count:

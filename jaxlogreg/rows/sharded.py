@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ..checks import float_type, is_sparse
-from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below
-from .compiled import design_block, padded_per_row, sum_blocks, window
+from ..checks import is_sparse
+from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below, reduce_together
+from .compiled import centred, design_block, padded_per_row, sum_blocks, window
 from .matrices import Dense
 
 GPU_BLOCK_VALUES = 2**27  # long enough that launching a kernel is nothing beside running it
@@ -59,16 +59,13 @@ def sum_shards(table: Block, center: Array, args: Any, kernel: Kernel, mesh: Mes
             if isinstance(table.x, Triplets):
                 matrix: Any = TripletMatrix(jax.tree.map(lambda a: a[index], table.x), (size, len(center)), dtype)
             else:
-                wide = jnp.promote_types(dtype, float_type(table.x))
-                matrix = Dense((window(table.x, start, size).astype(wide) - center.astype(wide)).astype(dtype))
+                matrix = Dense(centred(window(table.x, start, size), center, dtype))
             block = design_block(matrix, table, start, size)
             # The last block overlaps the one before it.
             return block._replace(weights=block.weights * (start + jnp.arange(size) >= index * size))
 
         sums = sum_blocks(kernel, cut, 0, -(-rows // size), args)
-        flat = lax.psum(jnp.concatenate([each.ravel() for each in sums]), "rows")  # one all-reduce for them all
-        parts = jnp.split(flat, np.cumsum([each.size for each in sums])[:-1])
-        return tuple(part.reshape(each.shape) for part, each in zip(parts, sums))
+        return reduce_together(sums, partial(lax.psum, axis_name="rows"))
 
     specs = (table.with_rows(BY_ROW, lambda _: BY_LAST_AXIS), EVERYWHERE, EVERYWHERE)
     return jax.shard_map(local_sums, mesh=mesh, in_specs=specs, out_specs=EVERYWHERE, check_vma=False)(

@@ -18,7 +18,7 @@ from ..alignment import ALIGNMENT, aligned_copy, aligned_zeros, items_past_bound
 from ..checks import float_type
 from ..threads import CORES, in_parallel
 from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below
-from .compiled import design_block, padded_per_row, sum_blocks, window
+from .compiled import centred, design_block, padded_per_row, sum_blocks, window
 from .matrices import Dense
 
 CACHE_VALUES = 2**15 + 2**14
@@ -53,8 +53,7 @@ def sum_window(task: Task, center: Array, args: Any, kernel: Kernel, layout: Lay
         else:
             starts = lead + index * size + column_pitch * jnp.arange(columns)
             x = jax.vmap(lambda start: window(flat, start, size))(starts)
-        wide = jnp.promote_types(dtype, float_type(flat))
-        x = (x.astype(wide) - (center if pitch else center[:, None]).astype(wide)).astype(dtype)
+        x = centred(x, center if pitch else center[:, None], dtype)
         return design_block(Dense(x, by_column=not pitch), task.table, index * size, size)
 
     return sum_blocks(kernel, cut, first, stop, args)

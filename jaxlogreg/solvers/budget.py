@@ -42,11 +42,10 @@ class Budget:
         if rows.sparse:
             self._gram = min(3 * self._gram, 5 * values**2 + 50)
         self._largest_sample = rows.largest_sample
-        self._factorisations = (
-            1 if objective.kinks is None else max(2, (self._parameters / 400) ** 2)
-        )  # the pivots add up
+        # With kinks, each pivot of the active-set method factors a matrix.
+        self._factorisations = 1 if objective.kinks is None else max(2, (self._parameters / 400) ** 2)
         self._kronecker_allowed = self._classes > 1 and objective.kinks is None
-        self.restricted = objective.basis is not None
+        self._restricted = objective.basis is not None
 
     def _full(self, rows: int) -> float:
         per_row = (self._row + self._gram * pair_count(self._classes) * self._fits) / self._speed
@@ -72,14 +71,14 @@ class Budget:
 
     def plan(self, sweeps: int, last: Plan | None) -> Plan:
         """The best curvature that `sweeps` sweeps so far justify."""
+        if self._restricted:
+            return Plan(Full, self._count, self._full(self._count))
         allowance = self.sweep * max(FIRST_BUDGET_SWEEPS, sweeps)
         options: list[tuple[type, Callable[[int], float], int, int]]
         options = [(Full, self._full, self._parameters, self._fits * self._parameters**2)]
         if self._kronecker_allowed:
             options.append((Kronecker, self._kronecker, self._columns, self._columns**2))
         for kind, cost, unknowns, values in options:
-            if self.restricted:
-                return Plan(Full, self._count, cost(self._count))
             if values > MOST_MATRIX_VALUES:
                 continue
             again = last is not None and last.kind is kind

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 FARTHEST = 60.0  # exp(-60) is nothing beside any sum, but keeps every curvature positive and normal
+DECIDED_MARGIN = 9.0  # a probability of 0.9999; a separated row ends far beyond it
 
 
 class Binary:

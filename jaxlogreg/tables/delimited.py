@@ -37,9 +37,12 @@ def memory_limit() -> float:
     return float(size) * 1024 ** ("BKMGTP".index(unit[0].upper()))
 
 
+def opener(path: Path) -> Any:
+    return gzip.open if path.suffix.lower() == ".gz" else open
+
+
 def open_text(path: Path, encoding: str) -> IO[str]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding)
+    return opener(path)(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding)
 
 
 class Scan:

@@ -1,6 +1,5 @@
 """LIBSVM's format: a label, then index:value pairs."""
 
-import gzip
 import io
 import itertools
 import re
@@ -12,7 +11,7 @@ import numpy as np
 
 from ..limits import MOST_COEFFICIENTS, check_limit
 from .cells import with_whole_numbers
-from .delimited import open_text
+from .delimited import open_text, opener
 
 CHUNK_BYTES = 2**26
 _ROW = re.compile(r"[-+\d.eE]+\s+(qid:\d+\s+)?\d+:[-+\d.eE]+(\s|$)")
@@ -28,8 +27,7 @@ def libsvm_chunks(path: Path) -> Iterator[tuple[Any, np.ndarray]]:
     """Column j holds index j, whether or not the file uses index 0. Each chunk is as wide as it needs."""
     from sklearn.datasets import load_svmlight_file
 
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as file:
+    with opener(path)(path, "rb") as file:
         while lines := file.readlines(CHUNK_BYTES):
             x, y = load_svmlight_file(io.BytesIO(b"".join(lines).removeprefix(b"\xef\xbb\xbf")), zero_based=True)
             check_limit(x.shape[1], MOST_COEFFICIENTS, "columns", "Renumber or hash the indices.")
