@@ -1,13 +1,16 @@
 """The products that kernels take with a block's design matrix. `c` counts fits or classes."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+upper_triangle = lru_cache(8)(np.triu_indices)  # asked for in every block
+
 
 def matmul(a: Any, b: Any) -> Any:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return a @ b
+        return np.dot(a, b)  # `@` keeps the interpreter lock when the result is small
     from .. import products
 
     # XLA has faster kernels for a vector than for a matrix of one row.
@@ -51,7 +54,7 @@ class Dense:
         if 2 * len(h) <= columns + 1:
             scaled = (h[:, None] * self.values.T).reshape(-1, rows)
             return matmul(scaled, self.values).reshape(-1, columns, columns)
-        left, right = np.triu_indices(columns)
+        left, right = upper_triangle(columns)
         place = np.empty((columns, columns), int)
         place[left, right] = place[right, left] = np.arange(len(left))
         return matmul(h, self._column_products().T)[:, place]
@@ -62,7 +65,7 @@ class Dense:
         if 2 * len(v) <= columns:
             half = matmul(v.reshape(-1, columns), self.values.T).reshape(len(v), columns, -1)
             return (half * self.values.T).sum(1)
-        left, right = np.triu_indices(columns)
+        left, right = upper_triangle(columns)
         return matmul(v[:, left, right] * (1 + (left != right)).astype(self.dtype), self._column_products())
 
     def group_sums(self, r: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
@@ -71,8 +74,10 @@ class Dense:
 
     def _column_products(self) -> Any:
         """Shared by many fits, these make all their Hessians one matrix product."""
-        left, right = np.triu_indices(self.values.shape[1])
-        return self.values.T[left] * self.values.T[right]
+        left, right = upper_triangle(self.values.shape[1])
+        products = self.values.T[left]
+        products *= self.values.T[right]
+        return products
 
 
 class WithOnes:
@@ -100,6 +105,30 @@ class WithOnes:
 
     def group_sums(self, r: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
         return np.column_stack([np.bincount(groups, r, count), self.rest.group_sums(r, groups, count)])
+
+
+class InPlace:
+    """NumPy rows, read where they lie: centring the parameters instead spares a copy on every sweep."""
+
+    xp = np
+
+    def __init__(self, x: np.ndarray, center: np.ndarray) -> None:
+        self._x, self._center, self.dtype = x, center, x.dtype
+
+    def times(self, w: np.ndarray) -> np.ndarray:
+        z = self._product(w[:, 1:], self._x.T)
+        z += (w[:, 0] - w[:, 1:] @ self._center).astype(self.dtype)[:, None]
+        return z
+
+    def transposed_times(self, r: np.ndarray) -> np.ndarray:
+        total = r.sum(1, keepdims=True)
+        return np.concatenate([total, self._product(r, self._x) - total * self._center], axis=1)
+
+    def squares(self, h: np.ndarray) -> np.ndarray:
+        return dense_design(self._x, self._center, self.dtype).squares(h)
+
+    def _product(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return matmul(a, b) if b.flags.forc else a @ b  # `dot` would copy a strided view
 
 
 def group_matrix(r: np.ndarray, groups: np.ndarray, count: int) -> Any:

@@ -10,11 +10,11 @@ import numpy as np
 from ..checks import float_type, is_sparse
 from ..devices import accelerators
 from .base import Block, Kernel, Rows, Work
-from .eager import EagerSums
+from .eager import BLAS_GRAM_COLUMNS, EagerSums
 
-COMPILE_VALUES = 2**21  # a smaller sweep takes under 2 ms in NumPy, and compiling takes 200
+COMPILE_VALUES = 2**25  # a smaller sweep takes about 10 ms in NumPy, and importing JAX and compiling take 400
+SMALL_VALUES = 2**21  # few enough to keep a centred copy
 LOGIT_VALUES = 20  # a logit's exp and log cost about as much as this many values of x
-BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's general one
 GPU_SPEED = 50
 RARE_SHARE = 0.1
 SAMPLE_SHARE, SAMPLE_VALUES = 1 / 8, 2**25  # a sample is a copy
@@ -56,16 +56,14 @@ class MemoryRows(Rows):
                 self._engines["sharded"] = ShardedSums(self.table, self.center, self.devices)
             return self._engines["sharded"](kernel, *args, work=work)
         columns, size = len(self.center), self._size(work.logits)
-        small, wide_gram = size < COMPILE_VALUES, work.grams and columns >= BLAS_GRAM_COLUMNS
+        small, wide_gram = size < SMALL_VALUES, work.grams and columns >= BLAS_GRAM_COLUMNS
         # A sample is summed only a few times, as is everything in a process that fits once.
-        brief = (self._is_sample and work.logits == 1) or size < _compile_values.get()
-        eager = self.sparse or small or brief or wide_gram or not columns
+        brief = (self._is_sample and work.logits == 1) or size < max(COMPILE_VALUES, _compile_values.get())
+        eager = self.sparse or brief or wide_gram or not columns
         if small and self.dtype == np.float32 and not work.grams:
             work = work._replace(dtype=np.float64)  # nothing to gain from less
-        if eager and work.grams == 1 and not wide_gram:
-            work = work._replace(grams=0)  # the gradient's blocks will do
         if work not in self._engines and eager:
-            keep = self.sparse or small or (self._is_sample and size < 2 * COMPILE_VALUES)
+            keep = self.sparse or small or (self._is_sample and size < 2 * SMALL_VALUES)
             self._engines[work] = EagerSums(self.table, self.center, work, keep)
         elif work not in self._engines:
             from .windows import WindowSums

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ..rows.matrices import upper_triangle
+
 FARTHEST = 60.0  # exp(-60) is nothing beside any sum, but keeps every curvature positive and normal
 DECIDED_MARGIN = 9.0  # a probability of 0.9999; a separated row ends far beyond it
 
@@ -81,7 +83,7 @@ def pair_count(classes: int) -> int:
 
 
 def pair_products(p: Any) -> Any:
-    left, right = np.triu_indices(p.shape[1], 1)
+    left, right = upper_triangle(p.shape[1], 1)
     return p[:, left] * p[:, right]
 
 
@@ -90,7 +92,7 @@ def from_pairs(grams: Any, classes: int) -> Any:
     if classes == 1:
         return grams[:, 0]
     fits, _, size, _ = grams.shape
-    left, right = np.triu_indices(classes, 1)
+    left, right = upper_triangle(classes, 1)
     place, same = np.zeros((classes, classes), int), np.eye(classes)[:, :, None, None]
     place[left, right] = place[right, left] = np.arange(len(left))
     between = grams[:, place] * (1 - same)

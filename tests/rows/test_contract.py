@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import jaxlogreg as jl
-from jaxlogreg.rows import memory, sharded, windows
+from jaxlogreg.rows import eager, memory, sharded, windows
+from jaxlogreg.solvers import budget
 from tests import oracle
 
 ROWS = 1203
@@ -69,6 +70,7 @@ KINDS = {
 def fit(request, monkeypatch):
     if request.param == "compiled":
         monkeypatch.setattr(memory, "COMPILE_VALUES", 0)
+        monkeypatch.setattr(memory, "SMALL_VALUES", 0)
     return KINDS[request.param]
 
 
@@ -167,6 +169,20 @@ def test_arrays_are_read_where_they_lie(layout, rows, tmp_path, monkeypatch):
     assert_array_equal(stored, x)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("shift", [4, 1e9])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_sweeps_without_a_centred_copy(layout, shift, classes, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "SMALL_VALUES", 0)
+    monkeypatch.setattr(eager, "IN_PLACE_CACHE_VALUES", 10_000)
+    monkeypatch.setattr(budget.Budget, "newton_is_cheap", False)
+    x, y = oracle.generated(2001, 3, classes)
+    shift = {"int8": 4, "float32": min(shift, 1e5)}.get(layout, shift)
+    x = np.round(x * 10)
+    model = jl.fit(LAYOUTS[layout](x + 10 * shift, tmp_path), y, alpha=1)
+    assert_allclose(model.coef, oracle.newton(x, y, 1)[0], atol=1e-4 if layout == "float32" else 1e-5)
+
+
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 def test_rows_larger_than_the_devices(convert, monkeypatch):
     monkeypatch.setattr(sharded, "device_capacity", lambda device: 6000)
@@ -189,7 +205,7 @@ def test_an_array_already_on_devices(platform):
     assert oracle.excess(model, x.astype(float), y, 1) < 1e-6
     for rows in (placed, x, sparse.csr_array(x)):
         assert_allclose(model.predict_proba(rows, device=devices), model.predict_proba(x), atol=1e-12)
-    options = {"cluster": np.arange(len(y)) % 9}
+    options = {"cluster": np.arange(len(y)) % 19}
     assert_allclose(jl.fit(placed, y, **options).covariance, jl.fit(x, y, **options).covariance, rtol=1e-5, atol=1e-12)
 
 
@@ -197,7 +213,7 @@ def test_a_float64_array_on_devices_keeps_its_digits():
     x, y = oracle.generated(40_000, 3)
     with jax.enable_x64():
         placed = jax.device_put(x + 1e8, jax.NamedSharding(jax.sharding.Mesh(cpus(), ("all",)), jax.P("all")))
-    model = jl.fit(placed, y, cluster=np.arange(40_000) % 7)
+    model = jl.fit(placed, y, cluster=np.arange(40_000) % 17)
     assert_allclose(model.coef, oracle.newton(x, y)[0], rtol=1e-6)
     assert_allclose(model.predict_proba(placed), model.predict_proba(x + 1e8), atol=1e-7)
 
