@@ -8,7 +8,7 @@ import numpy as np
 from ..progress import Progress
 from ..solvers.curvature import Full
 from ..solvers.directions import Directions
-from ..solvers.minimise import Solution, minimise
+from ..solvers.minimise import NotFinite, Solution, minimise
 from ..solvers.objective import Objective
 from .statistics import normal_quantile, uncentring
 
@@ -47,6 +47,8 @@ class Profile:
                 # Newton's method on the signed root, which is nearly a straight line; else bisection.
                 target = distance + (z - root) * root / np.vecdot(solution.gradient, paths)
                 settled = (abs(z - root) < 3e-4) & solution.converged
+                # A bracket that closes on no root had its outer end judged by a minimum that was only local.
+                outside = np.where((root < z - 0.01) & (abs(outside) < 1.002 * abs(inside)), np.inf * distance, outside)
                 sound = ((target - inside) * (outside - target) > 0) & (abs(target) < 3 * abs(distance))
                 fallback = np.where(np.isinf(outside), 3 * distance, (inside + outside) / 2)
                 change = (np.where(sound | settled, target, fallback) - distance) * open_
@@ -86,11 +88,16 @@ class Profile:
         solution = from_start(start)
         if objective.exact_hessian or objective.rows.count > FEW_ROWS_PER_PARAMETER * start.shape[1]:
             return solution
-        # On little data Firth's objective can have several minima, so also start with all else at zero.
-        other = from_start(np.eye(start.shape[1])[places] * np.vecdot(self._readers[places], start)[:, None])
-        better = other.converged & ((other.value < solution.value - 1e-7) | ~solution.converged)
-        for name in ("theta", "value", "gradient", "converged"):
-            getattr(solution, name)[better] = getattr(other, name)[better]
+        # On little data Firth's objective can have several minima, so also start from flatter and steeper models.
+        readers, axes = self._readers[places], np.eye(start.shape[1])[places]
+        for guess in (0 * start, 2 * start, 2 * self._theta, 4 * self._theta):
+            try:
+                other = from_start(guess + axes * np.vecdot(readers, start - guess)[:, None])
+            except NotFinite:  # so steep that no row has any information
+                continue
+            better = other.converged & ((other.value < solution.value - 1e-7) | ~solution.converged)
+            for name in ("theta", "value", "gradient", "converged"):
+                getattr(solution, name)[better] = getattr(other, name)[better]
         return solution
 
     def _batches(self, count: int) -> Iterator[np.ndarray]:
