@@ -51,7 +51,10 @@ def one_per_row(values: Any, name: str, rows: int) -> Any:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise ValueError(f"{name} must have one value for each row; got shape {values.shape}.")
+        raise ValueError(
+            f"{name} must have one value for each row; got shape {values.shape}."
+            + " Put it in a list." * (not values.ndim)
+        )
     if len(values) != rows:
         raise ValueError(f"x has {rows} rows but {name} has {len(values)}; they must match.")
     return values

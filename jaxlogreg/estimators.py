@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .checks import check_count, check_number
 from .devices import is_jax_array
+from .errors import warn
 from .fitting.complete import Setup
 from .fitting.cross_validation import chosen_index, cross_validate
 from .fitting.fit import Source, fit, make_problem
@@ -55,6 +56,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if isinstance(class_weight, dict) and 0 in class_weight.values():
             weights, class_weight = compute_sample_weight(class_weight, y) * (1 if weights is None else weights), None
         options = {"intercept": self.fit_intercept, "class_weight": class_weight, "device": self.device, "init": init}
+        l1_ratio = l1_ratio if alpha else 0.0
         self.model_ = model = fit(x, y, alpha, l1_ratio, weights=weights, cov="model" if fits else None, **options)
         self.classes_ = model.classes.astype(y.dtype) if weights is None or weights.all() else np.unique(y)
         self.coef_, self.intercept_ = np.array(model.coef, ndmin=2), np.array(model.intercept, ndmin=1)
@@ -137,6 +139,8 @@ class LogisticRegression(_Classifier):
         x, y = self._training_data(X, y)
         alpha = self.alpha
         if self.C != UNSET:
+            if alpha != 1:
+                warn(f"alpha={alpha} has no effect, because C is given too. Set only one of them.", UserWarning)
             alpha = 0.0 if np.inf == self.C else 1 / check_number(self.C, "C", low=1e-300)
         init = getattr(self, "model_", None) if self.warm_start else None
         return self._fit(

@@ -23,7 +23,7 @@ FRAME = pd.DataFrame(
         ODD: X[:, 0],
         "b": X[:, 1],
         "g": np.resize(["é $", "<b>", "_q"], 5000),
-        "w": np.arange(5000) % 4,
+        "w": np.arange(5000) % 14,
         "y": np.array(["=1+1", "ok"])[Y],
     }
 )
@@ -155,6 +155,22 @@ def test_a_mistake_is_one_line(arguments, message, run):
     output, errors = run(*arguments.split(), code=1)
     assert (output, errors.count("\n")) == ("", 1)
     assert message in errors
+
+
+def test_intervals_for_odds_ratios(run):
+    expected = jl.fit_formula("y ~ b", FRAME).summary().odds_ratios.loc["b"]
+    output, _ = run("fit", "data.csv", "--formula", "y ~ b", "--odds-ratios")
+    (row,) = [line.split() for line in output.splitlines() if line.startswith("b ")]
+    assert_allclose(np.array(row[-3:], float), expected[["odds_ratio", "ci_low", "ci_high"]], atol=1e-4)
+
+
+def test_a_stray_label_is_counted(run):
+    FRAME.assign(y=["k", *FRAME.y[1:]]).to_csv("typo.csv", index=False)
+    assert "3 classes. Rows in the rarest: 'k' (1)" in run("fit", "typo.csv", "--alpha", 1)[1]
+
+
+def test_predictions_are_never_csv_under_another_name(run):
+    assert "plain CSV" in run("predict", "m.jlm", "data.csv", "--output", "p.xlsx", code=1)[1]
 
 
 def test_help_imports_nothing_heavy():

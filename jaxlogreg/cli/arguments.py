@@ -81,6 +81,7 @@ def parser() -> argparse.ArgumentParser:
     group.add_argument("--seed", type=int, default=0, help="for --holdout and --alpha cv; default: 0")
     group.add_argument("--save", metavar="MODEL", type=Path, help="write the model to this file")
     group.add_argument("--plot", metavar="DIR", type=Path, help="write diagnostic figures to this folder")
+    group.add_argument("--odds-ratios", action="store_true", help="print intervals for odds ratios, not log-odds")
     group.add_argument("--json", action="store_true", help="print one JSON object instead of the table")
     _add_reading(fit)
 

@@ -15,6 +15,7 @@ from ..checks import check_count, check_number
 from ..fitting.complete import PER_ROW, Setup
 from ..fitting.fit import Source, fit, make_problem
 from ..fitting.model import Model
+from ..inference.rendering import as_text
 from ..tables.cells import label_key
 from ..tables.columns import Coded, as_coded
 from ..tables.dataset import Dataset, open_dataset
@@ -70,6 +71,8 @@ def _check(args: Namespace) -> None:
         raise ValueError("--l1-ratio has no effect without a penalty. Add --alpha 1, say, or --alpha cv.")
     if args.level is not None and args.alpha:
         raise ValueError("--level has no effect on a penalised fit, which has no intervals.")
+    if args.odds_ratios and (args.alpha or args.json or args.cov == "none"):
+        raise ValueError("--odds-ratios changes the printed intervals: drop it with --json, --alpha or --cov none.")
     args.level = 0.95 if args.level is None else args.level
     if args.plot:
         args.plot.mkdir(parents=True, exist_ok=True)
@@ -177,7 +180,7 @@ def _score(model: Model, dataset: Dataset, args: Namespace) -> Scores:
 
 
 def _as_text(model: Model, scores: dict[str, Scores], args: Namespace) -> str:
-    lines = [str(model.summary()), "", f"In-sample: {scores['in_sample']}"]
+    lines = [as_text(model.summary(), args.odds_ratios), "", f"In-sample: {scores['in_sample']}"]
     if "held_out" in scores:
         lines += [
             f"Held out:  {scores['held_out']}",

@@ -29,9 +29,13 @@ from . import note
 from .common import check_destination, read_options
 from .scores import Scores, class_codes
 
+OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".arrow", ".json", ".jsonl", ".tsv", ".gz", ".zip"}
+
 
 def run(args: Namespace) -> None:
     check_destination(args.output, args.file, args.model)
+    if args.output and args.output.suffix.lower() in OTHER_FORMATS:
+        raise ValueError(f"Predictions are written as plain CSV, not {args.output.suffix}. Name the output .csv.")
     model, scores = load(args.model), Scores()
     rows = gaps = unknown = 0
     destination = replacing(args.output) if args.output else nullcontext(sys.stdout.buffer)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import check_number
-from ..errors import listed
+from ..errors import listed, warn
 from ..limits import MOST_COEFFICIENTS, check_class_count, check_limit
 from ..tables.encoding import Encoding
 from .complete import Setup
@@ -31,6 +31,12 @@ def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk)
         classes.sort(key=lambda label: label != setup.reference)
     logits = 1 if len(classes) == 2 else len(classes)
     check_class_count(len(classes))
+    if len(classes) > max(20, tally.rows / 2):
+        warn(
+            f"y has {len(classes):,} classes in {tally.rows:,} rows, so it looks like a measurement. "
+            "Check that it is the label, or cut it into a few classes.",
+            UserWarning,
+        )
     check_limit(logits * encoding.width, MOST_COEFFICIENTS, "coefficients", "Use fewer columns or classes.")
     if chunk.table.offset is not None and len(chunk.table.offset) != logits:
         needed = "one value for each row" if logits == 1 else f"shape (rows, {logits}), a column for each class"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..checks import one_per_row
 from ..errors import listed
-from ..tables.columns import Coded, as_column, by_name, is_frame, missing
+from ..tables.columns import Coded, as_column, by_name, check_same_order, is_frame, missing
 from ..tables.encoding import as_matrix, numeric_frame_as_array
 
 PER_ROW = ("weights", "survey_weights", "offset", "trials", "cluster")
@@ -52,6 +52,16 @@ def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Co
     given = {role: values for role, values in {"y": y, **setup.per_row}.items() if values is not None}
     named = {role: values for role, values in given.items() if isinstance(values, str)}
     framed = is_frame(x) or setup.formula is not None
+    check_same_order((x if isinstance(x, dict) else {"x": x}) | given)
+    for role, values in given.items() if framed else ():
+        if (
+            isinstance(values, list)
+            and 0 < len(values) < 5
+            and all(isinstance(each, str) and each in by_name(x) for each in values)
+        ):
+            raise ValueError(
+                f"{role} takes one column's name, not the list {values!r}. Combine them into one column first."
+            )
     if framed:
         x, found = _split_frame(x, named, setup.formula, share_memory)
         given |= found

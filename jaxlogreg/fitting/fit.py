@@ -82,6 +82,8 @@ def fit(
     }
     problem = make_problem(x, y, Setup(per_row, intercept, class_weight, reference, device, distributed))
     penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
+    if not alpha and (l1_ratio or penalty_factors is not None):
+        warn("l1_ratio and penalty_factors have no effect while alpha is 0. Set alpha to penalise.", UserWarning)
     request = Request(alpha, penalty, firth, cov, intervals, level, term_tests)
     return fit_problem(problem, request, None if init is None else _starting_point(init, problem))
 

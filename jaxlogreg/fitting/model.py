@@ -7,7 +7,7 @@ import numpy as np
 
 from ..checks import as_numbers, check_finite
 from ..inference.statistics import Statistics
-from ..tables.columns import as_column, by_name, is_frame
+from ..tables.columns import as_column, by_name, check_same_order, is_frame
 from ..tables.encoding import Encoding
 from . import prediction
 
@@ -120,6 +120,7 @@ class Model:
         matrix, complete = self.encoding.encode(x)
         if offset is None and self.offset is False:
             return matrix, None, complete
+        check_same_order({"x": x, "offset": offset})
         offset = self.offset if offset is None else offset
         if isinstance(offset, str) and is_frame(x) and offset in by_name(x):
             offset = as_column(by_name(x)[offset], "offset")

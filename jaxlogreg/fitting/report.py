@@ -18,6 +18,8 @@ from .problem import Problem
 from .separation import against_first_class, identified
 from .tally import cluster_numbers
 
+FEW_CLUSTERS = 10
+
 
 class Request(NamedTuple):
     """The options that decide which statistics are computed."""
@@ -172,6 +174,12 @@ def _chosen_covariance(
     if "cluster" in problem.given:
         clusters = len(cluster_numbers(problem.tally))
         covariance = covariances.clustered(objective, theta, bread, clusters)
+        if clusters < FEW_CLUSTERS:
+            warn(
+                f"With only {clusters} clusters, clustered errors can be far too small. "
+                "Use a finer grouping, or make the group a term of the model instead.",
+                UserWarning,
+            )
         name = f"clustered, {clusters:,} clusters"
         return (f"{name}, HC1", covariance * (count - 1) / spare) if kind == "HC1" else (name, covariance)
     if kind == "model" and not basics.survey:

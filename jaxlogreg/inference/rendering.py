@@ -33,13 +33,17 @@ def _number(value: float) -> str:
     return f"{value:.{5 if size < 0.1 else 4 if size < 100 else 1}f}"
 
 
+def _exponential(value: float) -> str:
+    return _number(math.inf if value > 709 else math.exp(value))
+
+
 def _p_value(value: float) -> str:
     return (
         "" if math.isnan(value) else "<1e-99" if value < 1e-99 else f"{value:.0e}" if value < 1e-4 else f"{value:.4f}"
     )
 
 
-def _heading(summary: "Summary") -> Iterator[str]:
+def _heading(summary: "Summary", odds_ratios: bool = False) -> Iterator[str]:
     model, found = summary.model, summary.model.statistics
     first, *others = model.classes.tolist()
     outcome = "" if model.outcome is None else f" of {model.outcome}"
@@ -67,10 +71,11 @@ def _heading(summary: "Summary") -> Iterator[str]:
         )
     if found.covariance_kind is not None:
         intervals = "Wald" if found.intervals is None else "profile-likelihood"
-        yield f"Covariance: {found.covariance_kind}; {intervals} intervals"
+        scale = "odds ratio" if odds_ratios else "log-odds"
+        yield f"Covariance: {found.covariance_kind}; {intervals} intervals for the {scale}"
 
 
-def _tables(summary: "Summary") -> Iterator[Table]:
+def _tables(summary: "Summary", odds_ratios: bool = False) -> Iterator[Table]:
     model, found = summary.model, summary.model.statistics
     low, high = (f"{50 + side * 50 * found.level:.4g}%" for side in (-1, 1))
     shown: dict[str, tuple[str, Any]] = {"estimate": ("Estimate", _number)}
@@ -79,6 +84,9 @@ def _tables(summary: "Summary") -> Iterator[Table]:
         shown["z"] = "z", lambda z: "" if math.isnan(z) else f"{z:.2f}" if abs(z) < 1000 else f"{z:.0e}"
         shown |= {"p_value": ("p", _p_value), "ci_low": (low, _number), "ci_high": (high, _number)}
     shown["odds_ratio"] = "Odds ratio", _number
+    if odds_ratios:
+        for end in ("ci_low", "ci_high"):
+            shown[end] = shown.pop(end)[0], _exponential
     for label, terms in itertools.groupby(summary.terms[:MOST_ROWS], lambda term: term.get("class")):
         rows = [[term["term"], *(show(term[key]) for key, (_, show) in shown.items())] for term in terms]
         for row in rows:
@@ -115,9 +123,10 @@ def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(printable(text), WIDTH, subsequent_indent="  ")
 
 
-def as_text(summary: "Summary") -> str:
-    lines = [line for text in _heading(summary) for line in _wrapped(text)]
-    for title, header, rows in _tables(summary):
+def as_text(summary: "Summary", odds_ratios: bool = False) -> str:
+    """With `odds_ratios`, the intervals follow the odds ratio and are on its scale."""
+    lines = [line for text in _heading(summary, odds_ratios) for line in _wrapped(text)]
+    for title, header, rows in _tables(summary, odds_ratios):
         lines += ["", *_wrapped(title)]
         names, *cells = zip(header, *rows)
         widths = [max(map(len, column)) + 1 for column in cells]

@@ -1,5 +1,6 @@
 """What a model remembers about its fit, beyond the coefficients."""
 
+import math
 from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any
@@ -67,10 +68,13 @@ def normal_quantile(level: float) -> float:
     return NormalDist().inv_cdf(0.5 + level / 2)
 
 
-def chi_squared_tail(statistic: Any, degrees: Any) -> Any:
-    from scipy.special import chdtrc
-
-    return chdtrc(degrees, np.maximum(statistic, 0))
+def chi_squared_tail(statistic: Any, degrees: int) -> Any:
+    """Whole degrees have a closed form, and importing SciPy's would double the time to a first table."""
+    half = np.clip(statistic, 1e-300, 1e300)[..., None] / 2
+    powers = np.arange(degrees / 2 - 1, -0.25, -1)
+    terms = np.exp(powers * np.log(half) - half - np.fromiter(map(math.lgamma, powers + 1), float))
+    roots = np.sqrt(half).ravel().tolist() if degrees % 2 else [math.inf] * half.size
+    return np.minimum(terms.sum(-1) + np.reshape([*map(math.erfc, roots)], half.shape[:-1]), 1)
 
 
 def wald_columns(estimate: np.ndarray, error: np.ndarray, level: float) -> dict[str, np.ndarray]:

@@ -40,11 +40,14 @@ def lr_test(smaller: "Model", larger: "Model") -> LikelihoodRatio:
                 "A likelihood-ratio test needs plain maximum-likelihood fits: no penalty, bounds, survey weights, "
                 "robust errors or Firth's correction. For Firth, fit with term_tests=True."
             )
-    if small.rows != large.rows or not np.allclose(sorted(small.class_totals), sorted(large.class_totals), 1e-12):
+    if small.rows != large.rows:
         raise ValueError(
-            f"The models were fitted to different rows or outcomes ({small.rows:,} and {large.rows:,} rows). "
+            f"The models were fitted to different rows ({small.rows:,} and {large.rows:,} rows). "
             "Drop the rows that either model lacks a value for, then fit both."
         )
+    totals = [sorted(each.class_totals) for each in (small, large)]
+    if len(totals[0]) != len(totals[1]) or not np.allclose(totals[0], totals[1], 1e-12):
+        raise ValueError("The models have different outcomes, weights or rows. Fit both to the same.")
     inner, outer = (each.encoding for each in sorted((smaller, larger), key=lambda each: each.statistics.parameters))
     by_name = not isinstance(inner, Positional) and not isinstance(outer, Positional)
     foreign = by_name and not inner.variables.keys() <= outer.variables.keys()
@@ -105,6 +108,13 @@ class Summary:
         import pandas
 
         return pandas.DataFrame(self.terms).set_index(["class", "term"] if len(self.model.classes) > 2 else "term")
+
+    @property
+    def odds_ratios(self) -> "pandas.DataFrame":
+        """Each term's odds ratio, with its interval on that scale."""
+        table = self.table
+        with np.errstate(over="ignore"):
+            return table[["odds_ratio"]].join(np.exp(table[["ci_low", "ci_high"]])).assign(p_value=table["p_value"])
 
     @property
     def term_tests(self) -> "pandas.DataFrame":

@@ -89,9 +89,11 @@ def interpreted(column: Coded, name: str, decimal: str | None, numeric: bool | N
     if numeric or share >= 0.9 or few_words or (decorated >= 0.9 and len(words) > 10):
         row = int(np.append(is_word, False)[column.codes].argmax())
         word = words[column.codes[row]]
+        correct = "Remove the signs or units" if _DECORATED.fullmatch(word) else "Correct it"
+        others = "" if numeric else " Or read the column as --categories, or leave it out."
         raise ValueError(
             f"column {name!r} holds numbers, but row {first_row + row + 1:,} of the data has {word!r}. "
-            "Correct it, call it missing (--missing), read the column as --categories, or leave it out."
+            f"{correct}, or call it missing (--missing).{others}"
             + " If that row is the header, pass --header."
             * (first_row + row == 0)
         )

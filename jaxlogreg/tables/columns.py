@@ -72,6 +72,20 @@ def by_name(frame: Any) -> dict[str, Any]:
     return {str(name): values for name, values in pairs}
 
 
+def check_same_order(given: Mapping[str, Any]) -> None:
+    """Rows pair up by position. If pandas indexes would pair them otherwise, either might be meant."""
+    indexes = [
+        (name, each.index) for name, each in given.items() if library_of(each) == "pandas" and hasattr(each, "index")
+    ]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
+            raise ValueError(
+                f"{first_name} and {name} have the same index labels in different orders. To pair rows by label, "
+                f"reindex {name} like {first_name}; to pair them by position, pass it with .to_numpy()."
+            )
+
+
 def as_column(values: Any, name: str) -> Column:
     """Numbers stay numbers; text and categories are coded."""
     if isinstance(values, Coded):
@@ -114,6 +128,8 @@ def as_column(values: Any, name: str) -> Column:
         array = array[:, 0]
     if array.dtype.kind in "biuf":
         return array
+    if array.ndim == 0:
+        raise ValueError(f"{name} must be a column, not the single value {values!r:.40}. Put it in a list.")
     if array.ndim != 1 or array.dtype.kind not in "OUST":
         raise ValueError(
             f"{name} must be one column of numbers, text or categories, not {array.dtype} of shape {array.shape}. "

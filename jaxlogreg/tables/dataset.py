@@ -96,6 +96,7 @@ def open_dataset(
                 cells.check_one_case(first[name].levels, name)
     if "trials" not in roles and target in first:
         _check_label(first[target], target, not streamed)
+        notes += [] if streamed else _class_counts(as_coded(first[target]))
     held = None if streamed else [first]
 
     def chunks() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
@@ -140,6 +141,15 @@ def _check_label(column: Column, name: str, whole: bool) -> None:
             f"The label {name!r} has {len(levels):,} different value(s) ({listed(levels, 3)}), so it does not "
             "look like classes. Name the label with --target; for counts of successes, add --trials."
         )
+
+
+def _class_counts(labels: Coded) -> list[str]:
+    """A typing mistake in a yes-or-no label would otherwise pass as a third class."""
+    if len(labels.levels) < 3:
+        return []
+    counts = labels[labels.codes >= 0].totals()
+    rarest = ", ".join(f"{label!r} ({counts[label]:,})" for label in sorted(counts, key=counts.__getitem__)[:5])
+    return [f"The label has {len(counts):,} classes. Rows in the rarest: {rarest}."]
 
 
 def _sparse_dataset(path: Path, streamed: bool) -> Dataset:

@@ -6,6 +6,7 @@ import gzip
 import itertools
 import re
 import tempfile
+import weakref
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -161,14 +162,16 @@ class TextScan(Scan):
             self.tidy()
 
     @cached_property
-    def _folder(self) -> tempfile.TemporaryDirectory:
-        return tempfile.TemporaryDirectory(prefix="jaxlogreg-")
+    def _folder(self) -> Path:
+        folder = tempfile.TemporaryDirectory(prefix="jaxlogreg-")
+        weakref.finalize(self, folder.cleanup)
+        return Path(folder.name)
 
     def _sniffed_separator(self) -> str:
         """DuckDB's choice, from the first lines; whitespace where it finds a single column."""
         with open_text(self._path, self._options.encoding) as file:
             lines = list(itertools.islice((line for line in file if line.strip()), HEAD_ROWS))
-        head = Path(self._folder.name) / "head.csv"
+        head = self._folder / "head.csv"
         query = "SELECT Delimiter, len(Columns) FROM sniff_csv($1, quote = '\"', comment = '', ignore_errors = $2)"
         for first, lenient in ((0, False), (min(len(lines) // 3, 10), True)):  # then without a title, and ragged rows
             head.write_text("".join(lines[first:]), encoding="utf-8")
@@ -186,7 +189,7 @@ class TextScan(Scan):
 
     def tidy(self) -> None:
         """Rewrite as plain CSV what DuckDB cannot take: runs of spaces, another encoding, stray blank lines."""
-        copy, width = Path(self._folder.name) / "tidy.csv", len(self.names)
+        copy, width = self._folder / "tidy.csv", len(self.names)
         with copy.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=";")
             for line, cells in self._rows():

@@ -1,17 +1,20 @@
 """How the user's columns become the model's, remembered so that prediction does the same."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
-from ..checks import as_numbers, check_finite, check_matrix, float_type, is_sparse
+from ..checks import as_numbers, check_finite, check_matrix, float_type, is_sparse, one_per_row
 from ..errors import listed
 from ..limits import MOST_ENCODED_COLUMNS, check_limit
-from .columns import Coded, Frame, as_coded, as_column, by_name, is_frame, library_of, missing
+from ..threads import CORES, in_parallel
+from .columns import Coded, Frame, as_coded, as_column, by_name, check_same_order, is_frame, library_of, missing
 from .layout import NUMBER
+
+ROWS_FOR_A_THREAD = 100_000
 
 Variables = dict[str, list[Any] | None]  # each input column's levels, or None for numbers
 
@@ -69,7 +72,13 @@ class Encoding:
         absent = [name for name in self.variables if name not in given]
         if absent:
             raise ValueError(f"The data lacks the column {listed(absent)}; it has {listed(given)}.")
-        return {name: as_column(given[name], f"Column {name!r}") for name in self.variables}
+        columns = {name: as_column(given[name], f"Column {name!r}") for name in self.variables}
+        if isinstance(data, Mapping):
+            check_same_order({name: given[name] for name in self.variables})
+            rows = max((len(each) for each in columns.values() if getattr(each, "ndim", 1)), default=1)
+            for name, column in columns.items():
+                one_per_row(column.codes if isinstance(column, Coded) else column, f"Column {name!r}", rows)
+        return columns
 
     def aligned(self, data: Any, rows: np.ndarray | None = None) -> Frame:
         """The variables of `data`, or of some of its rows, coded as in training."""
@@ -115,8 +124,9 @@ def _aligned(column: Any, name: str, levels: list[Any] | None) -> Any:
     if (codes == -2).any():
         unseen = column.levels[np.unique(column.codes[codes == -2]).astype(np.intp)]
         raise ValueError(
-            f"Column {name!r} has the level {listed(unseen)}, which training never saw; it saw {listed(levels)}. "
-            "Recode those rows, or refit with them."
+            f"Column {name!r} has the level {listed(unseen)} in {(codes == -2).sum():,} row(s), which training never "
+            f"saw; it saw {listed(levels)}. Recode those rows or refit with them. For blank predictions there, make it "
+            "missing (--missing on the command line, where --ignore-case also forgives capitals)."
         )
     return Coded(codes.astype(np.intp, copy=False), np.fromiter(levels, object))
 
@@ -185,9 +195,14 @@ class Dummies(Encoding):
             *[float_type(each) for each in columns if not isinstance(each, Coded)] or [np.dtype(float)]
         )
         x = np.empty((rows, self.width), dtype, order="F")
-        for name, levels, skipped in self._coded_levels():
-            for code, place in enumerate(self.terms[name], skipped):
-                x[:, place] = frame[name] if levels is None else frame[name].codes == code
+
+        def fill(part: slice) -> None:
+            for name, levels, skipped in self._coded_levels():
+                for code, place in enumerate(self.terms[name], skipped):
+                    x[part, place] = frame[name][part] if levels is None else frame[name].codes[part] == code
+
+        step = max(ROWS_FOR_A_THREAD, -(-rows // CORES))
+        list(in_parallel(fill, [slice(start, start + step) for start in range(0, max(rows, 1), step)]))
         return x
 
     def _sparse_matrix(self, frame: Frame, rows: int) -> Any:

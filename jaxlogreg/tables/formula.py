@@ -1,6 +1,5 @@
 """R-style formulas. formulaic parses them and builds their columns; what it learns is kept here as plain data."""
 
-import builtins
 import copy
 import math
 import re
@@ -17,13 +16,13 @@ import pandas as pd
 from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.formula import SimpleFormula
 from formulaic.parser.types import Factor, Term
-from formulaic.transforms import TRANSFORMS
 
 from ..checks import is_sparse
 from ..errors import listed
 from .columns import Coded, Frame, as_column, level_array, missing
 from .encoding import Encoding, Variables, check_width, stays_sparse
 from .expressions import STORABLE, Expression, is_storable, stand_in, translate
+from .formula_checks import check_formula
 
 Parts = list[list[list[str]]]  # terms, of factors, of [text, "lookup" or "python" or "literal"]
 
@@ -63,26 +62,16 @@ class Formula:
     def columns(self, frame: list[str], available: list[str]) -> tuple[list[str], str]:
         """Of the `frame`'s columns, those that the right side uses; and the outcome. A dot means all `available`."""
         with plain_errors(f"read the formula {self._text!r}"):
+            check_formula(self._text, frame, self._context)
             names = [name + MARK * (name == "1") for name in available]
             text = self._text.replace("`1`", f"`1{MARK}`")
             parsed: Any = formulaic.Formula.from_spec(text, context={"__formulaic_variables_available__": names})
             sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-            if not all(isinstance(side, SimpleFormula) for side in sides) or [len(t.factors) for t in parsed.lhs] != [
-                1
-            ]:
+            simple = all(isinstance(side, SimpleFormula) for side in sides)
+            if not simple or [len(term.factors) for term in parsed.lhs] != [1]:
                 raise ValueError("A formula needs one outcome, then ~, then its terms. For counts, add trials=.")
             outcome, self._parts = map(_parts, sides)
             left, right = _expressions(outcome, frame), _expressions(self._parts, frame)
-        known = self._context.keys() | TRANSFORMS.keys()
-        for text, each in (left | right).items():
-            unknown = [
-                name for name in each.unknown if name == text or (name not in known and name not in vars(builtins))
-            ]
-            if unknown:
-                raise ValueError(
-                    f"The formula names {listed(unknown)}, but the columns are {listed(frame, 20)}. "
-                    "Put a name with spaces or symbols in `backticks`."
-                )
         as_numbers = {name for each in right.values() if not each.category for name in each.columns}
         self.categories = {each.category for each in right.values() if each.category} - as_numbers
         used = {name for each in right.values() for name in each.columns}

@@ -44,7 +44,7 @@ def test_factors_and_bounds(classes, alpha, l1_ratio):
         np.array([-np.inf, 0, 0.1, -0.05, 0]),
         np.array([np.inf, np.inf, 0.2, 0.05, 0]),
     )
-    model = jl.fit(x, y, alpha, l1_ratio, penalty_factors=factors, bounds=(lower, upper))
+    model = jl.fit(x, y, alpha, l1_ratio, penalty_factors=factors if alpha else None, bounds=(lower, upper))
     assert ((lower <= model.coef) & (model.coef <= upper)).all()
     assert kkt_violation(x, y, model.coef, model.intercept, alpha, l1_ratio, factors, lower, upper) < 1e-4
 

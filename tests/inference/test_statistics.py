@@ -8,6 +8,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 import jaxlogreg as jl
+from jaxlogreg.inference.statistics import chi_squared_tail
 from tests.oracle import T_ERROR, T_ESTIMATE, TX, TY, generated, newton, objective
 
 
@@ -120,6 +121,35 @@ def test_firth_p_values_are_penalised_likelihood_ratios():
     assert_allclose(
         table(x, y, firth=True, intervals="profile").p_value, stats.chi2.sf(2 * (np.array(held) - best), 1), rtol=1e-5
     )
+
+
+def test_firth_profiles_follow_the_highest_of_several_peaks():
+    rng = np.random.default_rng(45)
+    x = np.exp(rng.normal(size=(rng.integers(10, 36), rng.integers(1, 5))))
+    y = 1 * (rng.random(len(x)) < expit((x - x.mean(0)) @ rng.normal(size=x.shape[1]) * 3))
+    design, found = sm.add_constant(x), table(x, y, firth=True, intervals="profile")
+
+    def penalised(theta):
+        z = design @ theta
+        sign, log_determinant = np.linalg.slogdet(design.T * (expit(z) * expit(-z)) @ design)
+        return objective(design, y, theta, 0) - log_determinant / 2 if sign > 0 else 1e9
+
+    best, end = found.estimate.to_numpy(), found.ci_low.iloc[0]
+    starts = best[1:] * end / best[0] * rng.uniform(0, 1.5, (10, x.shape[1]))
+    held = [optimize.minimize(lambda rest: penalised(np.append(end, rest)), start).fun for start in starts]
+    assert_allclose(2 * (min(held) - penalised(best)), stats.chi2.ppf(0.95, 1), atol=0.01)
+
+
+def test_odds_ratios_of_a_two_by_two_table():
+    half_width = stats.norm.ppf(0.975) * T_ERROR[1] * np.array([0, -1, 1])
+    found = jl.fit(TX, TY).summary().odds_ratios.loc["x0", ["odds_ratio", "ci_low", "ci_high"]]
+    assert_allclose(found, np.exp(T_ESTIMATE[1] + half_width), rtol=1e-6)
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 10, 51, 8000])
+def test_the_chi_squared_tail(degrees):
+    values = np.array([0, 1e-9, 0.5, degrees, 1.2 * degrees, 300, 1e6, np.inf, np.nan])
+    assert_allclose(chi_squared_tail(values, degrees), stats.chi2.sf(values, degrees), rtol=1e-9)
 
 
 def test_nested_models():
