@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .base import add_up
+
+TILE_VALUES = 2**18
+
 upper_triangle = lru_cache(8)(np.triu_indices)  # asked for in every block
 
 
@@ -125,7 +129,9 @@ class InPlace:
         return np.concatenate([total, self._product(r, self._x) - total * self._center], axis=1)
 
     def squares(self, h: np.ndarray) -> np.ndarray:
-        return dense_design(self._x, self._center, self.dtype).squares(h)
+        step = max(1, TILE_VALUES // max(1, self._x.shape[1]))
+        tiles = (slice(start, start + step) for start in range(0, len(self._x), step))
+        return add_up((dense_design(self._x[at], self._center, self.dtype).squares(h[:, at]),) for at in tiles)[0]
 
     def _product(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return matmul(a, b) if b.flags.forc else a @ b  # `dot` would copy a strided view

@@ -17,7 +17,7 @@ SMALL_VALUES = 2**21  # few enough to keep a centred copy
 LOGIT_VALUES = 20  # a logit's exp and log cost about as much as this many values of x
 GPU_SPEED = 50
 RARE_SHARE = 0.1
-SAMPLE_SHARE, SAMPLE_VALUES = 1 / 8, 2**25  # a sample is a copy
+SAMPLE_SHARE, SAMPLE_VALUES = 1 / 9, 2**25  # a sample is a copy
 ONE_OFF_COMPILE_VALUES = 2**29  # where importing JAX and compiling are repaid within a single fit
 
 _compile_values: ContextVar[int] = ContextVar("compile_values", default=0)

@@ -8,9 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from .base import add_up
-from .matrices import Dense, group_matrix
+from .matrices import TILE_VALUES, Dense, group_matrix
 
-TILE_VALUES = 2**18
 SPARSE_SLOWDOWN = 400  # of one multiplication in a sparse-by-sparse product, against BLAS
 
 

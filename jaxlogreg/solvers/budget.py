@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..limits import MOST_COVARIANCE_SIDE
+from ..rows.base import Work
 from . import kernels
-from .curvature import Curvature, Diagonal, Full, Kronecker
+from .curvature import Curvature, Diagonal, Factored, Full, Kronecker, means_and_variances
 from .families import from_pairs, pair_count
 from .objective import Objective
 
@@ -26,6 +27,11 @@ class Plan(NamedTuple):
     kind: type
     rows: int
     cost: float
+
+
+def _shared_directions(logits: int) -> int:
+    """Finding more costs little beside the sweeps of many classes or fits."""
+    return min(16 * logits, 64)
 
 
 class Budget:
@@ -45,6 +51,9 @@ class Budget:
         # With kinks, each pivot of the active-set method factors a matrix.
         self._factorisations = 1 if objective.kinks is None else max(2, (self._parameters / 400) ** 2)
         self._kronecker_allowed = self._classes > 1 and objective.kinks is None
+        fits_in_memory = _shared_directions(logits) * fits * self._parameters <= MOST_MATRIX_VALUES / 8
+        wide = not rows.sparse and self._columns > 2 * _shared_directions(logits)
+        self._factored_allowed = wide and fits_in_memory and objective.kinks is None
         self._restricted = objective.basis is not None
 
     def _full(self, rows: int) -> float:
@@ -89,23 +98,28 @@ class Budget:
             rows = int(min(wanted, self._largest_sample, affordable))
             if rows >= FEWEST_ROWS_PER_PARAMETER * unknowns:
                 return Plan(kind, rows, cost(rows))
+        if last is not None and self._factored_allowed:
+            return Plan(Factored, self._count, (2 if last.kind is Factored else 6) * self.sweep)
         return Plan(Diagonal, self._count, 2 * self.sweep)
 
     def on_all_rows(self, plan: Plan) -> Plan | None:
         """The same curvature from every row, unless that is far dearer."""
         cost = (self._full if plan.kind is Full else self._kronecker)(self._count)
-        return (
-            Plan(plan.kind, self._count, cost)
-            if plan.kind is not Diagonal and cost <= 3 * FIRST_BUDGET_SWEEPS * self.sweep
-            else None
-        )
+        worth_it = plan.rows < self._count and cost <= 3 * FIRST_BUDGET_SWEEPS * self.sweep
+        return Plan(plan.kind, self._count, cost) if worth_it else None
 
 
-def build(plan: Plan, objective: Objective, theta: np.ndarray, dtype: type) -> tuple[Curvature, bool]:
+def build(
+    plan: Plan, objective: Objective, theta: np.ndarray, dtype: type, last: Curvature | None
+) -> tuple[Curvature, bool]:
     """The curvature at `theta`, and whether its rows missed a column altogether."""
     rows, shaped, fits = objective.rows.sample(plan.rows), objective.unflatten(theta), len(theta)
-    if plan.kind is Diagonal:
-        return Diagonal(*rows.sum(kernels.hessian_edges, shaped, work=objective.work(fits))), False
+    if issubclass(plan.kind, Diagonal):
+        edges = rows.sum(kernels.hessian_edges, shaped, work=objective.work(fits))
+        if plan.kind is Diagonal:
+            return Diagonal(*edges), False
+        loadings = last.loadings if isinstance(last, Factored) else _loadings(objective, shaped, *edges)
+        return Factored(edges[0], edges[1], loadings), False
     float32 = dtype is np.float32 and not rows.sparse
     curvature: Curvature
     if plan.kind is Kronecker:
@@ -120,3 +134,19 @@ def build(plan: Plan, objective: Objective, theta: np.ndarray, dtype: type) -> t
         )
         curvature, diagonal = Full(from_pairs(grams, objective.classes), float32), grams[:, 0].diagonal(0, 1, 2)
     return curvature, plan.rows < objective.rows.count and bool(((diagonal == 0) & objective.free).any())
+
+
+def _loadings(objective: Objective, theta: np.ndarray, squares: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The strongest directions of the columns' correlation matrix, from its products with random probes (Nystrom)."""
+    free = objective.free[0]
+    means, variances = means_and_variances(squares[0].sum(0), sums[0].sum(0), free[0])
+    scale = free * np.where(variances > 0, variances, np.inf) ** -0.5
+    scale[0] = 0
+    probes = np.random.default_rng(0).standard_normal((_shared_directions(len(theta) * objective.classes), len(scale)))
+    vectors = probes * scale
+    vectors[:, 0] = -vectors @ means
+    work = Work(len(probes) + objective.classes)
+    (images,) = objective.rows.sum(kernels.gram_products, theta, vectors, work=work)
+    values, mixes = np.linalg.eigh(np.nan_to_num(probes @ (images * scale).T, posinf=0, neginf=0))
+    seen = values > 1e-6 * abs(values[-1])
+    return (mixes[:, seen] / np.sqrt(values[seen])).T @ (images * scale)

@@ -1,4 +1,4 @@
-"""Three stand-ins for the Hessian, from exact to cheap. Each turns a gradient into a step.
+"""Four stand-ins for the Hessian, from exact to cheap. Each turns a gradient into a step.
 
 Each holds the loss's curvature, and `prepare` adds an objective's penalty, so one estimate serves a whole path.
 """
@@ -13,6 +13,8 @@ from .objective import Objective
 
 LAPACK_SIZE = 96  # above this a Cholesky factor from SciPy repays importing it
 JITTERS = [10.0**power for power in range(-15, 6, 2)]
+LEAST_OWN_SHARE = 1e-3  # of a column's variance, beside the shared directions
+FLATTEST = {4: 1e-8, 8: 1e-12}  # the least share of the diagonal that sums of floats of this size can resolve
 FLOAT32_PIVOT = 1e-4  # a smaller pivot of a float32 Hessian is mostly rounding
 
 
@@ -150,21 +152,59 @@ class Diagonal:
     def __init__(self, squares: np.ndarray, sums: np.ndarray) -> None:
         self._squares, self._sums = squares, sums
 
-    def prepare(self, objective: Objective) -> None:
+    def prepare(self, objective: Objective, share: Any = 1.0) -> None:
         free = objective.free[:, None]
-        self._means = self._sums / np.maximum(self._sums[..., :1], 1e-300) * free[..., :1]
-        self._means[..., 0] = 0
-        diagonal = self._squares - self._means * self._sums * (1 - 1e-12) + objective.unflatten(objective.ridge)
+        self._means, self._variances = means_and_variances(self._squares, self._sums, free[..., :1])
+        diagonal = self._variances * share + objective.unflatten(objective.ridge)
         self._inverse = free / np.where(diagonal > 0, diagonal, np.inf)
         self._smooth = _smooth_columns(objective)
 
+    def widest_gap(self, objective: Objective, slope: np.ndarray) -> np.ndarray:
+        """Where columns nearly stand in for each other, little but the ridge curves, however large the diagonal is."""
+        shaped, ridge = objective.unflatten(slope), objective.unflatten(objective.ridge)
+        least = np.where(ridge > 0, ridge + FLATTEST[objective.rows.dtype.itemsize] * abs(self._variances), np.inf)
+        # A coefficient that a kink holds has no slope, and is not centred.
+        centred = (shaped - self._means * shaped[..., :1]) * (shaped != 0) * objective.free[:, None]
+        return 0.5 * (centred**2 / least).sum((1, 2))
+
+    def _solve_centred(self, gradient: np.ndarray) -> np.ndarray:
+        return gradient * self._inverse
+
     def solve(self, gradient: np.ndarray, movable: Any = None) -> np.ndarray:
         shaped = gradient.reshape(len(gradient), *self._inverse.shape[1:])
-        step = (shaped - self._means * shaped[..., :1]) * self._inverse
+        step = self._solve_centred(shaped - self._means * shaped[..., :1])
         if movable is not None:
             step *= movable.reshape(step.shape)
         step[..., 0] -= np.vecdot(self._means, step)
         return _balanced(step, self._smooth).reshape(gradient.shape)
+
+
+class Factored(Diagonal):
+    """The diagonal, and the few strongest directions that the columns share. All classes and fits use the same."""
+
+    def __init__(self, squares: np.ndarray, sums: np.ndarray, loadings: np.ndarray) -> None:
+        """`loadings` (k, columns), times their own transpose, are the shared part of the columns' correlations."""
+        super().__init__(squares, sums)
+        self.loadings = loadings
+
+    def prepare(self, objective: Objective, share: Any = 1.0) -> None:
+        loadings = self.loadings
+        super().prepare(objective, np.maximum(1 - (loadings**2).sum(0), LEAST_OWN_SHARE))
+        self._scale = np.sqrt(self._variances.clip(0))
+        inner = (loadings * (self._scale**2 * self._inverse)[..., None, :]) @ loadings.T
+        self._core = np.linalg.inv(np.eye(len(loadings)) + inner)
+
+    def _solve_centred(self, gradient: np.ndarray) -> np.ndarray:
+        """By Woodbury's identity."""
+        shared = self._core @ ((gradient * self._inverse * self._scale) @ self.loadings.T)[..., None]
+        return (gradient - shared[..., 0] @ self.loadings * self._scale) * self._inverse
+
+
+def means_and_variances(squares: np.ndarray, sums: np.ndarray, intercept: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's weighted mean, where an intercept can absorb it, and its sum of squares about that."""
+    means = sums / np.maximum(sums[..., :1], 1e-300) * intercept
+    means[..., 0] = 0
+    return means, squares - means * sums * (1 - 1e-12)
 
 
 def _smooth_columns(objective: Objective) -> Any:

@@ -83,7 +83,7 @@ class Directions:
     def _rebuild(self, plan: Plan, theta: np.ndarray) -> None:
         try:
             plan = (self._blind and self.budget.on_all_rows(plan)) or plan
-            self.curvature, blind = build(plan, self._objective, theta, self.hessian_dtype)
+            self.curvature, blind = build(plan, self._objective, theta, self.hessian_dtype, self.curvature)
             if blind and (wider := self.budget.on_all_rows(plan)):
                 self._blind = True
                 return self._rebuild(wider, theta)
@@ -113,22 +113,20 @@ class Directions:
         if not isinstance(self.curvature, Full):
             # A rough curvature understates the gap by up to its condition number, and sweeps grow as its root.
             gap = gap * np.clip((self._own_sweeps / 20) ** 2, 1, 1e4)
-        return direction, slope, np.maximum(gap, self._gap_without_outliers(point))
+        return direction, slope, np.maximum(gap, self._hidden_gap(point))
 
-    def _gap_without_outliers(self, point: Point) -> Any:
-        """A tenth of what the best single coordinate would gain, were all its values typical.
-
-        An outlier's curvature vanishes as its row saturates, but until then it makes the usual gap look tiny.
-        """
+    def _hidden_gap(self, point: Point) -> Any:
+        """Signs that the optimum is further away than the curvature says."""
         objective = self._objective
         if objective.spread is None or objective.basis is not None:
             return 0.0
         slope = point.gradient
         if objective.kinks is not None:
             slope = proximal.stretch(point.theta, slope, objective.kinks).slope
-        # The objective bounds the sum of the rows' variances.
-        curvature = point.value[:, None, None] * objective.spread**2 + objective.unflatten(objective.ridge) + 1e-300
-        return 0.05 * (objective.unflatten(slope * slope) * objective.free[:, None] / curvature).max((1, 2))
+        gap = _gap_without_outliers(objective, slope, point.value)
+        if isinstance(self.curvature, Diagonal):  # this one is a bound, so it need only meet the promise
+            gap = np.maximum(gap, 0.01 * self.curvature.widest_gap(objective, slope))
+        return gap
 
     def _propose(self, point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         kinks, curvature = self._objective.kinks, self.curvature
@@ -150,6 +148,17 @@ class Directions:
         direction = proximal.newton_direction(point, self._matrix, kinks, self._free())
         slope = proximal.predicted_change(point, direction, kinks)
         return direction, slope, -0.5 * slope
+
+
+def _gap_without_outliers(objective: Objective, slope: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """A tenth of what the best single coordinate would gain, were all its values typical.
+
+    An outlier's curvature vanishes as its row saturates, but until then it makes the usual gap look tiny.
+    """
+    assert objective.spread is not None
+    # The objective bounds the sum of the rows' variances.
+    curvature = value[:, None, None] * objective.spread**2 + objective.unflatten(objective.ridge) + 1e-300
+    return 0.05 * (objective.unflatten(slope * slope) * objective.free[:, None] / curvature).max((1, 2))
 
 
 def _bfgs_update(matrix: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:

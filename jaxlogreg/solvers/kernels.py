@@ -63,11 +63,20 @@ def hessian_edges(block: Block, theta: Any) -> tuple[Any, Any]:
     return each_column(block.x.squares, variances), each_column(block.x.transposed_times, variances)
 
 
+def gram_products(block: Block, theta: Any, vectors: Any) -> tuple[Any]:
+    """For the first fit: `vectors` times the Gram matrix weighted by each row's total curvature."""
+    curvature = weighted(_first_fit(block), family(logits(block, theta[:1])).variances()).sum(1)
+    return (block.x.transposed_times(curvature * block.x.times(vectors.astype(block.x.dtype))),)
+
+
+def _first_fit(block: Block) -> Block:
+    return block if block.weights is None else block._replace(weights=block.weights[:1])
+
+
 def hessian_factors(block: Block, theta: Any) -> tuple[Any, Any]:
     """For the first fit: sums of p p' over rows, and the Gram matrix weighted by each row's total curvature."""
     rows = Multinomial(logits(block, theta[:1]))
-    first = block if block.weights is None else block._replace(weights=block.weights[:1])
-    p = rows.probabilities()
+    first, p = _first_fit(block), rows.probabilities()
     return matmul(weighted(first, p)[0], p[0].T), block.x.grams(weighted(first, rows.variances()).sum(1))[0]
 
 

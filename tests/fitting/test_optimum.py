@@ -108,6 +108,40 @@ def test_where_no_hessian_fits(shape):
     assert (gradient**2).sum() / 2 < 1e-8 * model.summary().deviance  # bounds the gap, as alpha is 1
 
 
+@pytest.fixture
+def dear_matrices(monkeypatch):
+    """A narrow table then starts as a wide one would, on the diagonal."""
+    for name in ("_full", "_kronecker"):
+        monkeypatch.setattr(budget.Budget, name, lambda self, rows: 100 * self.sweep + rows)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("dependence", ["low rank", "other units", "two timestamps"])
+def test_a_diagonal_is_not_fooled_by_dependent_columns(dependence, classes, convert, dear_matrices):
+    rng = np.random.default_rng(0)
+    x, y = generated(2000, 40, classes)
+    if dependence == "low rank":
+        x = x[:, :5] @ rng.normal(size=(5, 40)) * 10 ** rng.uniform(-1, 3, 40)
+    elif dependence == "other units":
+        x[:, -5:] = 1e4 * x[:, :5]
+    else:
+        x[:, -1] = 1e7 * rng.normal(size=2000)
+        x[:, 0] = x[:, -1] + 10 * x[:, 0]
+    model = jl.fit(convert(x), y, 0.1)
+    assert model.converged
+    assert excess(model, x, y, 0.1) < 1e-8
+
+
+def test_directions_that_the_columns_share_cost_few_sweeps(dear_matrices):
+    rng = np.random.default_rng(0)
+    x, y = generated(3000, 100)
+    x += rng.normal(size=(3000, 4)) @ rng.normal(size=(4, 100)) * 3
+    model = jl.fit(x, y, 10)
+    assert excess(model, x, y, 10) < 1e-8
+    assert model.statistics.sweeps < 25
+
+
 def test_nearly_dependent_float32_columns():
     x, y = generated(150_000, 4)
     x[:, 1] = x[:, 0] + 1e-5 * x[:, 1]
