@@ -121,6 +121,8 @@ CASES = {
         fit, data=partial(workloads.text, 20_000, 30_000, 50, 20), solvers="newton-cg lbfgs"
     ),
     "fit 10k x 3,000 corr": partial(fit, data=dense(10_000, 3000, "corr"), solvers="lbfgs newton-cg"),
+    "fit 20k x 768 corr, float32": partial(fit, data=dense(20_000, 768, "corr", 2, np.float32), solvers=MANY),
+    "fit 200k x 30 raw": partial(fit, data=dense(200_000, 30, "raw"), solvers=TALL),
     "fit 30k x 20 raw": partial(fit, data=dense(30_000, 20, "raw"), solvers=TALL),
     "fit 500k x 100 raw, Fortran order": partial(fit, data=partial(column_major, 500_000, 100, "raw"), solvers=TALL),
     "fit 1M x 30 raw, 0.1% events": partial(fit, data=rare_events, solvers=TALL),
