@@ -1,4 +1,4 @@
-"""Sums with NumPy and SciPy: for sparse rows, wide Gram matrices, and jobs too small to repay compiling."""
+"""Sums with NumPy and SciPy: for sparse rows, wide Gram matrices, and jobs too short to repay compiling."""
 
 from collections.abc import Iterator
 from functools import partial

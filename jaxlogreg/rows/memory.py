@@ -12,9 +12,10 @@ from ..devices import accelerators
 from .base import Block, Kernel, Rows, Work
 from .eager import BLAS_GRAM_COLUMNS, EagerSums
 
-COMPILE_VALUES = 2**25  # a smaller sweep takes about 10 ms in NumPy, and importing JAX and compiling take 400
+COMPILE_VALUES = 2**25  # a smaller sweep takes about 10 ms in NumPy, and importing JAX and compiling take hundreds
 SMALL_VALUES = 2**21  # few enough to keep a centred copy
 LOGIT_VALUES = 20  # a logit's exp and log cost about as much as this many values of x
+MANY_FITS = 64  # so many come in one batch after another, and XLA runs their logits three times faster
 GPU_SPEED = 50
 RARE_SHARE = 0.1
 SAMPLE_SHARE, SAMPLE_VALUES = 1 / 9, 2**25  # a sample is a copy
@@ -39,7 +40,9 @@ class MemoryRows(Rows):
         self.table, self.center, self.count, self.sparse = table, center, x.shape[0], is_sparse(x)
         self.values_per_row = x.nnz / max(1, self.count) if self.sparse else x.shape[1]
         self.dtype, self._device, self._is_sample = float_type(x), device, is_sample
-        self.devices = accelerators(device, x, self._size(max(len(table.y), _fits(table))))
+        fits = max(len(table.y), _fits(table))
+        self.devices = accelerators(device, x, self._size(fits))
+        self._compile_values = SMALL_VALUES if fits >= MANY_FITS else COMPILE_VALUES
         self.speed = GPU_SPEED * len(self.devices) if self.devices and self.devices[0].platform != "cpu" else 1.0
         self.largest_sample = int(min(SAMPLE_SHARE * self.count, SAMPLE_VALUES / (self.values_per_row + 1)))
         self._engines: dict[Any, Any] = {}
@@ -58,7 +61,7 @@ class MemoryRows(Rows):
         columns, size = len(self.center), self._size(work.logits)
         small, wide_gram = size < SMALL_VALUES, work.grams and columns >= BLAS_GRAM_COLUMNS
         # A sample is summed only a few times, as is everything in a process that fits once.
-        brief = (self._is_sample and work.logits == 1) or size < max(COMPILE_VALUES, _compile_values.get())
+        brief = (self._is_sample and work.logits == 1) or size < max(self._compile_values, _compile_values.get())
         eager = self.sparse or brief or wide_gram or not columns
         if small and self.dtype == np.float32 and not work.grams:
             work = work._replace(dtype=np.float64)  # nothing to gain from less
