@@ -52,7 +52,8 @@ def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Co
     given = {role: values for role, values in {"y": y, **setup.per_row}.items() if values is not None}
     named = {role: values for role, values in given.items() if isinstance(values, str)}
     framed = is_frame(x) or setup.formula is not None
-    check_same_order((x if isinstance(x, dict) else {"x": x}) | given)
+    inputs = {f"column {name!r}": each for name, each in x.items()} if isinstance(x, dict) else {"x": x}
+    check_same_order(inputs | given)
     for role, values in given.items() if framed else ():
         if (
             isinstance(values, list)

@@ -52,6 +52,11 @@ def test_an_index_in_another_order(role):
         jl.fit(shuffled[["a", "b"]], **{"y": shuffled.y, role: FRAME.y})
 
 
+def test_a_column_named_like_an_option_is_checked_too():
+    with pytest.raises(ValueError, match="same index labels"):
+        jl.fit({"a": FRAME.a, "y": FRAME.y[::-1]}, "y")
+
+
 def test_unrelated_indexes_pair_by_position():
     x, y = FRAME[["a", "b"]][50:], FRAME.y[50:].reset_index(drop=True)
     assert_allclose(jl.fit(x, y).coef, jl.fit(X[50:], Y[50:]).coef)
