@@ -54,17 +54,8 @@ def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Co
     framed = is_frame(x) or setup.formula is not None
     inputs = {f"column {name!r}": each for name, each in x.items()} if isinstance(x, dict) else {"x": x}
     check_same_order(inputs | given)
-    for role, values in given.items() if framed else ():
-        if (
-            isinstance(values, list)
-            and 0 < len(values) < 5
-            and all(isinstance(each, str) and each in by_name(x) for each in values)
-        ):
-            raise ValueError(
-                f"{role} takes one column's name, not the list {values!r}. Combine them into one column first."
-            )
     if framed:
-        x, found = _split_frame(x, named, setup.formula, share_memory)
+        x, found = _split_frame(x, given, named, setup.formula, share_memory)
         given |= found
     elif named:
         raise ValueError(f"{listed(named)} names a column, but x is not a data frame. Pass the values themselves.")
@@ -96,9 +87,17 @@ def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Co
     return Complete(x, {role: column[keep] for role, column in columns.items()}, keep, counts, rows - len(keep))
 
 
-def _split_frame(data: Any, named: dict[str, str], formula: Any, share_memory: bool) -> tuple[Any, dict[str, Any]]:
+def _split_frame(
+    data: Any, given: dict[str, Any], named: dict[str, str], formula: Any, share_memory: bool
+) -> tuple[Any, dict[str, Any]]:
     """The inputs, and the values of the label and options that are among the frame's columns."""
     frame = by_name(data)
+    for role, values in given.items():
+        few = isinstance(values, list) and 0 < len(values) < 5
+        if few and all(isinstance(each, str) and each in frame for each in values):
+            raise ValueError(
+                f"{role} takes one column's name, not the list {values!r}. Combine them into one column first."
+            )
     for role, name in named.items():
         if name not in frame:
             raise ValueError(f"{role}={name!r} is not a column; the data has {listed(frame, 20)}.")

@@ -24,9 +24,8 @@ def _parts(table: Block, work: Work, cache_values: int = CACHE_VALUES) -> list[s
     if isinstance(table.x, np.ndarray):
         size = block_rows(columns, work, cache_values, max(MOST_VALUES, work.grams * columns**2))
         blocks = -(-rows // size)
-        blocks += (
-            -blocks % CORES * (rows * (columns + 2 * work.logits) > CACHE_VALUES)
-        )  # so that no thread waits for the last
+        if rows * (columns + 2 * work.logits) > CACHE_VALUES:
+            blocks += -blocks % CORES  # so that no thread waits for the last
     else:
         # Each block returns sums as long as a row of x, so sparse blocks are few and large.
         shares = min(CORES, 1 + table.x.nnz * work.logits // SPARSE_VALUES_FOR_A_THREAD)

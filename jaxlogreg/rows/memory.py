@@ -42,7 +42,7 @@ class MemoryRows(Rows):
         self.dtype, self._device, self._is_sample = float_type(x), device, is_sample
         fits = max(len(table.y), _fits(table))
         self.devices = accelerators(device, x, self._size(fits))
-        self._compile_values = SMALL_VALUES if fits >= MANY_FITS else COMPILE_VALUES
+        self._least_to_compile = SMALL_VALUES if fits >= MANY_FITS else COMPILE_VALUES
         self.speed = GPU_SPEED * len(self.devices) if self.devices and self.devices[0].platform != "cpu" else 1.0
         self.largest_sample = int(min(SAMPLE_SHARE * self.count, SAMPLE_VALUES / (self.values_per_row + 1)))
         self._engines: dict[Any, Any] = {}
@@ -61,7 +61,7 @@ class MemoryRows(Rows):
         columns, size = len(self.center), self._size(work.logits)
         small, wide_gram = size < SMALL_VALUES, work.grams and columns >= BLAS_GRAM_COLUMNS
         # A sample is summed only a few times, as is everything in a process that fits once.
-        brief = (self._is_sample and work.logits == 1) or size < max(self._compile_values, _compile_values.get())
+        brief = (self._is_sample and work.logits == 1) or size < max(self._least_to_compile, _compile_values.get())
         eager = self.sparse or brief or wide_gram or not columns
         if small and self.dtype == np.float32 and not work.grams:
             work = work._replace(dtype=np.float64)  # nothing to gain from less

@@ -146,7 +146,7 @@ def _loadings(objective: Objective, theta: np.ndarray, squares: np.ndarray, sums
     vectors = probes * scale
     vectors[:, 0] = -vectors @ means
     work = Work(len(probes) + objective.classes)
-    (images,) = objective.rows.sum(kernels.gram_products, theta, vectors, work=work)
-    values, mixes = np.linalg.eigh(np.nan_to_num(probes @ (images * scale).T, posinf=0, neginf=0))
+    images = objective.rows.sum(kernels.gram_products, theta, vectors, work=work)[0] * scale
+    values, mixes = np.linalg.eigh(np.nan_to_num(probes @ images.T, posinf=0, neginf=0))
     seen = values > 1e-6 * abs(values[-1])
-    return (mixes[:, seen] / np.sqrt(values[seen])).T @ (images * scale)
+    return (mixes[:, seen] / np.sqrt(values[seen])).T @ images

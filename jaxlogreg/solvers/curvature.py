@@ -149,13 +149,15 @@ class Kronecker:
 class Diagonal:
     """The Hessian's diagonal, after taking each column's weighted mean out through the intercept."""
 
+    _own_share: Any = 1.0  # of each column's variance, on the diagonal
+
     def __init__(self, squares: np.ndarray, sums: np.ndarray) -> None:
         self._squares, self._sums = squares, sums
 
-    def prepare(self, objective: Objective, share: Any = 1.0) -> None:
+    def prepare(self, objective: Objective) -> None:
         free = objective.free[:, None]
         self._means, self._variances = means_and_variances(self._squares, self._sums, free[..., :1])
-        diagonal = self._variances * share + objective.unflatten(objective.ridge)
+        diagonal = self._variances * self._own_share + objective.unflatten(objective.ridge)
         self._inverse = free / np.where(diagonal > 0, diagonal, np.inf)
         self._smooth = _smooth_columns(objective)
 
@@ -185,11 +187,11 @@ class Factored(Diagonal):
     def __init__(self, squares: np.ndarray, sums: np.ndarray, loadings: np.ndarray) -> None:
         """`loadings` (k, columns), times their own transpose, are the shared part of the columns' correlations."""
         super().__init__(squares, sums)
-        self.loadings = loadings
+        self.loadings, self._own_share = loadings, np.maximum(1 - (loadings**2).sum(0), LEAST_OWN_SHARE)
 
-    def prepare(self, objective: Objective, share: Any = 1.0) -> None:
+    def prepare(self, objective: Objective) -> None:
+        super().prepare(objective)
         loadings = self.loadings
-        super().prepare(objective, np.maximum(1 - (loadings**2).sum(0), LEAST_OWN_SHARE))
         self._scale = np.sqrt(self._variances.clip(0))
         inner = (loadings * (self._scale**2 * self._inverse)[..., None, :]) @ loadings.T
         self._core = np.linalg.inv(np.eye(len(loadings)) + inner)

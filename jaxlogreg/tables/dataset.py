@@ -95,8 +95,9 @@ def open_dataset(
             if isinstance(first[name], Coded) and name not in options.categories:
                 cells.check_one_case(first[name].levels, name)
     if "trials" not in roles and target in first:
-        _check_label(first[target], target, not streamed)
-        notes += [] if streamed else _class_counts(as_coded(first[target]))
+        classes = as_coded(first[target])
+        _check_label(classes, target, not streamed)
+        notes += [] if streamed else _class_counts(classes)
     held = None if streamed else [first]
 
     def chunks() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
@@ -131,8 +132,8 @@ def _not_an_input(name: str, column: Column) -> str:
     )
 
 
-def _check_label(column: Column, name: str, whole: bool) -> None:
-    levels = as_coded(column).levels
+def _check_label(column: Coded, name: str, whole: bool) -> None:
+    levels = column.levels
     if not len(levels) and whole:
         raise ValueError(f"The label {name!r} is empty. Name another with --target.")
     fractional = levels.dtype.kind == "f" and (levels % 1 != 0).any()

@@ -13,26 +13,6 @@ FRAME = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "k": np.arange(200) % 4, "y": 
 
 
 @pytest.mark.parametrize(
-    "formula, message",
-    [
-        ("y ~ . - B", "names 'B'"),
-        ("y ~ . - C(kk)", "names 'kk'"),
-        ("y ~ . - C(k)", "never adds"),
-        ("y ~ a + a^2", r"I\(column\*\*2\)"),
-        ("y ~ np.exp(a)**2", r"I\(column\*\*2\)"),
-        ("y ~ I(a^2)", r"write \*\*"),
-        ("y ~ factor(k)", r"C\(column\)"),
-        ("y ~ a + offset(b)", "offset option"),
-        ("cbind(y, 1 - y) ~ a", "trials"),
-        ("y ~ a + (1 | k)", "no mixed models"),
-    ],
-)
-def test_formulas(formula, message):
-    with pytest.raises(ValueError, match=message):
-        jl.fit_formula(formula, FRAME)
-
-
-@pytest.mark.parametrize(
     "formula, names",
     [
         ("y ~ . - k - 1", ["a", "b"]),
@@ -41,7 +21,7 @@ def test_formulas(formula, message):
         ("y ~ a + C(k) - C(k)", ["a"]),
     ],
 )
-def test_their_sound_neighbours(formula, names):
+def test_sound_subtractions_and_powers_are_not_taken_for_slips(formula, names):
     assert jl.fit_formula(formula, FRAME).names == names
 
 

@@ -141,6 +141,16 @@ def test_a_formula_may_call_the_users_function():
         ("y ~ log(a)", r"NaN at row \d+, column 'log\(a\)'"),
         ("y ~ nope(a)", "nope"),
         ("y ~ I(a - a.mean())", "depends on other rows"),
+        ("y ~ . - B", "names 'B'"),
+        ("y ~ . - C(kk)", "names 'kk'"),
+        ("y ~ . - C(k)", "never adds"),
+        ("y ~ a + a^2", r"I\(column\*\*2\)"),
+        ("y ~ np.exp(a)**2", r"I\(column\*\*2\)"),
+        ("y ~ I(a^2)", r"write \*\*"),
+        ("y ~ factor(k)", r"C\(column\)"),
+        ("y ~ a + offset(b)", "offset option"),
+        ("cbind(y, 1 - y) ~ a", "trials"),
+        ("y ~ a + (1 | k)", "no mixed models"),
     ],
 )
 def test_bad_formulas_are_named(formula, message):
