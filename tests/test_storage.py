@@ -42,7 +42,7 @@ def test_a_loaded_model_is_the_same(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", ["array", "frame", "formula"])
 def test_version_1_files_still_open_whole(kind):
-    loaded, (model, rows) = jl.load(ROOT / "tests" / "fixtures" / f"version1_{kind}.jlm"), MODELS[kind]()
+    loaded, (model, rows) = jl.load(ROOT / "tests" / "fixtures" / "version1" / f"{kind}.jlm"), MODELS[kind]()
     assert_allclose(loaded.predict_proba(rows), model.predict_proba(rows), atol=1e-7)
     pd.testing.assert_frame_equal(loaded.summary().table, model.summary().table)
     assert (loaded.outcome, loaded.statistics.term_tests.keys()) == (model.outcome, model.statistics.term_tests.keys())
