@@ -8,32 +8,32 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .core import Params, accuracy, classify, forward, gradient, log_loss, sigmoid
-    from .errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
+    from .data.files.dataset import read_xy
+    from .data.files.table import read_table
+    from .display.summary import Summary, lr_test
     from .estimators import LogisticRegression, LogisticRegressionCV
     from .fitting.differentiable import solve
     from .fitting.fit import fit, fit_formula, fit_stream
     from .fitting.many import Bootstrap, Fits, bootstrap, fit_many
-    from .fitting.model import Model
     from .fitting.paths import Path, fit_path
-    from .inference.summary import Summary, lr_test
-    from .storage import load
-    from .tables.dataset import read_xy
-    from .tables.files import read_table
+    from .model.model import Model
+    from .model.storage import load
+    from .runtime.errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
     from .training import Run, train
 
 _MODULES = {
     "core": ["Params", "accuracy", "classify", "forward", "gradient", "log_loss", "sigmoid"],
-    "errors": ["ConvergenceWarning", "DivergenceWarning", "SeparationWarning"],
+    "runtime.errors": ["ConvergenceWarning", "DivergenceWarning", "SeparationWarning"],
     "estimators": ["LogisticRegression", "LogisticRegressionCV"],
     "fitting.differentiable": ["solve"],
     "fitting.fit": ["fit", "fit_formula", "fit_stream"],
     "fitting.many": ["Bootstrap", "Fits", "bootstrap", "fit_many"],
-    "fitting.model": ["Model"],
+    "model.model": ["Model"],
     "fitting.paths": ["Path", "fit_path"],
-    "inference.summary": ["Summary", "lr_test"],
-    "storage": ["load"],
-    "tables.dataset": ["read_xy"],
-    "tables.files": ["read_table"],
+    "display.summary": ["Summary", "lr_test"],
+    "model.storage": ["load"],
+    "data.files.dataset": ["read_xy"],
+    "data.files.table": ["read_table"],
     "training": ["Run", "train"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from .products import matmul
+from .runtime.products import matmul
 
 
 class Params(NamedTuple):

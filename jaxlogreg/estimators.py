@@ -11,16 +11,16 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from .checks import check_count, check_number
-from .devices import is_jax_array
-from .errors import warn
-from .fitting.complete import Setup
+from .data.complete import Setup
 from .fitting.cross_validation import chosen_index, cross_validate
 from .fitting.fit import Source, fit, make_problem
-from .fitting.model import Model
 from .fitting.paths import checked_alphas
 from .fitting.penalty import checked_penalty
-from .limits import MOST_COVARIANCE_SIDE
+from .model.model import Model
+from .runtime.checks import check_count, check_number
+from .runtime.devices import is_jax_array
+from .runtime.errors import warn
+from .runtime.limits import MOST_COVARIANCE_SIDE
 
 UNSET: Any = "deprecated"  # scikit-learn's own default for the arguments it is retiring
 NEVER = -1e30  # the logit of an impossible class

@@ -9,11 +9,11 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from .batches import fold_rows, mean_over_blocks
 from .core import Params, gradient, log_loss
-from .curves import EPOCHS_AT_ONCE, score_path
-from .progress import Progress
-from .training_checks import check_outcome, checked_inputs
+from .descent.batches import fold_rows, mean_over_blocks
+from .descent.checks import check_outcome, checked_inputs
+from .descent.curves import EPOCHS_AT_ONCE, score_path
+from .runtime.progress import Progress
 
 CPU_BLOCK_VALUES = 2**16  # a block this size stays in cache between x @ w and error @ x
 GPU_BLOCK_VALUES = 2**26

@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import jaxlogreg as jl
 from jaxlogreg.cli import main
-from jaxlogreg.tables import delimited
+from jaxlogreg.data.files import delimited
 from tests.oracle import generated
 from tests.r_results import R
 

@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
-from jaxlogreg import progress, training
+from jaxlogreg import training
+from jaxlogreg.runtime import progress
 from tests.conftest import compilations, has_gpu
 
 

@@ -9,7 +9,7 @@ from .arguments import parser
 
 
 def note(text: object) -> None:
-    from ..errors import printable
+    from ..runtime.errors import printable
 
     print(printable(text), file=sys.stderr)
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from ..tables.files import ReadOptions
+from ..data.files.table import ReadOptions
 
 
 def read_options(args: Namespace) -> ReadOptions:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .. import plots
-from ..fitting.model import Model
+from ..data.files.dataset import Dataset
 from ..fitting.paths import fit_path
-from ..tables.dataset import Dataset
+from ..model.model import Model
 from .fit import labels_of, rows_of
 from .scores import Scores
 

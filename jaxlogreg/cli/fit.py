@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import check_count, check_number
-from ..fitting.complete import PER_ROW, Setup
+from ..data.columns import Coded, as_coded
+from ..data.complete import PER_ROW, Setup
+from ..data.files.cells import label_key
+from ..data.files.dataset import Dataset, open_dataset
+from ..display.rendering import as_text
 from ..fitting.fit import Source, fit, make_problem
-from ..fitting.model import Model
-from ..inference.rendering import as_text
-from ..tables.cells import label_key
-from ..tables.columns import Coded, as_coded
-from ..tables.dataset import Dataset, open_dataset
+from ..model.model import Model
+from ..runtime.checks import check_count, check_number
 from . import note
 from .common import check_destination, read_options
 from .scores import Scores, class_codes
@@ -81,7 +81,7 @@ def _check(args: Namespace) -> None:
 def _formula(args: Namespace) -> Any:
     if args.formula is None:
         return None
-    from ..tables.formula import Formula
+    from ..data.formulas.formula import Formula
 
     return Formula(args.formula)
 

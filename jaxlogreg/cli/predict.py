@@ -14,17 +14,17 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..atomic import replacing
-from ..errors import listed
-from ..fitting.model import Model
-from ..progress import Progress
-from ..storage import load
-from ..tables.cells import cleaned, label_key, respelled
-from ..tables.dataset import is_too_large
-from ..tables.delimited import connect
-from ..tables.encoding import Positional
-from ..tables.files import TableFile, file_format, reading
-from ..tables.libsvm import libsvm_chunks, with_indices
+from ..data.encoding import Positional
+from ..data.files.cells import cleaned, label_key, respelled
+from ..data.files.dataset import is_too_large
+from ..data.files.delimited import connect
+from ..data.files.libsvm import libsvm_chunks, with_indices
+from ..data.files.table import TableFile, file_format, reading
+from ..model.model import Model
+from ..model.storage import load
+from ..runtime.atomic import replacing
+from ..runtime.errors import listed
+from ..runtime.progress import Progress
 from . import note
 from .common import check_destination, read_options
 from .scores import Scores, class_codes

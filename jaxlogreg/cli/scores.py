@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting.model import Model
-from ..tables.cells import label_key
-from ..tables.columns import as_coded, as_column
+from ..data.columns import as_coded, as_column
+from ..data.files.cells import label_key
+from ..model.model import Model
 
 KEPT_VALUES = 2**24  # probabilities kept for the AUC and the figures; past this they are an even sample
 

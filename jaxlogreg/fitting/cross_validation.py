@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.classes import class_factors
+from ..data.problem import Problem
 from ..rows.memory import MemoryRows
 from ..solvers import kernels
-from .classes import class_factors
 from .estimate import solving
 from .paths import fit_unpenalised_columns, follow_path, largest_alpha, warn_of_failures
 from .penalty import Penalty, checked_penalty
-from .problem import Problem
 
 FITS_IN_A_SWEEP = 16  # up to about here, more fits in a sweep cost little more than reading x
 

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.problem import Problem
 from ..inference.firth import with_firth_penalty
-from ..limits import MOST_COVARIANCE_SIDE
+from ..runtime.limits import MOST_COVARIANCE_SIDE
+from ..runtime.threads import blas_threads
 from ..solvers import row_space, working_sets
+from ..solvers.aliasing import unaliased
 from ..solvers.directions import Directions
 from ..solvers.minimise import NotFinite, Solution, minimise
 from ..solvers.objective import Objective
-from ..threads import blas_threads
-from .aliasing import unaliased
-from .penalty import FLOAT32_TOLERANCE, FLOAT64_TOLERANCE, UNPENALISED_TOLERANCE
-from .problem import Problem
-from .separation import Separation, against_first_class, find_separation
+from ..solvers.separation import Separation, against_first_class, find_separation
+from ..solvers.step import FLOAT32_TOLERANCE, FLOAT64_TOLERANCE, UNPENALISED_TOLERANCE
 
 
 class Estimate(NamedTuple):

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import check_number
-from ..errors import ConvergenceWarning, SeparationWarning, listed, warn
-from .complete import Setup
+from ..data.complete import Setup
+from ..data.problem import Problem, problem_in_memory
+from ..model.model import Model
+from ..runtime.checks import check_number
+from ..runtime.errors import ConvergenceWarning, SeparationWarning, listed, warn
 from .estimate import Estimate, estimate, solving
-from .model import Model
 from .penalty import checked_penalty
-from .problem import Problem, problem_in_memory
 from .report import Request, check_request, statistics
 
 
@@ -90,7 +90,7 @@ def fit(
 
 def fit_formula(formula: str, frame: Any, *, context: dict[str, Any] | None = None, **options: Any) -> Model:
     """`fit` from an R-style formula such as "admit ~ gre + C(rank)". `context` names functions that it may call."""
-    from ..tables.formula import Formula
+    from ..data.formulas.formula import Formula
 
     return fit(Source(frame, Formula(formula, context)), None, **options)
 
@@ -103,7 +103,7 @@ def fit_stream(chunks: Callable[[], Any], *, y: str | None = None, formula: str 
     """
     if formula is None:
         return fit(Source(chunks, streamed=True), y, **options)
-    from ..tables.formula import Formula
+    from ..data.formulas.formula import Formula
 
     return fit(Source(chunks, Formula(formula), streamed=True), None, **options)
 
@@ -115,7 +115,7 @@ def make_problem(x: Any, y: Any, setup: Setup) -> Problem:
     setup = setup._replace(formula=source.formula, names=source.names, outcome=outcome, intercept=bool(setup.intercept))
     if not source.streamed:
         return problem_in_memory(source.data, y, setup)
-    from .streaming import problem_in_chunks
+    from ..data.streaming import problem_in_chunks
 
     return problem_in_chunks(source.data, y, setup)
 

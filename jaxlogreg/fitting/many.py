@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_numbers, check_count, check_finite, check_number
-from ..errors import SeparationWarning, warn
+from ..data.columns import as_coded, as_column
+from ..data.complete import Setup
+from ..data.problem import Problem
 from ..inference.statistics import normal_quantile
-from ..limits import MOST_COVARIANCE_SIDE
-from ..progress import Progress
 from ..rows.memory import MemoryRows
+from ..runtime.checks import as_numbers, check_count, check_finite, check_number
+from ..runtime.errors import SeparationWarning, warn
+from ..runtime.limits import MOST_COVARIANCE_SIDE
+from ..runtime.progress import Progress
+from ..solvers.aliasing import clearly_full_rank
 from ..solvers.objective import Objective
-from ..tables.columns import as_coded, as_column
-from .aliasing import clearly_full_rank
-from .complete import Setup
+from ..solvers.separation import identified, undecided_grams
 from .estimate import estimate, solve, solving, unpenalised_columns
 from .fit import make_problem
 from .paths import warn_of_failures
 from .penalty import checked_penalty
-from .problem import Problem
-from .separation import identified, undecided_grams
 
 BATCH_VALUES = 2**23  # in a batch's weights, and in its Hessians
 CPU_BATCH = 256

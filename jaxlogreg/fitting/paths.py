@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_numbers, check_count, check_number
-from ..errors import ConvergenceWarning, warn
-from ..progress import Progress
+from ..data.complete import Setup
+from ..data.problem import Problem
+from ..runtime.checks import as_numbers, check_count, check_number
+from ..runtime.errors import ConvergenceWarning, warn
+from ..runtime.progress import Progress
 from ..solvers.objective import Objective
 from ..solvers.proximal import stretch
-from .complete import Setup
 from .estimate import estimate, solve, solving
 from .fit import make_problem
 from .penalty import Penalty, checked_penalty
-from .problem import Problem
 
 
 @dataclass(frozen=True)

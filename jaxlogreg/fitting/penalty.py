@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_numbers, check_number
-from ..errors import listed
+from ..data.encoding import Encoding
+from ..data.problem import Problem
+from ..runtime.checks import as_numbers, check_number
+from ..runtime.errors import listed
 from ..solvers.objective import Kinks, Objective
-from ..tables.encoding import Encoding
-from .problem import Problem
-
-# How close the solver aims, relative to the objective: 100 times closer than the docs promise. Unpenalised
-# coefficients are read to many digits, and a coefficient has only half as many as the objective.
-UNPENALISED_TOLERANCE, FLOAT64_TOLERANCE, FLOAT32_TOLERANCE = 1e-15, 1e-10, 1e-8
 
 
 @dataclass(frozen=True)

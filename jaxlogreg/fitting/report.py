@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import ConvergenceWarning, warn
+from ..data.problem import Problem
+from ..data.tally import cluster_numbers
 from ..inference import covariance as covariances
 from ..inference.likelihood import Profile, value_without
 from ..inference.statistics import Statistics, chi_squared_tail, normal_quantile
-from ..limits import MOST_COEFFICIENTS, MOST_COVARIANCE_SIDE, check_limit
+from ..runtime.errors import ConvergenceWarning, warn
+from ..runtime.limits import MOST_COEFFICIENTS, MOST_COVARIANCE_SIDE, check_limit
 from ..solvers import kernels
 from ..solvers.objective import Objective
+from ..solvers.separation import against_first_class, identified
 from .estimate import Estimate
 from .penalty import Penalty
-from .problem import Problem
-from .separation import against_first_class, identified
-from .tally import cluster_numbers
 
 FEW_CLUSTERS = 10
 

@@ -1,1 +1,1 @@
-"""Standard errors, tests, intervals and the summary table."""
+"""Covariances, tests, intervals and effects."""

@@ -10,17 +10,17 @@ import pandas as pd
 from jax import Array
 from scipy.special import expit, logsumexp
 
-from ..checks import check_finite, is_sparse
-from ..errors import warn
+from ..data.columns import Coded, is_frame
+from ..data.encoding import Dummies, Encoding, Positional
 from ..rows.base import Block, Work
 from ..rows.eager import design_blocks
+from ..runtime.checks import check_finite, is_sparse
+from ..runtime.errors import warn
 from ..solvers.families import DECIDED_MARGIN
-from ..tables.columns import Coded, is_frame
-from ..tables.encoding import Dummies, Encoding, Positional
 from .statistics import normal_quantile, wald_columns
 
 if TYPE_CHECKING:
-    from ..fitting.model import Model
+    from ..model.model import Model
 
 CHUNK_VALUES = 2**22
 

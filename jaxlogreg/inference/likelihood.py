@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..progress import Progress
+from ..runtime.progress import Progress
 from ..solvers.curvature import Full
 from ..solvers.directions import Directions
 from ..solvers.minimise import NotFinite, Solution, minimise

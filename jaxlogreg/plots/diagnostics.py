@@ -7,10 +7,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
-from ..fitting.model import Model
+from ..data.columns import as_coded, as_column, is_frame
+from ..data.encoding import Positional
 from ..fitting.paths import Path
-from ..tables.columns import as_coded, as_column, is_frame
-from ..tables.encoding import Positional
+from ..model.model import Model
 from .axes import BLUE, ORANGE, labelled, literal
 
 MOST_TERMS, MOST_LINES, MOST_POINTS = 30, 10, 3000

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..alignment import aligned_zeros
-from ..checks import float_type
+from ..runtime.alignment import aligned_zeros
+from ..runtime.checks import float_type
 from .base import Block, Kernel
 from .matrices import WithOnes
 

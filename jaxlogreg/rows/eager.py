@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..threads import CORES, in_parallel
+from ..runtime.threads import CORES, in_parallel
 from .base import Block, Kernel, Work, add_up, block_rows
 from .matrices import InPlace, WithOnes, dense_design
 from .typical import center_and_spread

@@ -15,7 +15,7 @@ upper_triangle = lru_cache(8)(np.triu_indices)  # asked for in every block
 def matmul(a: Any, b: Any) -> Any:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return np.dot(a, b)  # `@` keeps the interpreter lock when the result is small
-    from .. import products
+    from ..runtime import products
 
     # XLA has faster kernels for a vector than for a matrix of one row.
     return products.matmul(a, b) if len(a) > 1 else products.matmul(a[0], b)[None]
@@ -25,7 +25,7 @@ def _matmul_transposed(a: Any, b: Any) -> Any:
     """a @ b.T. For a vector, XLA would really transpose b."""
     if len(a) > 1 or isinstance(b, np.ndarray):
         return matmul(a, b.T)
-    from .. import products
+    from ..runtime import products
 
     return products.matmul(b, a[0])[None]
 

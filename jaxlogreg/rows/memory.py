@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import float_type, is_sparse
-from ..devices import accelerators
+from ..runtime.checks import float_type, is_sparse
+from ..runtime.devices import accelerators
 from .base import Block, Kernel, Rows, Work
 from .eager import BLAS_GRAM_COLUMNS, EagerSums
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ..checks import is_sparse
+from ..runtime.checks import is_sparse
 from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below, reduce_together
 from .compiled import centred, design_block, padded_per_row, sum_blocks, window
 from .matrices import Dense

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import is_sparse
+from ..runtime.checks import is_sparse
 from .base import Block
 
 ROWS = 31

@@ -14,9 +14,9 @@ import numpy as np
 from jax import Array
 from numpy.lib.stride_tricks import as_strided
 
-from ..alignment import ALIGNMENT, aligned_copy, aligned_zeros, items_past_boundary
-from ..checks import float_type
-from ..threads import CORES, in_parallel
+from ..runtime.alignment import ALIGNMENT, aligned_copy, aligned_zeros, items_past_boundary
+from ..runtime.checks import float_type
+from ..runtime.threads import CORES, in_parallel
 from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below
 from .compiled import centred, design_block, padded_per_row, sum_blocks, window
 from .matrices import Dense

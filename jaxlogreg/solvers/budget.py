@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..limits import MOST_COVARIANCE_SIDE
 from ..rows.base import Work
+from ..runtime.limits import MOST_COVARIANCE_SIDE
 from . import kernels
 from .curvature import Curvature, Diagonal, Factored, Full, Kronecker, means_and_variances
 from .families import from_pairs, pair_count

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..threads import blas_threads
+from ..runtime.threads import blas_threads
 from .objective import Objective
 
 LAPACK_SIZE = 96  # above this a Cholesky factor from SciPy repays importing it

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..progress import Progress
+from ..runtime.progress import Progress
 from . import step
 from .curvature import Full
 from .directions import Directions

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..limits import MOST_COVARIANCE_SIDE
 from ..rows.base import add_up
 from ..rows.memory import MemoryRows
-from ..threads import in_parallel
+from ..runtime.limits import MOST_COVARIANCE_SIDE
+from ..runtime.threads import in_parallel
 from .curvature import Inverse
 from .minimise import NotFinite, minimise
 from .objective import Objective

@@ -12,6 +12,9 @@ from .objective import Point
 
 RUNNING, CONVERGED, FAILED = 0, 1, 2
 
+# How close the solver aims, relative to the objective: 100 times closer than the docs promise. Unpenalised
+# coefficients are read to many digits, and a coefficient has only half as many as the objective.
+UNPENALISED_TOLERANCE, FLOAT64_TOLERANCE, FLOAT32_TOLERANCE = 1e-15, 1e-10, 1e-8
 FLOOR = 1e-14  # a relative gap that float64 can barely see
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
-from jaxlogreg.fitting import reservoir
+from jaxlogreg.data import reservoir
 from tests.oracle import excess, generated
 
 X, Y = generated(600)

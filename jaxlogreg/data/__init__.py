@@ -1,0 +1,1 @@
+"""From files, frames, formulas and labels to a checked problem."""

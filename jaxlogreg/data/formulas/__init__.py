@@ -1,0 +1,1 @@
+"""R-style formulas: their text, their expressions and what their transforms learn."""

@@ -1,0 +1,128 @@
+"""The second step of validation: the values of complete rows, from an array, a frame or a stream's chunk."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..rows.base import Block
+from ..runtime.checks import as_numbers, check_finite
+from ..runtime.errors import listed
+from ..runtime.limits import check_class_count
+from .columns import Coded, as_coded
+from .complete import Complete
+from .encoding import Encoding, as_matrix
+from .tally import Tally
+
+
+class Chunk(NamedTuple):
+    """Checked rows, whose labels and clusters are not yet numbered: a later chunk may bring new ones."""
+
+    table: Block
+    labels: Coded | None  # None for counts of successes
+    clusters: Coded | None
+    tally: Tally
+    numbers: Any
+
+    def numbered(self, classes: list[Any], class_weights: np.ndarray | None, clusters: dict[Any, int]) -> Block:
+        table = self.table
+        if self.labels is not None:
+            codes = self.labels.recoded(classes)  # a class that only rows of zero weight have is left out
+            y = (codes == 1) if len(classes) == 2 else np.maximum(codes, 0).astype(np.int16)
+            table = table._replace(y=y[None])
+            if class_weights is not None:
+                weights = class_weights[y.astype(np.intp)][None]
+                table = table._replace(weights=weights if table.weights is None else weights * table.weights)
+        if self.clusters is not None:
+            places = np.array([clusters.get(level, 0) for level in self.clusters.levels.tolist()])
+            table = table._replace(cluster=places[self.clusters.codes.astype(np.intp)][None])
+        return table
+
+
+def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
+    x, columns, numbers = complete.x, complete.columns, complete.numbers
+    if isinstance(x, dict):
+        x = as_matrix(encoding.matrix(encoding.aligned(x))) if x else np.empty((len(numbers), 0))
+    else:
+        encoding.check_takes_array(x)
+    amounts = {
+        name: _amount(columns[name], name, numbers)
+        for name in ("weights", "survey_weights", "trials")
+        if name in columns
+    }
+    weights = np.prod(list(amounts.values()), axis=0) if amounts else None
+    rows = len(numbers) if weights is None else int(np.count_nonzero(weights))
+    copies = amounts.get("weights")
+    tally = Tally(
+        rows=rows,
+        observations=rows if copies is None or weights is None else float(copies[weights > 0].sum()),
+        stored_rows=len(numbers),
+        dropped=complete.dropped,
+        missing=complete.missing,
+    )
+    labels = clusters = offset = None
+    if "trials" in amounts:
+        y = _shares(_amount(columns["y"], "y", numbers), amounts["trials"], weights, numbers, tally)
+    else:
+        labels = _labels(columns["y"], numbers)
+        y, tally.classes = labels.codes, labels.totals(weights)
+    if "cluster" in columns:
+        clusters = as_coded(columns["cluster"])
+        tally.clusters = clusters.totals(weights)
+    if "offset" in columns:
+        offset = np.atleast_2d(_numbers(columns["offset"], "offset", numbers).T)
+    table = Block(
+        x, y[None], None if weights is None else weights[None], offset, None if copies is None else copies[None]
+    )
+    return Chunk(table, labels, clusters, tally, numbers)
+
+
+def _numbers(column: Any, name: str, rows: Any) -> np.ndarray:
+    if isinstance(column, Coded):
+        raise ValueError(f"{name} must hold numbers, not {listed(column.levels, 3)}.")
+    values = np.asarray(as_numbers(column, name), np.float64)
+    check_finite(values, name, rows=rows)
+    return values
+
+
+def _amount(column: Any, name: str, rows: Any) -> np.ndarray:
+    values = _numbers(column, name, rows)
+    if values.min(initial=0) < 0:
+        at = int(values.argmin())
+        raise ValueError(
+            f"{name} must not be negative, but row {rows[at]} is {values[at]:g}. Use 0 to leave a row out."
+        )
+    return values
+
+
+def _labels(column: Any, rows: Any) -> Coded:
+    labels = as_coded(column)
+    if labels.levels.dtype.kind == "f" and not isinstance(column, Coded):
+        if not np.isfinite(labels.levels).all():
+            check_finite(column, "y", rows=rows)
+        fractions = labels.levels[labels.levels % 1 != 0]
+        if len(fractions):
+            raise ValueError(
+                f"y must hold class labels, but has continuous values such as {fractions[0]:g}. "
+                "For proportions, pass the counts of successes as y and their totals as trials."
+            )
+    check_class_count(len(labels.levels))
+    return labels
+
+
+def _shares(successes: np.ndarray, trials: np.ndarray, weights: Any, rows: Any, tally: Tally) -> np.ndarray:
+    from scipy.special import gammaln, xlogy
+
+    wrong = np.flatnonzero((successes > trials) | (successes % 1 != 0))
+    if len(wrong):
+        at = wrong[0]
+        raise ValueError(
+            f"With trials, y counts successes: a whole number from 0 to trials. "
+            f"Row {rows[at]} has {successes[at]:g} of {trials[at]:g}."
+        )
+    divisor = np.where(trials > 0, trials, 1)
+    share = successes / divisor
+    tally.classes = {0: float(weights @ (1 - share)), 1: float(weights @ share)}
+    tally.saturated_loss = -float(weights @ (xlogy(share, share) + xlogy(1 - share, 1 - share)))
+    choices = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+    tally.log_choices = float((weights / divisor) @ choices)
+    return share

@@ -1,0 +1,1 @@
+"""What `train` needs beside its loop: checks, batches and scores."""

@@ -1,0 +1,43 @@
+"""`log_loss` and `accuracy` at every point of a training path, several times faster than one by one."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..core import Params
+from ..runtime.products import matmul
+from .batches import mean_over_blocks
+
+EPOCHS_AT_ONCE = 128
+ROWS_IN_A_PRODUCT = 512  # each factor is at most 2, so the product stays far from overflow
+
+
+@partial(jax.jit, static_argnames="block")
+def score_path(path: Params, x: Array, y: Array, block: int) -> tuple[Array, Array]:
+    """Loss and accuracy for each row of `path`, reading `block` rows of `x` at a time."""
+    epochs = len(path.weights)
+    groups = -(-epochs // EPOCHS_AT_ONCE)
+    width = -(-epochs // groups)
+
+    def grouped(a: Array) -> Array:
+        return jnp.resize(a, (groups * width, *a.shape[1:])).reshape(groups, width, *a.shape[1:])
+
+    def score_group(group: Params) -> tuple[Array, Array]:
+        return mean_over_blocks(partial(_score_block, group), x, y, block)
+
+    loss, right = (a.ravel()[:epochs] for a in lax.map(score_group, jax.tree.map(grouped, path)))
+    return loss.astype(x.dtype), jnp.round(right * len(x)) / len(x)
+
+
+def _score_block(group: Params, x: Array, y: Array) -> tuple[Array, Array]:
+    z = matmul(x, group.weights.T).astype(float)  # (rows, epochs)
+    z = z if group.bias is None else z + group.bias
+    y = y[:, None]
+    # log(1 + exp(z)) = max(z, 0) + log(1 + exp(-|z|)), and a sum of logs is the log of one product.
+    factors = 1 + jnp.exp(-jnp.abs(z))
+    runs = -(-len(x) // ROWS_IN_A_PRODUCT)
+    factors = jnp.pad(factors, ((0, -len(x) % runs), (0, 0)), constant_values=1).reshape(runs, -1, z.shape[1])
+    loss = jnp.log(factors.prod(1)).sum(0) + (jnp.maximum(z, 0) - y * z).sum(0)
+    return loss / len(x), ((z > 0) == y).mean(0, dtype=float)

@@ -1,0 +1,1 @@
+"""What every part needs from its process: threads, devices, progress, limits and errors."""

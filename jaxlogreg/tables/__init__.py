@@ -1,1 +1,0 @@
-"""From files and data frames to a matrix of numbers."""
