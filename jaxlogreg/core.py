@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .runtime.products import matmul
+from .runtime.settings import public_jit
 
 
 class Params(NamedTuple):
@@ -16,13 +17,13 @@ class Params(NamedTuple):
     bias: Any = None
 
 
-@jax.jit
+@public_jit
 def sigmoid(z: Array) -> Array:
     """1 / (1 + exp(-z)): squeezes any number into a probability."""
     return jax.nn.sigmoid(z * 1.0)
 
 
-@jax.jit
+@public_jit
 def logits(params: Params, x: Array) -> Array:
     """The log-odds of each row."""
     if x.ndim != 2 or x.shape[1:] != jnp.shape(params.weights):
@@ -31,26 +32,26 @@ def logits(params: Params, x: Array) -> Array:
     return z if params.bias is None else z + params.bias
 
 
-@jax.jit
+@public_jit
 def forward(params: Params, x: Array) -> Array:
     """The probability that each row's label is 1."""
     return sigmoid(logits(params, x))
 
 
-@jax.jit
+@public_jit
 def classify(params: Params, x: Array) -> Array:
     """1 where the probability exceeds 0.5, that is, where the logit is positive; else 0."""
     return (logits(params, x) > 0).astype(int)
 
 
-@jax.jit
+@public_jit
 def accuracy(params: Params, x: Array, y: Array) -> Array:
     """The share of rows classified correctly."""
     z = logits(params, x)
     return jnp.mean((z > 0) == _one_per_row(y, x), dtype=jnp.result_type(z, 1.0))
 
 
-@jax.jit
+@public_jit
 def log_loss(params: Params, x: Array, y: Array) -> Array:
     """The mean of -y log(p) - (1 - y) log(1 - p).
 
@@ -60,7 +61,7 @@ def log_loss(params: Params, x: Array, y: Array) -> Array:
     return jnp.mean(jax.nn.softplus(z) - _one_per_row(y, x) * z)
 
 
-@jax.jit
+@public_jit
 def gradient(params: Params, x: Array, y: Array) -> Params:
     """The gradient of `log_loss`: x'(p - y) / n. The bias is the weight of a column of ones."""
     error = forward(params, x) - _one_per_row(y, x)

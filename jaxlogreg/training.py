@@ -14,6 +14,8 @@ from .descent.batches import fold_rows, mean_over_blocks
 from .descent.checks import check_outcome, checked_inputs
 from .descent.curves import EPOCHS_AT_ONCE, score_path
 from .runtime.progress import Progress
+from .runtime.settings import jax_settings
+from .runtime.threads import cores
 
 CPU_BLOCK_VALUES = 2**16  # a block this size stays in cache between x @ w and error @ x
 GPU_BLOCK_VALUES = 2**26
@@ -53,7 +55,7 @@ def train(
     as `optax.adam(0.01)`, which brings its own rate, or its maker, `optax.adam`, which is given
     `learning_rate` and is not recompiled when that changes.
     """
-    with jax.enable_x64():
+    with jax_settings():
         x, y, params, rate = checked_inputs(x, y, epochs, learning_rate, bias, init, batch_size, optimizer, device)
         block, scoring_block = _block_rows(x)
         leg = _leg_length(epochs, x.shape)
@@ -61,16 +63,19 @@ def train(
         kept = np.append(np.arange(0, epochs, stride), epochs)
 
         def record(path: Params, first: int) -> tuple[np.ndarray, np.ndarray, Params]:
-            with jax.enable_x64():
+            with jax_settings():
                 loss, right = score_path(path, x, y, block=scoring_block)
             rows = kept[slice(*np.searchsorted(kept, [first, first + len(loss)]))] - first
             return np.asarray(loss), np.asarray(right), jax.tree.map(lambda a: np.asarray(a)[rows], path)
 
-        # The loop keeps only parameters; a second thread scores each leg while the next one runs.
+        # The loop keeps only parameters; a second thread scores each leg while the next one runs, given a core for it.
+        overlap = x.device.platform != "cpu" or cores(most=2) > 1
         with ThreadPoolExecutor(1) as scorer, Progress("train", "epochs", epochs) as progress:
             legs: list[Future] = [scorer.submit(record, jax.tree.map(lambda a: np.asarray(a)[None], params), 0)]
             state = None if optimizer is None else _start(params, rate, optimizer=optimizer)
             for done in range(0, epochs, leg):
+                if not overlap:
+                    legs[-1].result()
                 (params, state), path = _descend(
                     params, state, x, y, rate, epochs=leg, batch=batch_size or len(x), block=block, optimizer=optimizer
                 )

@@ -10,7 +10,7 @@ import numpy as np
 from ..runtime.checks import as_numbers, check_finite, check_matrix, float_type, is_sparse, one_per_row
 from ..runtime.errors import listed
 from ..runtime.limits import MOST_ENCODED_COLUMNS, check_limit
-from ..runtime.threads import CORES, in_parallel
+from ..runtime.threads import cores, in_parallel
 from .columns import Coded, Frame, as_coded, as_column, by_name, check_same_order, is_frame, library_of, missing
 from .files.layout import NUMBER
 
@@ -201,7 +201,7 @@ class Dummies(Encoding):
                 for code, place in enumerate(self.terms[name], skipped):
                     x[part, place] = frame[name][part] if levels is None else frame[name].codes[part] == code
 
-        step = max(ROWS_FOR_A_THREAD, -(-rows // CORES))
+        step = max(ROWS_FOR_A_THREAD, -(-rows // cores(most=1 + rows // ROWS_FOR_A_THREAD)))
         list(in_parallel(fill, [slice(start, start + step) for start in range(0, max(rows, 1), step)]))
         return x
 

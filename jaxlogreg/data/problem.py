@@ -9,6 +9,7 @@ import numpy as np
 from ..rows.base import Block, Rows
 from ..rows.memory import MemoryRows
 from ..rows.typical import center_and_spread
+from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
 from .columns import level_array
 from .complete import Setup, complete_rows
@@ -63,17 +64,19 @@ class Problem:
 
 
 def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
-    complete, columns = everywhere(
-        setup, lambda: complete_rows(x, y, setup), lambda rows: describe_columns(x, rows, setup)
-    )
+    with jax_settings_for(x, y, *setup.per_row.values()):
+        complete, columns = everywhere(
+            setup, lambda: complete_rows(x, y, setup), lambda rows: describe_columns(x, rows, setup)
+        )
     encoding = learn_encoding(columns, complete, setup)
-    chunk, tallies = everywhere(setup, lambda: checked_chunk(complete, encoding), lambda chunk: chunk.tally)
+    chunk, tallies = everywhere(setup, lambda: checked_chunk(complete, encoding), lambda chunk: vars(chunk.tally))
     tally = total(tallies)
     classes, class_weights = choose_classes(tally, encoding, setup, chunk)
     table = chunk.numbered(classes, class_weights, cluster_numbers(tally))
 
     def find_bad_value() -> None:
-        everywhere(setup, lambda: encoding.check_finite(table.x, chunk.numbers))
+        with jax_settings_for(table.x):
+            everywhere(setup, lambda: encoding.check_finite(table.x, chunk.numbers))
 
     center, spread = shared_scales(table, encoding, setup)
     rows = MemoryRows(table, center, setup.device)
@@ -84,7 +87,7 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
 def everywhere(
     setup: Setup, work: Callable[[], Any], share: Callable[[Any], Any] = lambda same: same
 ) -> tuple[Any, list[Any]]:
-    """This process's `work()`, and what `share` makes of it in every process."""
+    """This process's `work()`, and what `share` makes of it in every process, which must be plain data."""
     if not setup.distributed:
         own = work()
         return own, [share(own)]
@@ -102,7 +105,8 @@ def everywhere(
 
 def shared_scales(table: Block, encoding: Encoding, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
     """One centre and spread for all processes. Without an intercept to absorb it, centring would change the model."""
-    return everywhere(setup, lambda: center_and_spread(table, encoding.intercept))[1][0]
+    with jax_settings_for(table.x):
+        return everywhere(setup, lambda: center_and_spread(table, encoding.intercept))[1][0]
 
 
 def assemble(

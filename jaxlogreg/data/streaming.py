@@ -112,7 +112,7 @@ def problem_in_chunks(chunks: Callable[[], Any], y: Any, setup: Setup) -> Proble
     stream = Stream(chunks, y, setup)
     (_, example), columns = everywhere(setup, stream.describe, lambda found: found[0])
     encoding = learn_encoding(columns, example, setup, streamed=True)
-    tally = total(everywhere(setup, lambda: stream.survey(encoding))[1])
+    tally = total(everywhere(setup, lambda: stream.survey(encoding), vars)[1])
     classes, class_weights = choose_classes(tally, encoding, setup, stream.sample.parts[0])
     clusters = cluster_numbers(tally)
 

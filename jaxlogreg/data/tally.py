@@ -30,7 +30,9 @@ class Tally:
                 mine[key] = mine.get(key, 0) + count
 
 
-def total(tallies: list[Tally]) -> Tally:
+def total(fields: list[dict[str, Any]]) -> Tally:
+    """The sum of every process's tally, each sent as its `vars`."""
+    tallies = [Tally(**each) for each in fields]
     for other in tallies[1:]:
         tallies[0].add(other)
     check_enough_rows(tallies[0])

@@ -11,6 +11,7 @@ from jax.scipy.linalg import cho_solve
 from ..core import Params
 from ..rows.base import Block
 from ..rows.matrices import Dense, WithOnes
+from ..runtime.settings import public_jit, usual_promotion
 from ..solvers import kernels, step
 from ..solvers.objective import Point, penalised
 
@@ -18,7 +19,7 @@ MOST_STEPS = 100
 GOALS = {"float32": step.Goal(1e-9, 1e-6, 1e-6, floor=1e-10), "float64": step.Goal(1e-15, 1e-9, 1e-14)}
 
 
-@partial(jax.jit, static_argnames="intercept")
+@partial(public_jit, static_argnames=["intercept"])
 def solve(x: Array, y: Array, alpha: Any = 1.0, weights: Array | None = None, intercept: bool = True) -> Params:
     """Minimise `sum(weights * log_loss) + alpha / 2 * |w|^2` for labels `y` from 0 to 1.
 
@@ -56,6 +57,7 @@ def _newton_step(hessian: Array, gradient: Array) -> Array:
 
 
 @jax.custom_jvp
+@usual_promotion()
 def _optimum(table: Block, ridge: Array) -> Array:
     goal = GOALS[ridge.dtype.name]
 
@@ -81,6 +83,7 @@ def _optimum(table: Block, ridge: Array) -> Array:
 
 
 @_optimum.defjvp
+@usual_promotion()  # JAX traces this rule later, outside `solve`
 def _optimum_tangent(inputs: Any, tangents: Any) -> tuple[Array, Array]:
     """The gradient stays zero at the optimum, so the optimum moves by -H^-1 times the gradient's own change."""
     theta = _optimum(*inputs)

@@ -1,5 +1,6 @@
 """Logits and probabilities for new rows, a cache-sized block at a time."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from ..runtime.checks import is_sparse
 from ..runtime.devices import accelerators, is_jax_array
-from ..runtime.threads import CORES, blas_threads, in_parallel
+from ..runtime.settings import jax_settings
+from ..runtime.threads import blas_threads, cores, in_parallel
 
 BLOCK_VALUES = 2**18
+SPARSE_ROWS_FOR_A_THREAD = 10_000  # fewer are multiplied sooner than they are sliced out and handed over
 DEVICE_BLOCK_VALUES = 2**27
 
 Finish = Callable[[Any], Any]  # from logits (rows, 1 or classes) to a result for each row, in NumPy or JAX
@@ -66,7 +69,11 @@ def predict_rows(
             return finish(z) if np.isfinite(z.sum()) else None
 
     transposed = coef.T
-    step = max(BLOCK_VALUES // (x.shape[1] + 1), 64) if not is_sparse(x) else max(10_000, -(-rows // CORES))
+    if is_sparse(x):
+        shares = cores(most=math.ceil(rows / SPARSE_ROWS_FOR_A_THREAD))
+        step = max(SPARSE_ROWS_FOR_A_THREAD, math.ceil(rows / shares))
+    else:
+        step = max(BLOCK_VALUES // (x.shape[1] + 1), 64)
     if rows <= step:
         return block(slice(None))
     first = block(slice(0, 1))
@@ -83,8 +90,10 @@ def predict_rows(
         return True
 
     starts = range(0, rows, step)
+    threads = cores(most=len(starts))
     with blas_threads.one():
-        return result if all(list(in_parallel(fill, [starts[core::CORES] for core in range(CORES)]))) else None
+        finite = list(in_parallel(fill, [starts[thread::threads] for thread in range(threads)]))
+    return result if all(finite) else None
 
 
 def _on_device(x: Any, coef: np.ndarray, intercept: Any, offset: Any, finish: Finish, device: Any) -> np.ndarray | None:
@@ -95,7 +104,7 @@ def _on_device(x: Any, coef: np.ndarray, intercept: Any, offset: Any, finish: Fi
 
     step = max(1, DEVICE_BLOCK_VALUES // (len(coef) + x.size // x.shape[0] * (len(coef) if is_sparse(x) else 1)))
     results = []
-    with jax.enable_x64():
+    with jax_settings():
         for start in range(0, x.shape[0], step):
             part = x[start : start + step]
             if is_sparse(x):

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..core import Params, classify, forward, log_loss, sigmoid
+from ..runtime.settings import jax_settings
 from .axes import BLUE, GREEN, ORANGE, labelled, literal
 
 MOST_LINES = 500
@@ -17,7 +18,8 @@ MOST_LINES = 500
 def sigmoid_curve(ax: Axes | None = None) -> Axes:
     ax = labelled(ax, "z", "sigmoid(z)", "The sigmoid")
     z = np.linspace(-10, 10, 401)
-    ax.plot(z, sigmoid(z), color=BLUE)
+    with jax_settings():
+        ax.plot(z, np.asarray(sigmoid(z)), color=BLUE)
     ax.grid(alpha=0.3)
     return ax
 
@@ -36,7 +38,7 @@ def predictions(
     """The `forward` curve of a one-column model over its points, or with `step` the `classify` step."""
     ax = outcomes(x, y, names, ax)
     grid = np.linspace(np.min(x), np.max(x), 1000)[:, None]
-    with jax.enable_x64():
+    with jax_settings():
         ax.plot(grid, np.asarray((classify if step else forward)(params, grid)), color=ORANGE)
     ax.set_title("classify: the predicted label" if step else "forward: the predicted probability")
     return ax
@@ -71,11 +73,12 @@ def loss_surface(params: Params, x: Any, y: Any, squared: bool = False, ax: Axes
         return jnp.mean((forward(at, x) - y) ** 2) if squared else log_loss(at, x, y)
 
     x, y = np.reshape(x, (-1, 1)), np.asarray(y)
+    params = jax.device_get(params)
     weight, bias = float(params.weights[0]), float(params.bias)
     span = np.linspace(-4, 4, 121)
     weights = weight + span * max(abs(weight), 1 / np.abs(x).max())
     biases = bias + span * max(abs(bias), 1)
-    with jax.enable_x64():
+    with jax_settings():
         surface = np.asarray(jax.lax.map(lambda b: jax.vmap(loss, (0, None))(weights, b), biases))
     ax.figure.colorbar(ax.contourf(weights, biases, surface, levels=30), ax=ax)
     ax.plot(weight, bias, "w*", markersize=12)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.threads import CORES, in_parallel
+from ..runtime.threads import cores, in_parallel
 from .base import Block, Kernel, Work, add_up, block_rows
 from .matrices import InPlace, WithOnes, dense_design
 from .typical import center_and_spread
@@ -25,10 +25,10 @@ def _parts(table: Block, work: Work, cache_values: int = CACHE_VALUES) -> list[s
         size = block_rows(columns, work, cache_values, max(MOST_VALUES, work.grams * columns**2))
         blocks = -(-rows // size)
         if rows * (columns + 2 * work.logits) > CACHE_VALUES:
-            blocks += -blocks % CORES  # so that no thread waits for the last
+            blocks += -blocks % cores()  # so that no thread waits for the last
     else:
         # Each block returns sums as long as a row of x, so sparse blocks are few and large.
-        shares = min(CORES, 1 + table.x.nnz * work.logits // SPARSE_VALUES_FOR_A_THREAD)
+        shares = cores(most=1 + table.x.nnz * work.logits // SPARSE_VALUES_FOR_A_THREAD)
         blocks = max(shares, rows * (work.logits + work.grams) // MOST_VALUES)
     size = -(-rows // blocks)
     return [slice(start, start + size) for start in range(0, rows, size)]

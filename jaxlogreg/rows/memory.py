@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime.checks import float_type, is_sparse
-from ..runtime.devices import accelerators
+from ..runtime.devices import accelerators, cpu_for_sweeps
+from ..runtime.settings import jax_settings_for
 from .base import Block, Kernel, Rows, Work
 from .eager import BLAS_GRAM_COLUMNS, EagerSums
 
@@ -65,13 +66,14 @@ class MemoryRows(Rows):
         eager = self.sparse or brief or wide_gram or not columns
         if small and self.dtype == np.float32 and not work.grams:
             work = work._replace(dtype=np.float64)  # nothing to gain from less
-        if work not in self._engines and eager:
-            keep = self.sparse or small or (self._is_sample and size < 2 * SMALL_VALUES)
-            self._engines[work] = EagerSums(self.table, self.center, work, keep)
-        elif work not in self._engines:
-            from .windows import WindowSums
+        if work not in self._engines:
+            if not eager and (cpu := cpu_for_sweeps()) is not None:
+                from .windows import WindowSums
 
-            self._engines[work] = WindowSums(self.table, self.center, work)
+                self._engines[work] = WindowSums(self.table, self.center, work, cpu)
+            else:
+                keep = self.sparse or small or (self._is_sample and size < 2 * SMALL_VALUES)
+                self._engines[work] = EagerSums(self.table, self.center, work, keep)
         return self._engines[work](kernel, *args)
 
     def sample(self, count: int) -> Rows:
@@ -79,7 +81,8 @@ class MemoryRows(Rows):
             return self
         if count not in self._samples:
             rows, weights = _draw(self.table, count)
-            table = self.table.take(rows)
+            with jax_settings_for(self.table.x):
+                table = self.table.take(rows)
             table = table._replace(weights=weights if table.weights is None else weights * table.weights)
             self._samples = {count: MemoryRows(table, self.center, self.devices[:1] or "cpu", is_sample=True)}
         return self._samples[count]
@@ -90,8 +93,10 @@ class MemoryRows(Rows):
             return
         step = max(1, 2**24 // len(self.center))
         for start in range(0, self.count, step):
-            part = self.table.take(slice(start, start + step))
-            yield part._replace(x=np.asarray(part.x))
+            with jax_settings_for(self.table.x):
+                part = self.table.take(slice(start, start + step))
+                part = part._replace(x=np.asarray(part.x))
+            yield part
 
     def with_per_row(self, **arrays: np.ndarray) -> "MemoryRows":
         """The same x with other labels or weights."""
@@ -100,7 +105,9 @@ class MemoryRows(Rows):
     def columns(self, keep: np.ndarray) -> Rows | None:
         if not self.sparse and (4 * len(keep) > len(self.center) or len(keep) * self.count > 4 * SAMPLE_VALUES):
             return None
-        return MemoryRows(self.table._replace(x=self.table.x[:, keep]), self.center[keep], self._device)
+        with jax_settings_for(self.table.x):
+            x = self.table.x[:, keep]
+        return MemoryRows(self.table._replace(x=x), self.center[keep], self._device)
 
 
 def _fits(table: Block) -> int:

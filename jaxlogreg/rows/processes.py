@@ -1,6 +1,5 @@
 """Rows spread over the processes of a `jax.distributed` job. Each runs the same solver on the same totals."""
 
-import pickle
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -10,25 +9,35 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ..runtime.messages import decode, encode
+from ..runtime.settings import jax_settings
 from .base import Block, Kernel, Rows, Work, reduce_together
 
 
-def gather(function: Callable[[], Any]) -> list[Any]:
-    """Every process's `function()`. Bad input in one is an error in all, so that none is left waiting."""
+def gather(function: Callable[[], object]) -> list[Any]:
+    """Every process's `function()`, which must give plain data.
+
+    Bad input in one is an error in all, so that none is left waiting.
+    """
     if not jax.distributed.is_initialized():
         raise ValueError("distributed=True needs jax.distributed.initialize(...) to be called first, in every process.")
     try:
-        result = function()
+        message = encode((function(), None))
     except ValueError as error:
-        result = ValueError(f"Process {jax.process_index()}: {error}")
-    # The peers are this same program, and JAX already trusts them.
-    message = np.frombuffer(pickle.dumps(result), np.uint8)
-    length = 1 << int(process_allgather(np.int32(len(message))).max()).bit_length()
-    results = [pickle.loads(row.tobytes()) for row in process_allgather(np.pad(message, (0, length - len(message))))]
-    for each in results:
-        if isinstance(each, ValueError):
-            raise each
-    return results
+        message = encode((None, str(error)))
+    results, complaints = zip(*map(decode, _exchange(message)))
+    for process, complaint in enumerate(complaints):
+        if complaint is not None:
+            raise ValueError(f"Process {process}: {complaint}")
+    return list(results)
+
+
+def _exchange(message: bytes) -> list[bytes]:
+    with jax_settings():
+        lengths = process_allgather(np.int64(len(message)))
+        padded_length = 1 << int(lengths.max()).bit_length()  # few lengths mean few compilations
+        received = process_allgather(np.frombuffer(message.ljust(padded_length), np.uint8))
+    return [row[:length].tobytes() for row, length in zip(received, lengths)]
 
 
 @cache
@@ -44,7 +53,8 @@ class ProcessRows(Rows):
         def describe() -> tuple[Any, ...]:
             if not local.count:
                 raise ValueError("it has no rows. Give every process at least one.")
-            return local.count, local.largest_sample, local.values_per_row, local.sparse, local.read_cost, local.dtype
+            sizes = local.count, local.largest_sample, local.values_per_row
+            return *sizes, local.sparse, local.read_cost, local.dtype.name
 
         # Every process must plan alike, so each takes the same view of the whole.
         counts, samples, values, sparse, read_costs, dtypes = zip(*gather(describe))
@@ -58,7 +68,7 @@ class ProcessRows(Rows):
 
     def combine(self, sums: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
         sharding, add = _all_reduce()
-        with jax.enable_x64():
+        with jax_settings():
             return reduce_together(
                 sums, lambda mine: np.array(add(jax.make_array_from_process_local_data(sharding, mine[None])))
             )

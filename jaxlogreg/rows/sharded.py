@@ -10,6 +10,7 @@ from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..runtime.checks import is_sparse
+from ..runtime.settings import jax_settings
 from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below, reduce_together
 from .compiled import centred, design_block, padded_per_row, sum_blocks, window
 from .matrices import Dense
@@ -96,7 +97,7 @@ class ShardedSums:
             table, size = self.placed(slab, work)
             return jax.device_get(sum_shards(table, self._center, args, kernel, self.mesh, size, np.dtype(work.dtype)))
 
-        with jax.enable_x64():
+        with jax_settings():
             return add_up(map(run, self._slabs))
 
     def placed(self, slab: slice, work: Work) -> tuple[Block, int]:

@@ -16,7 +16,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..runtime.alignment import ALIGNMENT, aligned_copy, aligned_zeros, items_past_boundary
 from ..runtime.checks import float_type
-from ..runtime.threads import CORES, in_parallel
+from ..runtime.settings import jax_settings
+from ..runtime.threads import cores, in_parallel
 from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below
 from .compiled import centred, design_block, padded_per_row, sum_blocks, window
 from .matrices import Dense
@@ -60,8 +61,7 @@ def sum_window(task: Task, center: Array, args: Any, kernel: Kernel, layout: Lay
 
 
 class WindowSums:
-    def __init__(self, table: Block, center: np.ndarray, work: Work) -> None:
-        self._device = jax.local_devices(backend="cpu")[0]
+    def __init__(self, table: Block, center: np.ndarray, work: Work, device: jax.Device) -> None:
         x, (rows, columns) = table.x, table.x.shape
         size = block_rows(columns, work, CACHE_VALUES, MOST_VALUES)
         self._slack = ALIGNMENT // x.itemsize
@@ -72,11 +72,11 @@ class WindowSums:
             self._slack = ALIGNMENT // x.itemsize
         pitch = 0 if by_column else x.strides[0] // x.itemsize if _row_major(x) else columns
         self._table, self._layout = table._replace(x=x), Layout(columns, pitch, size, np.dtype(work.dtype))
-        self._rows = max(size, power_of_two_below(min(WINDOW_VALUES / (columns + work.logits), rows / CORES / 1.5)))
+        self._rows = max(size, power_of_two_below(min(WINDOW_VALUES / (columns + work.logits), rows / cores() / 1.5)))
         # Views reach a little before and after their rows, so the outermost rows are copied instead.
         edge = self._slack if by_column else -(-self._slack // pitch)
-        with jax.enable_x64():
-            self._center = jax.device_put(center, self._device)
+        with jax_settings():
+            self._center = jax.device_put(center, device)
             self._tasks: list[Any]
             if by_column or (_row_major(x) and rows >= self._rows + 2 * edge and x.nbytes > SHARED_BYTES):
                 self._tasks = self._shared_tasks(edge)
@@ -86,7 +86,7 @@ class WindowSums:
 
     def __call__(self, kernel: Kernel, *args: Any) -> tuple[np.ndarray, ...]:
         def run(task: Task | slice) -> tuple[np.ndarray, ...]:
-            with jax.enable_x64():
+            with jax_settings():
                 task = self._copied_task(task) if isinstance(task, slice) else task
                 return tuple(map(np.asarray, sum_window(task, self._center, args, kernel, self._layout)))
 

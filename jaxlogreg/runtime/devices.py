@@ -1,45 +1,118 @@
 """Choosing where a job runs. JAX is imported only when the answer needs it."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from .forks import check_jax_not_inherited, jax_has_started, jax_was_inherited
+from .threads import cores, process_cores, visible_cores
+
+if TYPE_CHECKING:
+    from jax import Device
 
 # Below this many values in x, a GPU spends longer launching kernels than a CPU spends computing.
 GPU_VALUES = 20_000_000
+XLA_THREADS_VARIABLE = "PJRT_NPROC"
+
+_xla_threads_we_chose: int | None = None
 
 
-def is_jax_array(value: Any) -> bool:
-    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
+def is_jax_array(value: object) -> bool:
+    array_type = getattr(sys.modules.get("jax"), "Array", None)  # another thread may be halfway through importing JAX
+    return array_type is not None and isinstance(value, array_type)
 
 
-def choose_devices(device: Any, x: Any, values: float) -> list[Any]:
+def is_off_host(value: Any) -> bool:
+    """Whether it is a JAX array that NumPy cannot simply view: one on a GPU, or on several devices."""
+    return is_jax_array(value) and [device.platform for device in value.devices()] != ["cpu"]
+
+
+def first_device(backend: str | None) -> list["Device"]:
+    """This process's first device of that kind, or of JAX's default kind. Empty if JAX can run on none."""
+    if jax_was_inherited():
+        return []
+    import jax
+
+    try:
+        with _xla_sized_for_this_process():
+            return jax.local_devices(backend=backend)[:1]
+    except (RuntimeError, AssertionError):  # JAX asserts when JAX_PLATFORMS names only hardware that is absent
+        return []
+
+
+def cpu_for_sweeps() -> "Device | None":
+    """JAX's CPU, unless it has none (after a fork, or by JAX_PLATFORMS) or would use more cores than we may."""
+    if _xla_threads() > cores():
+        return None
+    return next(iter(first_device("cpu")), None)
+
+
+def _xla_threads() -> int:
+    """How many threads XLA computes on, or will once `first_device` starts it. Nothing can change that later."""
+    if _xla_threads_we_chose is not None:
+        return _xla_threads_we_chose
+    asked = os.environ.get(XLA_THREADS_VARIABLE, "")
+    if asked.isdecimal():
+        return int(asked)
+    return visible_cores() if jax_has_started() else process_cores()
+
+
+@contextmanager
+def _xla_sized_for_this_process() -> Iterator[None]:
+    """Left to itself, XLA starts a thread for every visible core, whatever the quota or OMP_NUM_THREADS."""
+    global _xla_threads_we_chose
+    if jax_has_started() or XLA_THREADS_VARIABLE in os.environ or process_cores() == visible_cores():
+        yield
+        return
+    _xla_threads_we_chose = process_cores()
+    os.environ[XLA_THREADS_VARIABLE] = str(_xla_threads_we_chose)
+    try:
+        yield
+    finally:
+        os.environ.pop(XLA_THREADS_VARIABLE, None)
+
+
+def choose_devices(device: Any, x: Any, values: float) -> list["Device"]:
     """The devices the user named; else those that hold `x`; else the fastest for `values` numbers."""
+    check_jax_not_inherited()
     import jax
 
     if device is None:
         if is_jax_array(x):
             return sorted(x.devices(), key=lambda each: each.id)
-        return jax.local_devices(backend=None if values >= GPU_VALUES else "cpu")[:1]
+        small_job_on_cpu = first_device("cpu") if values < GPU_VALUES else []
+        if found := small_job_on_cpu or first_device(None):
+            return found
+        raise RuntimeError("This job needs JAX, which can start none of its back ends. Check JAX_PLATFORMS.")
     if isinstance(device, str) and device in ("cpu", "gpu"):
-        try:
-            return jax.local_devices(backend=device)[:1]
-        except RuntimeError as error:
-            raise ValueError(
-                f"device={device!r} was asked for, but JAX finds no {device.upper()} here. Leave device out, "
-                'or for an NVIDIA card install the cuda extra: pip install ".[cuda]".'
-            ) from error
+        if found := first_device(device):
+            return found
+        remedy = (
+            'for an NVIDIA card install the cuda extra: pip install ".[cuda]"'
+            if device == "gpu"
+            else "add cpu to JAX_PLATFORMS"
+        )
+        raise ValueError(
+            f"device={device!r} was asked for, but JAX finds no {device.upper()} here. Leave device out, or {remedy}."
+        )
     devices = list(device) if isinstance(device, list | tuple) else [device]
     if not devices or not all(isinstance(each, jax.Device) for each in devices):
         raise ValueError(f'device must be "cpu", "gpu", a JAX device or a list of them; got {device!r}.')
     return devices
 
 
-def accelerators(device: Any, x: Any, values: float) -> list[Any]:
+def accelerators(device: Any, x: Any, values: float) -> list["Device"]:
     """Like `choose_devices`, but empty where the job belongs on this process's one CPU."""
-    # Every GPU back end is a plug-in, and looking for one is far quicker than importing JAX.
-    if not is_jax_array(x) and (
-        device == "cpu" or (device is None and (values < GPU_VALUES or not find_spec("jax_plugins")))
-    ):
-        return []
-    devices = choose_devices(device, x, values)
-    return [] if len(devices) == 1 and devices[0].platform == "cpu" and not is_jax_array(x) else devices
+    if is_jax_array(x):
+        return choose_devices(device, x, values)
+    if device is None:
+        # Every GPU back end is a plug-in, and looking for one is far quicker than importing JAX.
+        devices = first_device(None) if values >= GPU_VALUES and find_spec("jax_plugins") else []
+    elif device == "cpu" or getattr(device, "platform", None) == "cpu":
+        devices = []
+    else:
+        devices = choose_devices(device, x, values)
+    return [] if len(devices) == 1 and devices[0].platform == "cpu" else devices

@@ -4,11 +4,15 @@ import sys
 import time
 from typing import Any, Self
 
+from .forks import is_forked
+
 QUIET_SECONDS = 1.0
 
 
 def _watched() -> bool:
     """A notebook's stream is no terminal, but it redraws a line like one."""
+    if is_forked():  # workers would draw over each other, and tqdm's lock may have been held at the fork
+        return False
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 

@@ -1,66 +1,84 @@
-"""One shared pool of worker threads. NumPy, SciPy and XLA all release the interpreter while they compute."""
+"""How many cores we may use, and a shared pool of that many threads.
+
+NumPy, SciPy and XLA all release the interpreter while they compute.
+"""
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from .blas import blas_limits
+from .forks import on_fork
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADED_FACTOR_SIZE = 1000  # a smaller matrix is factored before BLAS's threads have repaid waking them
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores(most: int = sys.maxsize) -> int:
+    """How many threads may compute at once, from 1 to `most`. Pass `most`, so that a small job looks nothing up.
+
+    It is the lower of `process_cores` and any limit that threadpoolctl has set.
+    """
+    if most > 1:
+        most = min([most, *blas_limits.users_limits()])
+    return min(most, process_cores()) if most > 1 else 1
+
+
+def process_cores() -> int:
+    """The lowest of the CPU affinity, a container's quota and OMP_NUM_THREADS, which joblib sets in its workers."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # it may list nested levels
+    asked = int(outermost) if outermost.isdecimal() else 0
+    if asked == 1:
+        return 1
+    available = _system_cores(visible_cores())
+    return min(asked, available) if asked else available
+
+
+def visible_cores() -> int:
+    """The cores that this process may be scheduled on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(CORES, thread_name_prefix="jaxlogreg")
+def _system_cores(visible: int) -> int:
+    """Reading a container's quota takes as long as a small sweep, so it is read again only if the affinity changes."""
+    from joblib import cpu_count
+
+    return min(visible, cpu_count())
 
 
-def in_parallel(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="jaxlogreg", initializer=blas_limits.hold_this_thread)
+
+
+on_fork(after_in_child=_pool.cache_clear)  # a child inherits the pools but not their threads
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Results in the order of `items`, so that sums are the same on every run."""
-    return map(function, items) if len(items) == 1 else _pool(os.getpid()).map(function, items)
-
-
-@cache
-def _blas(scipy_loaded: bool) -> list[Any]:
-    """Looked up again once SciPy has brought its own copy."""
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    if len(items) <= 1:
+        return map(function, items)
+    blas_limits.apply()  # SciPy's BLAS may have been loaded since the fit began
+    threads = cores()
+    return map(function, items) if threads == 1 else _pool(threads).map(function, items)
 
 
 class _BlasThreads:
     """BLAS's idle threads spin, and slow the pool's by a third, so it runs on one while the pool is at work."""
 
-    def __init__(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-        self._usual: list[tuple[Any, int]] = []
+    def one(self) -> AbstractContextManager[None]:
+        return blas_limits.at_most(1)
 
-    def _change(self, holders: int) -> None:
-        with self._lock:
-            before, self._holders = self._holders, self._holders + holders
-            if before <= 0 < self._holders:
-                self._usual = [(each, each.num_threads) for each in _blas("scipy.linalg" in sys.modules)]
-            if (before > 0) != (self._holders > 0):
-                for library, usual in self._usual:
-                    library.set_num_threads(1 if self._holders > 0 else usual)
-
-    @contextmanager
-    def _changed(self, holders: int) -> Iterator[None]:
-        self._change(holders)
-        try:
-            yield
-        finally:
-            self._change(-holders)
-
-    def one(self) -> Any:
-        return self._changed(1)
-
-    def all_for(self, size: int) -> Any:
+    def all_for(self, size: int) -> AbstractContextManager[None]:
         """Hand the threads back to factor a matrix of this size, if it is large enough to use them."""
-        return self._changed(-(size > 1000))
+        return blas_limits.at_most(cores()) if size > THREADED_FACTOR_SIZE else nullcontext()
 
 
 blas_threads = _BlasThreads()

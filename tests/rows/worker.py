@@ -1,5 +1,6 @@
 """One of the two processes in test_processes.py. Arguments: its rank, the port, and "finish" or "die"."""
 
+import datetime
 import json
 import os
 import sys
@@ -18,6 +19,7 @@ rank, address, ending = int(sys.argv[1]), f"127.0.0.1:{sys.argv[2]}", sys.argv[3
 make_collectives = xla_client._xla.make_gloo_tcp_collectives
 xla_client._xla.make_gloo_tcp_collectives = lambda **options: make_collectives(**options, hostname="127.0.0.1")
 jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_transfer_guard", "disallow")
 jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address, heartbeat_timeout_seconds=10)
 
 
@@ -50,4 +52,8 @@ try:
     jl.fit(np.where(rank, np.nan, x), y, distributed=True)
 except ValueError as error:
     found["message"] = np.array(str(error))
+try:
+    jl.fit(x, y, cluster=[datetime.date(2020, 1, 1 + row % 9) if rank else row % 9 for row in mine], distributed=True)
+except ValueError as error:
+    found["dates"] = np.array(str(error))
 print(json.dumps({name: value.tolist() for name, value in found.items()}))
