@@ -253,6 +253,7 @@ def test_strict_flags_on_several_devices(strict_everywhere):
     x, y = jax.device_put((X, Y), sharding)
     model = jl.fit(x, y, 1)
     assert_allclose(model.coef, COEF, rtol=1e-5)
+    assert_allclose(jl.fit_stream(lambda: [(x, y), (x, y)], alpha=2).coef, COEF, rtol=1e-5)
     assert_allclose(model.predict_proba(x)[:, 1], expit(X @ COEF + INTERCEPT), rtol=1e-5)
 
 

@@ -13,6 +13,7 @@ from ..rows.stream import StreamRows, read_ahead
 from ..runtime.checks import is_sparse
 from ..runtime.errors import listed
 from ..runtime.progress import Progress
+from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
 from .complete import PER_ROW, Complete, Setup, complete_rows
 from .encoding import Encoding
@@ -63,7 +64,8 @@ class Stream:
                         f"it has the options [{listed(given)}], but earlier chunks have [{listed(self.given)}]."
                     )
                 self.given = given
-                complete = complete_rows(x, y, setup, share_memory=False)
+                with jax_settings_for(x, y, *extra.values()):
+                    complete = complete_rows(x, y, setup, share_memory=False)
             yield index, x, complete
 
     def checked(self, encoding: Encoding) -> Iterator[tuple[int, Chunk]]:
@@ -97,11 +99,11 @@ class Stream:
         tally = Tally()
         with Progress("read", "rows") as progress:
             for index, chunk in read_ahead(self.checked(encoding)):
-                with located(index):
+                with located(index), jax_settings_for(chunk.table.x):
                     encoding.check_finite(chunk.table.x, chunk.numbers)
                     tally.add(chunk.tally)
-                self.prints[index] = fingerprint(chunk)
-                self.sample.add(chunk)
+                    self.prints[index] = fingerprint(chunk)
+                    self.sample.add(chunk)
                 progress.advance(len(chunk.numbers))
         if not self.prints:
             raise ValueError(f"The stream was used up: it gave no rows when it was read again. {FRESH}")
@@ -119,7 +121,8 @@ def problem_in_chunks(chunks: Callable[[], Any], y: Any, setup: Setup) -> Proble
     def tables() -> Iterator[Block]:
         seen = {}
         for index, chunk in stream.checked(encoding):
-            seen[index] = fingerprint(chunk)
+            with jax_settings_for(chunk.table.x):
+                seen[index] = fingerprint(chunk)
             if len(chunk.numbers):
                 yield chunk.numbered(classes, class_weights, clusters)
         check_same(stream.prints, seen)

@@ -13,6 +13,7 @@ from .forks import on_fork
 
 # The libraries that use every core unless told otherwise, and the variable that tells each one alone.
 OWN_VARIABLES = {"openblas": "OPENBLAS_NUM_THREADS", "mkl": "MKL_NUM_THREADS"}
+OPENBLAS_MOST_THREADS = 64  # as NumPy and SciPy build it; on a larger machine this count is no choice of the user's
 
 
 def _libraries() -> list[LibController]:
@@ -40,7 +41,10 @@ def _set_threads(library: LibController, count: int) -> None:
 def _shows_a_limit(library: LibController, threads: int) -> bool:
     """Whether this count was asked of every library, as `threadpool_limits` asks, rather than of this one alone."""
     if library.user_api == "openmp":
-        return True
+        # PyTorch starts OpenMP on the physical cores, half of all. Taking that for a limit would rule out XLA.
+        return threads == 1 or 2 * threads != os.cpu_count()
+    if library.internal_api == "openblas" and threads == OPENBLAS_MOST_THREADS:
+        return False
     if library.internal_api not in OWN_VARIABLES or library.threading_layer in ("disabled", "sequential"):
         return False
     return os.environ.get(OWN_VARIABLES[library.internal_api]) != str(threads)

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
 from .devices import is_off_host
 from .forks import check_jax_not_inherited
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
@@ -41,16 +40,14 @@ def usual_promotion() -> Iterator[None]:
         yield
 
 
-def public_jit(
-    function: Callable[Arguments, Result], static_argnames: Sequence[str] = ()
-) -> Callable[Arguments, Result]:
+def public_jit(function: Callable[..., Result], static_argnames: Sequence[str] = ()) -> Callable[..., Result]:
     """`jax.jit` for a pure function that users call and transform. Its precision and NaN checks stay theirs."""
     import jax
 
     jitted = jax.jit(usual_promotion()(function), static_argnames=static_argnames)
 
     @wraps(function)
-    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def call(*args: object, **kwargs: object) -> Result:
         check_jax_not_inherited()
         with jax.transfer_guard_host_to_device("allow"):  # the arguments may be NumPy's
             return jitted(*args, **kwargs)
