@@ -125,7 +125,9 @@ def fork_during_import():
     while "jax" not in sys.modules and fitter.is_alive():
         time.sleep(0.001)
     assert not hasattr(sys.modules["jax"], "jit")
-    return in_forked_child(fitted_coef)
+    coef = in_forked_child(fitted_coef)
+    fitter.join()
+    return coef
 
 
 def scipy_loaded_midway():

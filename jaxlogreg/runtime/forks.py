@@ -11,6 +11,8 @@ from pathlib import Path
 from types import FrameType
 
 PACKAGE = __name__.partition(".")[0]
+JAX_STARTER = "jax._src.xla_bridge"
+LOADERS = ("_frozen_importlib", "importlib._bootstrap", JAX_STARTER)  # the first two are one module, renamed in use
 FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC, among the flags in /proc/self/stat
 XLA_THREAD_PREFIX = "tf_"
 LONGEST_IMPORT_SECONDS = 20  # far more than JAX's takes; an import that is still going is waiting for the fork itself
@@ -42,7 +44,7 @@ def check_jax_not_inherited() -> None:
 
 def jax_has_started() -> bool:
     # JAX has no public way to ask without starting it. It sets this flag as it starts, to warn of later forks.
-    bridge = sys.modules.get("jax._src.xla_bridge")
+    bridge = sys.modules.get(JAX_STARTER)
     return bridge is not None and getattr(bridge, "_at_fork_handler_installed", True)
 
 
@@ -65,22 +67,24 @@ def _xla_has_threads() -> bool:
     return False
 
 
-def _is_importing_for_us(frame: FrameType | None) -> bool:
-    importing = False
-    while frame is not None:  # from the innermost call outward
-        importing = importing or frame.f_code.co_filename.startswith("<frozen importlib")
-        if importing and str(frame.f_globals.get("__name__")).partition(".")[0] == PACKAGE:
+def _is_loading_for_us(frame: FrameType | None) -> bool:
+    """Whether a thread, given its innermost frame, is importing a module or starting JAX on our behalf."""
+    loading = False
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        loading = loading or module in LOADERS
+        if loading and module.partition(".")[0] == PACKAGE:
             return True
         frame = frame.f_back
     return False
 
 
-def _wait_for_our_imports() -> None:
-    """We import on first use, and a module that another thread has half imported stays locked in the child."""
+def _wait_for_loading() -> None:
+    """We load libraries on first use, and one that another thread has half loaded stays locked in the child."""
     deadline = time.monotonic() + LONGEST_IMPORT_SECONDS
     while time.monotonic() < deadline:
         others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
-        if not any(map(_is_importing_for_us, others)):
+        if not any(map(_is_loading_for_us, others)):
             return
         time.sleep(POLL_SECONDS)
 
@@ -104,4 +108,4 @@ def _after_fork_in_child() -> None:
 
 _forked = _forked_before_import()
 _jax_inherited = _forked and jax_has_started() and not _xla_has_threads()
-on_fork(before=_wait_for_our_imports, after_in_child=_after_fork_in_child)
+on_fork(before=_wait_for_loading, after_in_child=_after_fork_in_child)
