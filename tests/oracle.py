@@ -91,3 +91,24 @@ def kkt_violation(x, y, coef, intercept, alpha, l1_ratio, factors=1.0, lower=-np
     moved = coef - 1e-6 * gradient
     moved = np.clip(np.sign(moved) * np.maximum(abs(moved) - 1e-6 * alpha * l1_ratio * factors, 0), lower, upper)
     return max(abs(moved - coef).max() / 1e-6, abs(by_intercept).max())
+
+
+def limits_under_separation(x, y):
+    """For the intercept and each column, class by class against the first: 0 if finite, else +-inf, or NaN if open.
+
+    Linear programs find the margins that can grow, then how far each coefficient can go while all of those do.
+    """
+    design, classes = np.column_stack([np.ones(len(x)), x]), np.eye(y.max() + 1)[:, 1:]
+    pairs = [(row, own, other) for row, own in zip(design, y) for other in range(len(classes)) if other != own]
+    margins = np.array([np.kron(classes[own] - classes[other], row) for row, own, other in pairs])
+    count, size = margins.shape
+    gains, free = np.append(np.zeros(size), -np.ones(count)), [(None, None)] * size
+    growing = linprog(gains, np.hstack([-margins, np.eye(count)]), np.zeros(count), bounds=free + [(0, 1)] * count)
+    least = np.round(growing.x[size:])
+
+    def can_reach(place, sign):
+        bounds = [*free[:place], (1, None) if sign > 0 else (None, -1), *free[place + 1 :]]
+        return linprog(np.zeros(size), -margins, -least, bounds=bounds).success
+
+    meanings = {(False, False): 0.0, (True, False): np.inf, (False, True): -np.inf, (True, True): np.nan}
+    return np.array([meanings[can_reach(place, 1), can_reach(place, -1)] for place in range(size)])

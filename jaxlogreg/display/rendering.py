@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..runtime.errors import listed, printable
+from .separation import separation_details
 
 if TYPE_CHECKING:
     from .summary import Summary
@@ -87,10 +88,11 @@ def _tables(summary: "Summary", odds_ratios: bool = False) -> Iterator[Table]:
     if odds_ratios:
         for end in ("ci_low", "ci_high"):
             shown[end] = shown.pop(end)[0], _exponential
+    aliased = set(model.aliased)
     for label, terms in itertools.groupby(summary.terms[:MOST_ROWS], lambda term: term.get("class")):
         rows = [[term["term"], *(show(term[key]) for key, (_, show) in shown.items())] for term in terms]
         for row in rows:
-            row[1] = row[1] or "aliased"
+            row[1] = row[1] or ("aliased" if row[0] in aliased else "unknown")
         title = f"{label!r} against {model.classes.tolist()[0]!r}" if len(model.classes) > 2 else ""
         yield Table(title, ["", *(name for name, _ in shown.values())], rows)
     if tests := summary.tests_by_term:
@@ -115,6 +117,7 @@ def _footing(summary: "Summary") -> Iterator[str]:
         yield f"Aliased, so set aside: {listed(model.aliased)}."
     if model.separated:
         yield f"Separated, so unbounded: {listed(model.separated)}. For finite values, use Firth or a penalty."
+        yield from separation_details(model)
     elif not model.converged:
         yield "THE FIT DID NOT CONVERGE."
 

@@ -83,6 +83,8 @@ class Summary:
         estimate, covariance = np.where(found.free, model.contrasts, np.nan), found.covariance
         if found.signs is not None:
             estimate = np.where(found.signs, np.copysign(np.inf, found.signs), estimate)
+        if found.undetermined is not None:
+            estimate = np.where(found.undetermined, np.nan, estimate)
         error = (
             estimate * np.nan if covariance is None else np.sqrt(covariance.diagonal().clip(0)).reshape(estimate.shape)
         )

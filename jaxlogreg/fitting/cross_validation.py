@@ -43,7 +43,7 @@ def cross_validate(
     together = 1 if penalty.l1_ratio or rows.sparse else -(-len(alphas) // -(-len(alphas) // max(1, room)))
     with solving(problem):
         start = np.repeat(problem.start(), len(splits), axis=0)
-        theta, converged = follow_path(folds, penalty, alphas, start, problem.free, together)
+        theta, converged, _ = follow_path(folds, penalty, alphas, start, problem.free, together)
         objective, scored = penalty.objective(problem, 0.0), rows.with_per_row(weights=held_out)
         losses = []
         for first in range(0, len(alphas), together):

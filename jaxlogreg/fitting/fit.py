@@ -7,9 +7,10 @@ import numpy as np
 
 from ..data.complete import Setup
 from ..data.problem import Problem, problem_in_memory
+from ..display.separation import separation_message
 from ..model.model import Model
 from ..runtime.checks import check_number
-from ..runtime.errors import ConvergenceWarning, SeparationWarning, listed, warn
+from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from .estimate import Estimate, estimate, solving
 from .penalty import checked_penalty
 from .report import Request, check_request, statistics
@@ -42,7 +43,7 @@ def fit(
     firth: bool = False,
     cov: str | None = "model",
     cluster: Any = None,
-    intervals: str = "wald",
+    intervals: str | None = None,
     level: float = 0.95,
     term_tests: bool = False,
     reference: Any = None,
@@ -65,7 +66,8 @@ def fit(
         firth: Firth's bias correction, which stays finite on separated data.
         cov: "model", "HC0" to "HC3", or None to skip standard errors. Penalised fits have none.
         cluster: each row's cluster, for clustered errors.
-        intervals: "wald" or "profile", at the confidence `level`.
+        intervals: "wald" or "profile", at the confidence `level`. By default Wald, but profile for `firth` with up
+            to 20 columns.
         term_tests: add a likelihood-ratio test of each whole term to the summary.
         reference: the class that the others are compared with; it comes first in `model.classes`.
         init: an earlier model to start from. It changes the time, not the answer.
@@ -124,9 +126,10 @@ def fit_problem(problem: Problem, request: Request, start: np.ndarray | None = N
     check_request(request, problem)
     objective = request.penalty.objective(problem, request.alpha)
     with solving(problem):
-        fitted = estimate(objective, problem.start() if start is None else start, start is None, request.firth)
+        first = problem.start() if start is None else start
+        fitted = estimate(objective, first, start is None, request.firth, problem.encoding)
         found = statistics(problem, fitted, request)
-    coef, intercept = problem.coefficients(fitted.solution.theta[0])
+    coef, intercept = problem.coefficients(fitted.theta[0])
     offset = problem.given.get("offset", False)
     model = Model(
         coef,
@@ -156,13 +159,7 @@ def _starting_point(init: Model, problem: Problem) -> np.ndarray | None:
 
 def _warn_about(model: Model, fitted: Estimate) -> None:
     if fitted.separation is not None:
-        remedy = "Use firth=True or" if len(model.classes) == 2 else "Use"
-        warn(
-            f"The data is separated: some rows can be predicted perfectly, so there is no finite coefficient "
-            f"for {listed(model.separated)}. Predictions and the other coefficients are valid. "
-            f"{remedy} a penalty such as alpha=1 for finite values, or drop or merge those columns.",
-            SeparationWarning,
-        )
+        warn(separation_message(model), SeparationWarning)
     elif not model.converged:
         warn(
             f"The fit stopped short of the optimum after {fitted.solution.sweeps:,} sweeps. "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from ..data.complete import Setup
 from ..data.problem import Problem
 from ..inference.statistics import normal_quantile
 from ..rows.memory import MemoryRows
+from ..rows.orthogonal import Basis
 from ..runtime.checks import as_numbers, check_count, check_finite, check_number
 from ..runtime.errors import SeparationWarning, warn
 from ..runtime.limits import MOST_COVARIANCE_SIDE
 from ..runtime.progress import Progress
-from ..solvers.aliasing import clearly_full_rank
+from ..solvers.dependence import clearly_full_rank
+from ..solvers.minimise import Solution
 from ..solvers.objective import Objective
 from ..solvers.separation import identified, undecided_grams
 from .estimate import estimate, solve, solving, unpenalised_columns
@@ -48,6 +50,26 @@ class Bootstrap(Fits):
 
     coef_interval: np.ndarray
     intercept_interval: np.ndarray
+
+
+class Batch(NamedTuple):
+    """The solver's results for some fits, which the first axis of each array counts."""
+
+    theta: np.ndarray
+    converged: np.ndarray
+    free: np.ndarray
+    signs: np.ndarray
+    undetermined: np.ndarray
+
+
+class Limits(NamedTuple):
+    """Each fit's intercepts and coefficients: infinite where unbounded, and NaN where aliased or unconverged.
+
+    The two differ only where separation leaves the sign open.
+    """
+
+    lowest: np.ndarray
+    highest: np.ndarray
 
 
 def fit_many(
@@ -118,7 +140,8 @@ def bootstrap(
 ) -> Bootstrap:
     """Refit to `draws` resamples of the rows, or of whole clusters.
 
-    In the intervals an unbounded coefficient counts as infinite, and an aliased or unconverged one is left out.
+    In the intervals an unbounded coefficient counts as infinite, at both ends if its sign is open. An aliased or
+    unconverged one is left out.
     """
     normal_quantile(level)
     random = np.random.default_rng(check_count(seed, "seed", 0))
@@ -140,15 +163,17 @@ def bootstrap(
         return {"weights": counts if table.weights is None else counts * table.weights}
 
     fits, limits = _fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), per_row, warm=True)
-    # NaN sorts last, so each coefficient's usable draws come first.
-    ranks = np.multiply.outer([0.5 - level / 2, 0.5 + level / 2], np.maximum((limits == limits).sum(0) - 1, 0))
-    below, above = (
-        np.take_along_axis(np.sort(limits, axis=0), side(ranks).astype(int), 0) for side in (np.floor, np.ceil)
-    )
-    with np.errstate(invalid="ignore"):
-        between = np.where(below == above, below, below * (1 - ranks % 1) + above * (ranks % 1))
-    ends = np.moveaxis(between, 0, -1)
+    ends = np.stack([_quantile(limits.lowest, 0.5 - level / 2), _quantile(limits.highest, 0.5 + level / 2)], axis=-1)
     return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
+
+
+def _quantile(draws: np.ndarray, share: float) -> np.ndarray:
+    """Along the first axis, leaving out NaN. NumPy's own turns infinite draws into NaN."""
+    ordered = np.sort(draws, axis=0)  # NaN sorts last, so each coefficient's usable draws come first
+    rank = share * np.maximum((~np.isnan(draws)).sum(0, keepdims=True) - 1, 0)
+    below, above = (np.take_along_axis(ordered, side(rank).astype(int), 0) for side in (np.floor, np.ceil))
+    with np.errstate(invalid="ignore"):
+        return np.where(below == above, below, below * (1 - rank % 1) + above * (rank % 1))[0]
 
 
 def _resampled(random: np.random.Generator, draws: int, units: int) -> np.ndarray:
@@ -161,31 +186,30 @@ def _resampled(random: np.random.Generator, draws: int, units: int) -> np.ndarra
 
 def _fit_all(
     problem: Problem, alpha: float, l1_ratio: float, count: int, per_row: PerRow, warm: bool
-) -> tuple[Fits, np.ndarray]:
-    """The fits, and their intercepts and coefficients with infinity where unbounded and NaN where unknown."""
+) -> tuple[Fits, Limits]:
     objective = checked_penalty(problem.encoding, l1_ratio).objective(problem, check_number(alpha, "alpha"))
     rows, start = problem.rows, problem.start()
     assert isinstance(rows, MemoryRows)
     largest = BATCH_VALUES * rows.speed // max(rows.count, min(start.size**2, BATCH_VALUES))
     batches = -(-count // int(max(1, min(largest, CPU_BATCH * rows.speed))))
     size = -(-count // batches)
-    results = []
+    results, basis = [], Basis.plain(objective.free.shape[1])
     with solving(problem), Progress("fit", "fits", count) as progress:
         if warm or not alpha:
             whole = estimate(objective, start)
-            objective = whole.objective
-            start = whole.solution.theta if warm and whole.separation is None else start
+            objective, basis = replace(objective, free=whole.objective.free), whole.aliasing.basis
+            start = whole.theta if warm and whole.separation is None else start
         for first in range(0, count, size):
             stop = min(first + size, count)
             # A short last batch repeats a fit, and so needs no new compilation.
             arrays = {
                 name: np.pad(a, ((0, first + size - stop), (0, 0)), "edge") for name, a in per_row(first, stop).items()
             }
-            found = _fit_batch(replace(objective, rows=rows.with_per_row(**arrays)), start, size)
+            found = _fit_batch(problem, replace(objective, rows=rows.with_per_row(**arrays)), basis, start, size)
             results.append([each[: stop - first] for each in found])
             progress.advance(stop - first)
-    theta, converged, free, signs = map(np.concatenate, zip(*results))
-    separated = signs.any(1)
+    theta, converged, free, signs, undetermined = map(np.concatenate, zip(*results))
+    separated = np.count_nonzero(signs, axis=1) > 0
     warn_of_failures(converged | separated)
     if separated.any():
         remedy = "`separated` marks them. A penalty such as alpha=1 keeps coefficients finite."
@@ -195,32 +219,34 @@ def _fit_all(
     signs = signs.reshape(limits.shape)
     limits = np.where(signs.any(1, keepdims=True), np.copysign(np.inf, limits), limits)
     known = (free | ~objective.free)[:, None] & (converged | separated)[:, None, None]
-    limits = np.where(known, limits, np.nan)
+    open_sign = undetermined.reshape(limits.shape).any(1, keepdims=True)
+    ends = [np.where(known, np.where(open_sign, end, limits), np.nan) for end in (-np.inf, np.inf)]
     fits = Fits(coef, intercept, converged, separated, ~free[:, 1:], problem.classes, list(problem.encoding.names))
-    return fits, limits[:, 0] if problem.logits == 1 else limits
+    return fits, Limits(*(each[:, 0] if problem.logits == 1 else each for each in ends))
 
 
-def _fit_batch(objective: Objective, start: np.ndarray, fits: int) -> tuple[np.ndarray, ...]:
-    """Fit all together; then fit alone, with the full checks, any that look separated or aliased."""
+def _fit_batch(problem: Problem, objective: Objective, basis: Basis, start: np.ndarray, fits: int) -> Batch:
+    """Fit all together in `basis`; then fit alone, with the full checks, any that look separated or aliased."""
     rows = objective.rows
     assert isinstance(rows, MemoryRows)
-    solution = solve(objective, np.repeat(start, fits, axis=0), cold=False)
-    theta, converged = solution.theta, solution.converged.copy()
+    together = replace(objective, rows=basis.applied_to(rows))
+    solution = solve(together, np.repeat(basis.from_plain(start), fits, axis=0), cold=False)
+    theta = basis.to_plain(solution.theta)
     free, signs = np.repeat(objective.free, fits, axis=0), np.zeros(theta.shape, np.int8)
-    if unpenalised_columns(objective)[0, 1:].any() and start.size <= MOST_COVARIANCE_SIDE:
-        places = np.flatnonzero(identified(objective.free, objective.classes))
-        doubtful = ~clearly_full_rank(undecided_grams(objective, rows, theta)[:, places[:, None], places])
-        for fit in np.flatnonzero(doubtful | ~converged):
+    batch = Batch(theta, solution.converged.copy(), free, signs, np.zeros(theta.shape, bool))
+    if unpenalised_columns(objective)[0, 1:].any():
+        too_wide_to_screen = start.size > MOST_COVARIANCE_SIDE
+        for fit in range(fits) if too_wide_to_screen else _doubtful_fits(together, solution):
             own = {
                 name: a[fit % len(a)][None] for name in ("y", "weights") if (a := getattr(rows.table, name)) is not None
             }
-            alone = estimate(replace(objective, rows=rows.with_per_row(**own)), start)
-            theta[fit], converged[fit], free[fit] = (
-                alone.solution.theta[0],
-                alone.solution.converged[0],
-                alone.objective.free[0],
-            )
-            signs[fit] = 0 if alone.separation is None else alone.separation.signs
+            first = theta[fit, None] if too_wide_to_screen else start
+            single = replace(objective, rows=rows.with_per_row(**own))
+            alone = estimate(single, first, cold=not too_wide_to_screen, encoding=problem.encoding)
+            theta[fit], free[fit] = alone.theta[0], alone.objective.free[0]
+            batch.converged[fit] = alone.solution.converged[0]
+            if alone.separation is not None:
+                signs[fit], batch.undetermined[fit] = alone.separation.signs, alone.separation.undetermined
     elif objective.free[0, 0]:  # a penalty bounds everything but the intercept of a class that has no rows
         table = rows.table
         counted = np.ones((1, 1), bool) if table.weights is None else table.weights > 0
@@ -228,4 +254,10 @@ def _fit_batch(objective: Objective, start: np.ndarray, fits: int) -> tuple[np.n
             [table.y < 1, table.y > 0] if objective.classes == 1 else (table.y == k for k in range(objective.classes))
         )
         signs[:, 0] = ~np.all([(each & counted).any(1) for each in members], axis=0)
-    return theta, converged, free, signs
+    return batch
+
+
+def _doubtful_fits(objective: Objective, solution: Solution) -> np.ndarray:
+    places = np.flatnonzero(identified(objective.free, objective.classes))
+    grams = undecided_grams(objective, objective.rows, solution.theta, solution.value)
+    return np.flatnonzero(~clearly_full_rank(grams[:, places[:, None], places]) | ~solution.converged)

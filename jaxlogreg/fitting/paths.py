@@ -2,14 +2,15 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.complete import Setup
 from ..data.problem import Problem
+from ..rows.orthogonal import Basis
 from ..runtime.checks import as_numbers, check_count, check_number
-from ..runtime.errors import ConvergenceWarning, warn
+from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from ..runtime.progress import Progress
 from ..solvers.objective import Objective
 from ..solvers.proximal import stretch
@@ -56,13 +57,21 @@ def fit_path(
     problem = make_problem(x, y, setup)
     penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
     with solving(problem):
-        null, start = fit_unpenalised_columns(problem, penalty)
+        limit = _fit_limit(problem, penalty)
         if isinstance(alphas, numbers.Integral):
             ratios = np.geomspace(1, check_number(min_ratio, "min_ratio", 1e-12, 1), check_count(alphas, "alphas", 1))
-            alphas = largest_alpha(null, start, penalty) * ratios
+            alphas = largest_alpha(limit.objective, limit.theta, penalty) * ratios
         alphas = checked_alphas(alphas)
-        theta, converged = follow_path(problem, penalty, alphas, start, null.free)
+        working = replace(problem, rows=limit.objective.rows)
+        theta, converged, separated = follow_path(working, penalty, alphas, limit.theta, limit.objective.free)
+    theta = limit.basis.to_plain(theta)
     warn_of_failures(converged)
+    if separated or limit.separated:
+        warn(
+            "The data is separated, so some unpenalised coefficients on this path have no finite best value. "
+            "Penalise every column, with every alpha above 0; jaxlogreg.fit names the columns.",
+            SeparationWarning,
+        )
     return Path(
         alphas, *problem.coefficients(theta[:, 0]), converged[:, 0], problem.classes, list(problem.encoding.names)
     )
@@ -80,13 +89,28 @@ def warn_of_failures(converged: np.ndarray) -> None:
         warn(f"{(~converged).sum():,} of {converged.size:,} fits stopped short of the optimum.", ConvergenceWarning)
 
 
-def fit_unpenalised_columns(problem: Problem, penalty: Penalty) -> tuple[Objective, np.ndarray]:
-    """The path's limit as alpha grows. The objective returned has every column free but the aliased."""
+class Limit(NamedTuple):
+    """The path's limit as alpha grows, in the working columns of `basis`."""
+
+    objective: Objective  # with every column free but the aliased
+    theta: np.ndarray
+    basis: Basis
+    separated: bool
+
+
+def _fit_limit(problem: Problem, penalty: Penalty) -> Limit:
     objective, exempt = penalty.objective(problem, 0.0), penalty.factors == 0
     if not exempt[1:].any() and not penalty.bounded and "offset" not in problem.given:
-        return objective, problem.start()
-    fitted = estimate(replace(objective, free=objective.free & exempt), problem.start())
-    return replace(objective, free=fitted.objective.free | ~exempt), fitted.solution.theta
+        return Limit(objective, problem.start(), Basis.plain(len(exempt)), separated=False)
+    fitted = estimate(replace(objective, free=objective.free & exempt), problem.start(), encoding=problem.encoding)
+    objective = replace(fitted.objective, free=fitted.objective.free | ~exempt)
+    return Limit(objective, fitted.solution.theta, fitted.aliasing.basis, fitted.separation is not None)
+
+
+def fit_unpenalised_columns(problem: Problem, penalty: Penalty) -> tuple[Objective, np.ndarray]:
+    """The objective and parameters that `largest_alpha` needs."""
+    limit = _fit_limit(problem, penalty)
+    return limit.objective, limit.theta
 
 
 def largest_alpha(objective: Objective, theta: np.ndarray, penalty: Penalty) -> float:
@@ -102,14 +126,14 @@ def largest_alpha(objective: Objective, theta: np.ndarray, penalty: Penalty) -> 
 
 def follow_path(
     problem: Problem, penalty: Penalty, alphas: np.ndarray, start: np.ndarray, free: np.ndarray, together: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """Parameters (alphas, fits, parameters) and convergence for each of the fits in `start`.
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Parameters (alphas, fits, parameters) and convergence for the fits in `start`, and whether alpha=0 separated.
 
     All the fits, and `together` alphas at a time, share each sweep.
     """
     fits, order = len(start), np.argsort(-alphas, kind="stable")
     theta, converged = np.empty((len(alphas), *start.shape)), np.empty((len(alphas), fits), bool)
-    directions = None
+    directions, separated = None, False
     with Progress("path", "alphas", len(alphas)) as progress:
         for first in range(0, len(alphas), together):
             group = np.pad(order[first : first + together], (0, max(0, first + together - len(alphas))), "edge")
@@ -118,7 +142,8 @@ def follow_path(
             if first >= 2 and objective.kinks is not None and together == 1:
                 guess = _extrapolated(theta[order[first - 2 : first]], alphas[order[first - 2 : first + 1]])
             if len(guess) == 1 and not alphas[group[0]]:
-                solution = estimate(objective, guess, cold=False).solution
+                fitted = estimate(objective, guess, cold=False, encoding=problem.encoding)
+                solution, separated = fitted.solution._replace(theta=fitted.theta), fitted.separation is not None
             else:
                 solution = solve(objective, guess, first == 0, directions)
                 directions = solution.directions
@@ -127,7 +152,7 @@ def follow_path(
                 solution.converged.reshape(together, fits),
             )
             progress.advance(min(together, len(alphas) - first))
-    return theta, converged
+    return theta, converged, separated
 
 
 def _extrapolated(last_two: np.ndarray, alphas: np.ndarray) -> np.ndarray:

@@ -13,12 +13,15 @@ from ..inference.statistics import Statistics, chi_squared_tail, normal_quantile
 from ..runtime.errors import ConvergenceWarning, warn
 from ..runtime.limits import MOST_COEFFICIENTS, MOST_COVARIANCE_SIDE, check_limit
 from ..solvers import kernels
+from ..solvers.aliasing import ROUNDING, Aliasing
 from ..solvers.objective import Objective
 from ..solvers.separation import against_first_class, identified
 from .estimate import Estimate
 from .penalty import Penalty
 
 FEW_CLUSTERS = 10
+MOST_PROFILED_TERMS = 20  # that Firth's correction profiles unasked: the cost grows as their number cubed
+REMAINDER_SLACK = 100  # an aliased combination's entries are known to about its remainder, where pivots are near 1
 
 
 class Request(NamedTuple):
@@ -28,7 +31,7 @@ class Request(NamedTuple):
     penalty: Penalty
     firth: bool = False
     cov: str | None = None
-    intervals: str = "wald"
+    intervals: str | None = None  # Wald, but profile for a small Firth fit
     level: float = 0.95
     term_tests: bool = False
 
@@ -47,8 +50,8 @@ def check_request(request: Request, problem: Problem) -> None:
     normal_quantile(request.level)
     if cov is not None and cov not in covariances.KINDS:
         raise ValueError(f'cov must be "model", "HC0", "HC1", "HC2", "HC3" or None; got {cov!r}.')
-    if request.intervals not in ("wald", "profile"):
-        raise ValueError(f'intervals must be "wald" or "profile"; got {request.intervals!r}.')
+    if request.intervals not in ("wald", "profile", None):
+        raise ValueError(f'intervals must be "wald", "profile" or None; got {request.intervals!r}.')
     by_likelihood = request.intervals == "profile" or request.term_tests
     sandwich = cov not in ("model", None) or clustered
     refusals = {
@@ -80,7 +83,7 @@ def check_request(request: Request, problem: Problem) -> None:
 
 
 def statistics(problem: Problem, fitted: Estimate, request: Request) -> Statistics:
-    objective, solution, separation = fitted
+    objective, solution, separation, aliasing = fitted
     tally, classes, theta = problem.tally, objective.classes, solution.theta
     if request.firth:
         loss = objective.rows.sum(kernels.loss, objective.unflatten(theta), work=objective.work(1))[0][0]
@@ -88,6 +91,7 @@ def statistics(problem: Problem, fitted: Estimate, request: Request) -> Statisti
         lasso = 0 if objective.kinks is None else objective.kinks.lasso
         loss = solution.value[0] - ((0.5 * objective.ridge * abs(theta) + lasso) * abs(theta)).sum()
     loss = max(float(loss), 0.0)
+    combinations, tolerance = _aliased_combinations(aliasing, objective.rows.center)
     result = Statistics(
         rows=tally.rows,
         observations=tally.observations,
@@ -109,10 +113,32 @@ def statistics(problem: Problem, fitted: Estimate, request: Request) -> Statisti
         center=objective.rows.center,
         free=objective.free[0],
         signs=None if separation is None else _contrasts(separation.signs, classes),
+        undetermined=None if separation is None else _contrasts(separation.undetermined, classes),
+        aliased_combinations=combinations,
+        aliased_tolerance=tolerance,
     )
     if request.cov is None or request.shrunk:
         return result
     return replace(result, **_uncertainty(problem, fitted, request, result))
+
+
+def _aliased_combinations(aliasing: Aliasing, center: np.ndarray) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Scaled so that no training row leaves more than 1 of any, which lets one tolerance serve them all."""
+    if not len(aliasing.columns):
+        return None, None
+    rounding = ROUNDING * (abs(aliasing.combinations[:, 1:]) @ abs(center))
+    slack = np.maximum(aliasing.remainders + rounding, 1e-100)
+    tolerance = REMAINDER_SLACK / np.where(aliasing.norms > 0, aliasing.norms, np.inf)
+    tolerance[aliasing.columns] = 0  # an aliased column's own entry is exact
+    tolerance[0] = 2
+    return aliasing.combinations / slack[:, None], tolerance
+
+
+def _wants_profile(request: Request, problem: Problem) -> bool:
+    """Firth's correction is used on small or separated data, where Wald intervals mislead most."""
+    if request.intervals is None:
+        return request.firth and problem.encoding.width <= MOST_PROFILED_TERMS
+    return request.intervals == "profile"
 
 
 def _contrasts(values: np.ndarray, classes: int) -> np.ndarray:
@@ -131,8 +157,8 @@ def _null_loss(problem: Problem) -> float:
 
 
 def _uncertainty(problem: Problem, fitted: Estimate, request: Request, basics: Statistics) -> dict[str, Any]:
-    objective, solution, separation = fitted
-    classes, theta = objective.classes, solution.theta
+    objective, solution, separation, aliasing = fitted
+    classes, theta, basis = objective.classes, solution.theta, aliasing.basis
     among = identified(objective.free, classes).copy()
     finite = among.copy() if separation is None else among & (separation.signs == 0)
     if separation is not None:
@@ -141,9 +167,12 @@ def _uncertainty(problem: Problem, fitted: Estimate, request: Request, basics: S
     kind, covariance = _chosen_covariance(problem, fitted, request.cov or "", bread, basics)
     first = (classes > 1) * objective.free.shape[1]
     found: dict[str, Any] = {"covariance_kind": kind, "centred_covariance": covariance[first:, first:]}
+    if not basis.is_plain:
+        root = covariances.plain_root(covariance[first:, first:], basis)
+        found |= {"centred_covariance": root @ root.T, "covariance_root": root}
 
-    if request.intervals == "profile":
-        profile = Profile(objective, against_first_class(theta, classes), solution.value[0], bread)
+    if _wants_profile(request, problem):
+        profile = Profile(objective, against_first_class(theta, classes), solution.value[0], bread, basis)
         places, ends = np.flatnonzero(finite), np.full((len(finite), 2), np.nan)
         ends[places] = profile.intervals(places, request.level)
         if lost := int(np.isnan(ends[places]).sum()):
@@ -158,7 +187,7 @@ def _uncertainty(problem: Problem, fitted: Estimate, request: Request, basics: S
             found["p_values"] = _contrasts(p_values, classes)
     if request.term_tests:
         terms = problem.encoding.terms
-        rises = value_without(objective, problem.start(), list(terms.values())) - solution.value[0]
+        rises = value_without(objective, problem.start(), list(terms.values()), basis) - solution.value[0]
         found["term_tests"] = {
             name: [max(2 * float(rise), 0.0), int(objective.free[0, 1:][columns].sum()) * max(1, classes - 1)]
             for (name, columns), rise in zip(terms.items(), rises)

@@ -1,4 +1,4 @@
-"""Covariances of the solver's (centred) parameters, from all rows and in float64."""
+"""Covariances of the solver's parameters, from all rows and in float64."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ..rows.base import Block
 from ..rows.eager import design_blocks
+from ..rows.orthogonal import Basis
 from ..solvers import kernels
 from ..solvers.curvature import Inverse
 from ..solvers.families import family, from_pairs, pair_products
@@ -55,9 +56,19 @@ def clustered(objective: Objective, theta: np.ndarray, bread: np.ndarray, cluste
     rows, shaped = objective.rows, objective.unflatten(theta)
     totals = np.zeros((clusters, *shaped.shape[1:]))
     for table in rows.stored():
-        for block in design_blocks(table, rows.center, objective.work(1)):
+        for block in map(rows.working_block, design_blocks(table, rows.center, objective.work(1))):
             present, groups = np.unique(block.cluster[0], return_inverse=True)
             for index, scores in enumerate(_scores(block, shaped)[1][0]):
                 totals[present, index] += block.x.group_sums(scores, groups, len(present))
     influence = rows.combine((totals,))[0].reshape(clusters, -1) @ bread
     return influence.T @ influence * clusters / (clusters - 1)
+
+
+def plain_root(covariance: np.ndarray, basis: Basis) -> np.ndarray:
+    """From the working columns' covariance, the R for which R R' is the plain columns'."""
+    if not np.isfinite(covariance).all():
+        return np.full_like(covariance, np.nan)
+    errors = np.sqrt(covariance.diagonal().clip(0))
+    divisors = np.where(errors > 0, errors, 1)
+    values, vectors = np.linalg.eigh(covariance / divisors / divisors[:, None])  # a sandwich may be singular
+    return basis.to_plain((errors[:, None] * vectors * np.sqrt(values.clip(0))).T).T

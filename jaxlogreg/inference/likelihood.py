@@ -5,25 +5,36 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..rows.base import Work
+from ..rows.orthogonal import Basis
 from ..runtime.progress import Progress
+from ..solvers import kernels
 from ..solvers.curvature import Full
 from ..solvers.directions import Directions
-from ..solvers.minimise import NotFinite, Solution, minimise
-from ..solvers.objective import Objective
+from ..solvers.minimise import Solution, minimise
+from ..solvers.objective import NotFinite, Objective
+from .firth import SAME_PEAK, STEEPER, FirthObjective
 from .statistics import normal_quantile, uncentring
 
 MOST_ROUNDS = 40
-FEW_ROWS_PER_PARAMETER = 50
 BATCH_VALUES = 2**23
+REFIT_TOLERANCE = 1e-14  # a test reads the difference of two objectives
 
 
 class Profile:
     """The objective's minimum as a function of one of the user's coefficients."""
 
-    def __init__(self, objective: Objective, theta: np.ndarray, value: float, covariance: np.ndarray) -> None:
-        """`theta` (1, parameters) is against the first class; `covariance` is zero for what stays fixed."""
+    def __init__(
+        self, objective: Objective, theta: np.ndarray, value: float, covariance: np.ndarray, basis: Basis
+    ) -> None:
+        """All in the working columns of `basis`.
+
+        `theta` (1, parameters) is against the first class; `covariance` is zero for what stays fixed.
+        """
         self._objective, self._theta, self._value, self._covariance = objective, theta, value, covariance
-        self._readers = uncentring(objective.rows.center, objective.classes)  # row j reads coefficient j off theta
+        to_plain = basis.to_plain(np.eye(theta.size)).T
+        self._readers = uncentring(objective.rows.center, objective.classes) @ to_plain  # row j reads coefficient j
+        self._basis = basis
         self._moving = np.flatnonzero(covariance.diagonal() > 0)
         self._information = np.zeros((1, *covariance.shape))
         block = np.ix_(self._moving, self._moving)
@@ -86,16 +97,18 @@ class Profile:
             return minimise(objective, start, max(1e-8 / self._value, 1e-15), directions=directions)
 
         solution = from_start(start)
-        if objective.exact_hessian or objective.rows.count > FEW_ROWS_PER_PARAMETER * start.shape[1]:
+        if not (isinstance(objective, FirthObjective) and objective.may_have_several_peaks):
             return solution
         # On little data Firth's objective can have several minima, so also start from flatter and steeper models.
-        readers, axes = self._readers[places], np.eye(start.shape[1])[places]
-        for guess in (0 * start, 2 * start, 2 * self._theta, 4 * self._theta):
+        readers = self._readers[places]
+        # To hold its value, the coefficient moves alone, unless nearly dependent columns have to move with it.
+        axes = np.eye(start.shape[1])[places] if self._basis.is_plain else self._paths(places)[2]
+        for guess in (0 * start, 2 * start, *(factor * self._theta for factor in STEEPER)):
             try:
                 other = from_start(guess + axes * np.vecdot(readers, start - guess)[:, None])
             except NotFinite:  # so steep that no row has any information
                 continue
-            better = other.converged & ((other.value < solution.value - 1e-7) | ~solution.converged)
+            better = other.converged & ((other.value < solution.value - SAME_PEAK) | ~solution.converged)
             for name in ("theta", "value", "gradient", "converged"):
                 getattr(solution, name)[better] = getattr(other, name)[better]
         return solution
@@ -108,16 +121,39 @@ class Profile:
                 progress.advance(min(size, count - start))
 
 
-def value_without(objective: Objective, start: np.ndarray, groups: list[list[int]]) -> np.ndarray:
-    """The objective's minimum with each group of columns, in turn, held at zero."""
+def value_without(
+    objective: Objective, start: np.ndarray, groups: list[list[int]], basis: Basis | None = None
+) -> np.ndarray:
+    """The objective's minimum with each group of the user's columns, in turn, held at zero.
+
+    `start` has only intercepts. `basis` is the objective's, if it has working columns.
+    """
+    if basis is not None and not basis.is_plain:
+        spans = (_span_without(objective, group, basis) for group in groups)
+        return np.array([_value(minimise(replace(objective, basis=span), start, REFIT_TOLERANCE))[0] for span in spans])
     values = []
     size = max(1, BATCH_VALUES // start.size**2)
     for first in range(0, len(groups), size):
         free = np.repeat(objective.free, len(groups[first : first + size]), axis=0)
         for row, group in zip(free, groups[first : first + size]):
             row[1:][group] = False
-        values.append(_value(minimise(replace(objective, free=free), start * np.tile(free, objective.classes), 1e-14)))
+        values.append(
+            _value(minimise(replace(objective, free=free), start * np.tile(free, objective.classes), REFIT_TOLERANCE))
+        )
     return np.concatenate(values) if values else np.empty(0)
+
+
+def _span_without(objective: Objective, group: list[int], basis: Basis) -> np.ndarray:
+    """(1, parameters, k): well-conditioned directions that span what the user's other columns do."""
+    free = objective.free[0]
+    kept = free.copy()
+    kept[1:][group] = False
+    norms = np.sqrt(objective.rows.sum(kernels.squares, work=Work())[0][0, free])
+    plain_columns = basis.from_plain(np.eye(len(free))[kept])[:, free]
+    span = np.zeros((len(free), kept.sum()))
+    span[free] = np.linalg.qr((plain_columns * norms).T).Q / norms[:, None]
+    moving_classes = np.eye(objective.classes)[:, 1:] if objective.classes > 1 else np.eye(1)
+    return np.kron(moving_classes, span)[None]
 
 
 def _value(solution: Solution) -> np.ndarray:

@@ -1,11 +1,17 @@
 """What a model remembers about its fit, beyond the coefficients."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+
+from ..runtime.checks import is_sparse
+
+BLOCK_VALUES = 2**20  # in the products for one block of rows
+ROW_PRECISION = 1e-12  # of the values in a design row: a few roundings in a formula's arithmetic
 
 
 @dataclass(frozen=True)
@@ -37,21 +43,106 @@ class Statistics:
     intervals: np.ndarray | None = None  # profile intervals, on a last axis of 2
     p_values: np.ndarray | None = None  # Firth's penalised likelihood-ratio tests
     term_tests: dict[str, list[float]] = field(default_factory=dict)  # statistic and degrees of freedom
+    undetermined: np.ndarray | None = None  # True where `signs` is arbitrary: separation leaves even the sign open
+    covariance_root: np.ndarray | None = None  # R with R R' = `centred_covariance`, if columns are nearly dependent
+    # (aliased, 1 + columns): combinations of the centred columns that vanish on every training row.
+    aliased_combinations: np.ndarray | None = None
+    # (1 + columns,): how far each combination may be from zero, for each unit of each centred column.
+    aliased_tolerance: np.ndarray | None = None
 
     @property
     def covariance(self) -> np.ndarray | None:
         if self.centred_covariance is None:
             return None
         size = len(self.center) + 1
-        covariance = self.centred_covariance.copy().reshape(-1, size, len(self.centred_covariance) // size, size)
-        covariance[..., 0] -= covariance[..., 1:] @ self.center
-        covariance[:, 0] -= np.tensordot(self.center, covariance[:, 1:], (0, 1))
-        covariance = covariance.reshape(self.centred_covariance.shape)
+        if self.covariance_root is None:
+            covariance = self._uncentred(self._uncentred(self.centred_covariance).T)
+        else:
+            root = self._uncentred(self.covariance_root)
+            covariance = root @ root.T
         unknown = (
             ~self.free | (np.zeros((len(covariance) // size, 1), bool) if self.signs is None else self.signs != 0)
         ).ravel()
         covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
+
+    def is_undetermined(self, x: Any, intercept: Any = 1.0, precision: float = ROW_PRECISION) -> np.ndarray:
+        """Which linear functions of one class's coefficients the data cannot determine, because of aliasing.
+
+        Args:
+            x: (n, columns), dense or sparse: design rows, changes in them, or gradients.
+            intercept: their entry for the intercept, one number or (n,). It is 1 for a design row, even in a
+                model with no intercept, and 0 for a change in one.
+            precision: the relative error in `x`. Finite differences need about 1e-6.
+
+        Returns:
+            (n,) booleans. No training row is marked.
+        """
+        marked = np.zeros(x.shape[0], bool)
+        combinations, tolerance = self.aliased_combinations, self.aliased_tolerance
+        if combinations is None or tolerance is None:
+            return marked
+        allowances = tolerance + precision * abs(combinations)
+        for part, rows in self._centred_blocks(x, intercept, len(combinations)):
+            marked[part] = (abs(rows @ combinations.T) > abs(rows) @ allowances.T).any(1)
+        return marked
+
+    def covariance_of(self, gradients: np.ndarray) -> np.ndarray:
+        """The covariance (n, n) of the linear functions with these `gradients` (n, classes - 1, 1 + columns).
+
+        Aliased and unbounded coefficients count as known: see `is_undetermined` and `signs` for those.
+        """
+        covariance, centred = self._known_covariance(), np.array(gradients, float)
+        centred[..., 1:] -= centred[..., :1] * self.center
+        flat = centred.reshape(len(centred), len(covariance))
+        if self.covariance_root is None:
+            return flat @ covariance @ flat.T
+        half = flat @ self.covariance_root
+        return half @ half.T
+
+    def logit_covariances(self, x: Any) -> np.ndarray:
+        """For each design row of `x` (n, columns), dense or sparse, the covariance of its logits.
+
+        The shape is (n, classes - 1, classes - 1). Aliased and unbounded coefficients count as known.
+        """
+        covariance, size = self._known_covariance(), len(self.center) + 1
+        others = len(covariance) // size
+        by_class = (covariance if self.covariance_root is None else self.covariance_root).reshape(others, size, -1)
+        result = np.empty((x.shape[0], others, others))
+        for part, rows in self._centred_blocks(x, 1.0, others * len(covariance)):
+            products = np.stack([rows @ each for each in by_class], axis=1)
+            if self.covariance_root is None:
+                dense = rows.toarray() if is_sparse(rows) else rows
+                result[part] = np.vecdot(products.reshape(-1, others, others, size), dense[:, None, None])
+            else:
+                result[part] = products @ products.mT
+        return result
+
+    def _known_covariance(self) -> np.ndarray:
+        if self.centred_covariance is None:
+            raise ValueError("This model has no covariance: it is penalised or bounded, or was fitted with cov=None.")
+        return self.centred_covariance
+
+    def _uncentred(self, matrix: np.ndarray) -> np.ndarray:
+        """A matrix with a row for each centred parameter, as one with a row for each of the user's."""
+        by_class = matrix.copy().reshape(-1, len(self.center) + 1, matrix.shape[1])
+        by_class[:, 0] -= self.center @ by_class[:, 1:]
+        return by_class.reshape(matrix.shape)
+
+    def _centred_blocks(self, x: Any, intercept: Any, products: int) -> Iterator[tuple[slice, Any]]:
+        """Centred rows with the intercept's entry in front, few enough at a time to have `products` values each."""
+        ones = np.broadcast_to(np.asarray(intercept, float), x.shape[:1])[:, None]
+        step = max(1, BLOCK_VALUES // (products + (0 if is_sparse(x) else x.shape[1])))
+        x = x.tocsr() if is_sparse(x) else x
+        for start in range(0, x.shape[0], step):
+            part = slice(start, start + step)
+            if is_sparse(x):
+                from scipy.sparse import csr_array, hstack
+
+                first = csr_array(ones[part])
+                yield part, hstack([first, csr_array(x[part]) - first @ csr_array(self.center[None])], format="csr")
+            else:
+                yield part, np.hstack([ones[part], np.asarray(x[part]) - ones[part] * self.center])
 
 
 def uncentring(center: np.ndarray, classes: int) -> np.ndarray:

@@ -62,6 +62,10 @@ class Rows(ABC):
     def stored(self) -> Iterator[Block]:
         """This process's rows as they are stored."""
 
+    def working_block(self, block: Block) -> Block:
+        """A design block made from `stored` rows, with the columns that `sum` shows its kernels."""
+        return block
+
     def combine(self, sums: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
         """Turn sums over `stored` rows into sums over all rows."""
         return sums

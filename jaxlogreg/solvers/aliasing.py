@@ -1,88 +1,112 @@
-"""Columns that earlier columns already explain."""
+"""Columns that earlier columns explain: wholly, so that they are set aside, or nearly, so that they are replaced.
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, NamedTuple
+A Gram matrix cannot tell the two apart. So a column with a small pivot has the earlier ones subtracted from it in
+the rows themselves, where what is left can be measured, and the matrix is formed again.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..rows.base import Rows, Work
+from ..rows.orthogonal import Basis
 from . import kernels
-from .minimise import NotFinite
+from .dependence import eliminate, regression_on_earlier, telling_sample, tempering_for
+from .objective import NotFinite
 
-JITTER = 1e-13  # a column is dependent when what is left of it is below sqrt(JITTER), 3e-7, of its spread
-CLEARLY_INDEPENDENT = 1e-8
-OUTLYING = 100.0  # spreads from the centre
-
-
-class Dependence(NamedTuple):
-    columns: np.ndarray  # the positions of the dependent columns
-    vectors: np.ndarray  # (size, len(columns)): combinations that vanish, each with a 1 at its own column
-
-
-def _scaled(grams: np.ndarray, jitter: float) -> tuple[np.ndarray, np.ndarray]:
-    diagonal = grams.diagonal(0, -2, -1)
-    scale = np.where(diagonal > 0, diagonal, 1) ** -0.5
-    return grams * scale[..., None] * scale[..., None, :] + jitter * np.eye(grams.shape[-1]), scale
+# A column is aliased when what is left of it is below both of these.
+R_TOLERANCE = 1e-11  # of its size: the test of R's glm
+SPREAD_TOLERANCE = 3e-7  # of its spread, so that a large offset alone loses no column. Also float32's rounding
+ROUNDING = 5e-15  # of the sizes of a combination's terms: a remainder below this is no part of the data
+NEGLIGIBLE_SHARE = 1e-9  # of a column: a smaller share in explaining it is the Gram matrix's rounding
+MOST_ROUNDS = 12  # each resolves three digits or more
 
 
-def clearly_full_rank(grams: np.ndarray) -> np.ndarray:
-    """For a batch of Gram matrices, a quick test that most pass."""
-    pivots = np.linalg.cholesky(_scaled(grams, CLEARLY_INDEPENDENT / 100)[0]).diagonal(0, -2, -1)
-    return pivots.min(-1, initial=1) ** 2 > 100 * CLEARLY_INDEPENDENT
+class Aliasing(NamedTuple):
+    columns: np.ndarray  # (k,): the positions of those set aside
+    combinations: np.ndarray  # (k, 1 + columns): for each, the centred columns' combination that vanishes
+    remainders: np.ndarray  # (k,): the norm over the rows that each combination has left
+    norms: np.ndarray  # (1 + columns,): of the centred columns
+    basis: Basis  # in which the other columns are far from dependent
+
+    @classmethod
+    def none(cls, size: int) -> "Aliasing":
+        return cls(np.zeros(0, np.intp), np.zeros((0, size)), np.zeros(0), np.zeros(size), Basis.plain(size))
+
+    def without_aliased(self, free: np.ndarray) -> np.ndarray:
+        kept = free.copy()
+        kept[:, self.columns] = False
+        return kept
 
 
-def dependence(gram: np.ndarray, among: np.ndarray) -> Dependence:
-    """The columns, of those marked, that depend on earlier ones.
+def find_aliasing(rows: Rows, among: np.ndarray, exact: bool = False) -> Aliasing:
+    """Look `among` (1 + columns,). Of two columns that match, the later goes, as in R.
 
-    With a little added to the diagonal, Cholesky's elimination runs straight through them, and each leaves
-    a pivot that is nothing but that addition.
+    With `exact`, a column goes only if nothing but rounding is left of it.
     """
-    places = np.flatnonzero(among)
-    gram = gram[places][:, places]
-    for jitter in JITTER * 10.0 ** np.arange(8):
-        scaled, scale = _scaled(gram, jitter)
-        with suppress(np.linalg.LinAlgError):
-            factor = np.linalg.cholesky(scaled)
+    sample = telling_sample(rows, len(among))
+    if sample is not None and _far_from_dependent(_gram(sample), among, rows.center):
+        return Aliasing.none(len(among))
+    gram = _gram(rows)
+    if _far_from_dependent(gram, among, rows.center):
+        return Aliasing.none(len(among))
+    found = _orthogonalise(rows, gram, among, exact, None)
+    if len(found.columns) and (tempering := tempering_for(rows, gram.diagonal())) is not None:
+        tempered = _orthogonalise(rows, _gram(rows, tempering), among, exact, tempering)
+        if len(tempered.columns) < len(found.columns):
+            return tempered
+    return found
+
+
+def _gram(rows: Rows, tempering: np.ndarray | None = None) -> np.ndarray:
+    gram = rows.sum(kernels.gram, tempering, work=Work(1, 1))[0][0]
+    if not np.isfinite(gram).all():
+        raise NotFinite
+    if ((gram.diagonal() < 1e-280) & (gram[0] != 0)).any():
+        raise ValueError("Values in x are so small that their squares underflow. Rescale them.")
+    return gram
+
+
+def _norms_and_sizes(gram: np.ndarray, center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's norm about its centre, and about zero."""
+    norms, count = np.sqrt(gram.diagonal()), gram[0, 0]
+    means = gram[0] / count
+    about_mean = np.sqrt((gram.diagonal() - count * means**2).clip(0))
+    return norms, np.hypot(about_mean, np.sqrt(count) * (means + np.append(0, center)))
+
+
+def _far_from_dependent(gram: np.ndarray, among: np.ndarray, center: np.ndarray) -> bool:
+    constant = gram.diagonal()[1:] <= gram[0, 0] * (ROUNDING * center) ** 2  # but for its last bits
+    return not (constant & among[1:]).any() and not eliminate(gram[among][:, among]).small_pivots.any()
+
+
+def _orthogonalise(
+    rows: Rows, gram: np.ndarray, among: np.ndarray, exact: bool, tempering: np.ndarray | None
+) -> Aliasing:
+    norms, sizes = _norms_and_sizes(gram, rows.center)
+    of_size = SPREAD_TOLERANCE if rows.dtype == np.float32 else R_TOLERANCE
+    negligible = np.zeros_like(norms) if exact else np.minimum(of_size * sizes, SPREAD_TOLERANCE * norms)
+
+    aliased = among & (norms <= ROUNDING * sizes)
+    replaced, remainders = np.zeros_like(among), norms.copy()
+    working = np.eye(len(among))  # row j is working column j, as a combination of the plain ones
+    basis = Basis.plain(len(among))
+    for _ in range(MOST_ROUNDS):
+        places = np.flatnonzero(among & ~aliased)
+        small = eliminate(gram[np.ix_(places, places)]).small_pivots
+        if not small.any():
             break
-    pivots = factor.diagonal()
-    suspects = np.flatnonzero(pivots**2 < 1e7 * jitter)
-    if not len(suspects):
-        return Dependence(suspects, np.zeros((len(among), 0)))
-    from scipy.linalg import solve_triangular
-
-    combinations = solve_triangular(factor.T, np.eye(len(places))[:, suspects]) * pivots[suspects]
-    dependent = pivots[suspects] ** 2 < 2 * jitter * (combinations**2).sum(0)
-    combinations[abs(combinations) < 1e-7] = 0
-    vectors = np.zeros((len(among), dependent.sum()))
-    vectors[places] = combinations[:, dependent] * scale[:, None] / scale[suspects[dependent]]
-    return Dependence(places[suspects[dependent]], vectors)
-
-
-def sample_first(rows: Rows, size: int, find: Callable[[Rows], Dependence]) -> Dependence:
-    """Independence within a sample proves it for all rows, and spares ordinary data a pass."""
-    count = min(max(2000, 10 * size), rows.largest_sample)
-    if count >= 4 * size and (count >= 1000 or rows.read_cost) and not len((found := find(rows.sample(count))).columns):
-        return found
-    return find(rows)
-
-
-def unaliased(rows: Rows, free: np.ndarray, spread: Any) -> np.ndarray:
-    """`free` (1, 1 + columns) without the aliased columns. Of two that match, the later goes, as in R."""
-
-    def find(part: Rows) -> Dependence:
-        gram = part.sum(kernels.gram, None, work=Work(1, 1))[0][0]
-        if not np.isfinite(gram).all():
-            raise NotFinite
-        if ((gram.diagonal() < 1e-280) & (gram[0] != 0)).any():
-            raise ValueError("Values in x are so small that their squares underflow. Rescale them.")
-        if (gram.diagonal() > gram[0, 0] * (OUTLYING * spread) ** 2).any():
-            # One huge row would make its columns look alike. Shrinking rows changes no dependence.
-            gram = part.sum(kernels.gram, np.diag((OUTLYING * spread) ** -2.0), work=Work(1, 1))[0][0]
-        # A column that is constant but for its last bits has no spread to speak of.
-        varies = np.append(True, gram.diagonal()[1:] > gram[0, 0] * (1e-14 * rows.center) ** 2)
-        return dependence(gram * varies * varies[:, None], free[0])
-
-    kept = free.copy()
-    kept[0, sample_first(rows, free.shape[1], find).columns] = False
-    return kept
+        suspects = places[small]
+        subtractions = regression_on_earlier(gram, suspects, places[~small], NEGLIGIBLE_SHARE)
+        working[suspects] -= basis.to_plain(subtractions)
+        combinations = working[suspects]
+        (squares,) = rows.sum(kernels.squared_norms, combinations, tempering, work=Work(len(suspects), 1))
+        remainders[suspects] = np.sqrt(squares)
+        rounding = ROUNDING * (abs(combinations) @ sizes)
+        aliased[suspects] = remainders[suspects] <= np.maximum(negligible[suspects], rounding)
+        replaced[suspects] = ~aliased[suspects]
+        basis = Basis(np.flatnonzero(replaced), working[replaced])
+        if aliased[suspects].all():
+            break
+        gram = _gram(basis.applied_to(rows), tempering)
+    return Aliasing(np.flatnonzero(aliased), working[aliased], remainders[aliased], norms, basis)

@@ -14,7 +14,7 @@ from .objective import Objective
 LAPACK_SIZE = 96  # above this a Cholesky factor from SciPy repays importing it
 JITTERS = [10.0**power for power in range(-15, 6, 2)]
 LEAST_OWN_SHARE = 1e-3  # of a column's variance, beside the shared directions
-FLATTEST = {4: 1e-8, 8: 1e-12}  # the least share of the diagonal that sums of floats of this size can resolve
+FLATTEST = 1e-20  # of the diagonal: the gradient along a flatter direction is rounding
 FLOAT32_PIVOT = 1e-4  # a smaller pivot of a float32 Hessian is mostly rounding
 
 
@@ -25,24 +25,24 @@ class NeedsFloat64(Exception):
 class Inverse:
     """Solves with a batch of symmetric matrices that rounding may have left barely indefinite."""
 
-    def __init__(self, matrices: np.ndarray, float32: bool = False) -> None:
+    def __init__(self, matrices: np.ndarray, float32: bool = False, least_jitter: float = 0.0) -> None:
         size = matrices.shape[-1]
         diagonal = matrices.diagonal(0, 1, 2)
         if float32 and not (np.isfinite(matrices).all() and diagonal.min(initial=1) > 1e-25):
             raise NeedsFloat64
         self.scale = np.where(diagonal > 0, diagonal, np.inf) ** -0.5  # a flat direction gets no step
-        self._scaled = np.multiply(matrices, self.scale[:, None], order="C")
-        self._scaled *= self.scale[:, :, None]
+        scaled = np.multiply(matrices, self.scale[:, None], order="C")
+        scaled *= self.scale[:, :, None]
         for jitter in JITTERS:
-            self._scaled.reshape(len(matrices), size * size)[:, :: size + 1] = 1 + jitter
+            scaled.reshape(len(matrices), size * size)[:, :: size + 1] = 1 + max(jitter, least_jitter)
             try:
                 with blas_threads.all_for(size):
-                    self.factor = np.linalg.cholesky(self._scaled)
+                    self.factor = np.linalg.cholesky(scaled)
                 break
             except np.linalg.LinAlgError:
                 if float32:
                     raise NeedsFloat64 from None
-                self._scaled.clip(-1, 1, out=self._scaled)  # anything larger is rounding in a nearly flat direction
+                scaled.clip(-1, 1, out=scaled)  # anything larger is rounding in a nearly flat direction
         else:
             raise FloatingPointError
         if float32 and self.factor.diagonal(0, 1, 2).min(initial=1) ** 2 < FLOAT32_PIVOT:
@@ -51,7 +51,7 @@ class Inverse:
     def matrix(self) -> np.ndarray:
         """The first matrix's inverse."""
         if self.factor.shape[-1] <= LAPACK_SIZE:
-            inverse = self._inverses[0]
+            inverse = self._halves[0].T @ self._halves[0]
         else:
             from scipy.linalg.lapack import dpotri
 
@@ -69,18 +69,19 @@ class Inverse:
             groups = right.reshape(len(factor), -1, size)
             solved = [cho_solve((each.T, False), group.T, check_finite=False).T for each, group in zip(factor, groups)]
             return np.concatenate(solved) * self.scale
-        return (self._inverses @ right[..., None])[..., 0] * self.scale
+        return (self._halves.mT @ (self._halves @ right[..., None]))[..., 0] * self.scale
 
     @cached_property
-    def _inverses(self) -> np.ndarray:
-        return np.linalg.inv(self._scaled)
+    def _halves(self) -> np.ndarray:
+        """The factors' inverses. With dependent columns, a whole inverse would spread its rounding everywhere."""
+        return np.linalg.inv(self.factor)
 
 
 class Full:
     """Every entry of the Hessian, from all rows or from a sample."""
 
     def __init__(self, hessian: np.ndarray, float32: bool = False) -> None:
-        self.hessian, self.float32 = hessian, float32
+        self.hessian, self.float32, self.diagonal = hessian, float32, hessian.diagonal(0, 1, 2)
 
     def matrix(self, objective: Objective) -> np.ndarray:
         """With the ridge, and with fixed columns cut loose from the rest."""
@@ -93,7 +94,7 @@ class Full:
         if classes > 1 and objective.basis is None:
             # Adding one vector to every class changes no probability. The gradient has no part that way,
             # so any curvature will do there, except in columns whose kinks tell the classes apart.
-            level = diagonal.reshape(fits, classes, -1).mean(1) / classes * _smooth_columns(objective)
+            level = diagonal.reshape(fits, classes, -1).mean(1) / classes * smooth_columns(objective)
             columns = np.arange(size // classes)
             matrix.reshape(fits, classes, -1, classes, len(columns))[:, :, columns, :, columns] += level.T[
                 ..., None, None
@@ -124,10 +125,11 @@ class Kronecker:
         classes /= np.trace(classes)
         self._class_values, self._class_vectors = np.linalg.eigh(classes + 1 / len(classes) ** 2)
         self._gram, self._float32 = gram / len(classes), float32
+        self.diagonal = np.outer(classes.diagonal(), gram.diagonal()).reshape(1, -1)
         self._class_values = np.maximum(self._class_values * len(classes), 1e-12)
 
     def prepare(self, objective: Objective) -> None:
-        free, ridge = objective.free.any(0), objective.ridge[:, : len(self._gram)]
+        free, ridge = objective.free.max(0), objective.ridge[:, : len(self._gram)]
         typical = np.median(ridge, axis=0)[free]
         inverse = Inverse((self._gram[np.ix_(free, free)] + np.diag(typical))[None], self._float32)
         # In this basis the Gram matrix and the ridge are both diagonal, and add up to 1.
@@ -159,12 +161,12 @@ class Diagonal:
         self._means, self._variances = means_and_variances(self._squares, self._sums, free[..., :1])
         diagonal = self._variances * self._own_share + objective.unflatten(objective.ridge)
         self._inverse = free / np.where(diagonal > 0, diagonal, np.inf)
-        self._smooth = _smooth_columns(objective)
+        self._smooth = smooth_columns(objective)
 
     def widest_gap(self, objective: Objective, slope: np.ndarray) -> np.ndarray:
         """Where columns nearly stand in for each other, little but the ridge curves, however large the diagonal is."""
         shaped, ridge = objective.unflatten(slope), objective.unflatten(objective.ridge)
-        least = np.where(ridge > 0, ridge + FLATTEST[objective.rows.dtype.itemsize] * abs(self._variances), np.inf)
+        least = np.where(ridge > 0, ridge + FLATTEST * abs(self._variances), np.inf)
         # A coefficient that a kink holds has no slope, and is not centred.
         centred = (shaped - self._means * shaped[..., :1]) * (shaped != 0) * objective.free[:, None]
         return 0.5 * (centred**2 / least).sum((1, 2))
@@ -209,7 +211,7 @@ def means_and_variances(squares: np.ndarray, sums: np.ndarray, intercept: Any) -
     return means, squares - means * sums * (1 - 1e-12)
 
 
-def _smooth_columns(objective: Objective) -> Any:
+def smooth_columns(objective: Objective) -> Any:
     if objective.kinks is None:
         return True
     lasso, lower, upper = objective.kinks

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import proximal
+from . import duality, proximal
 from .budget import Budget, Plan, build
 from .curvature import Curvature, Diagonal, Full, NeedsFloat64
 from .objective import Objective, Point
@@ -24,6 +24,7 @@ class Directions:
         self._history = History(fits * objective.ridge.shape[1])
         self._age = self._sweeps = self._own_sweeps = self._refusals = 0
         self._matrix = np.empty(0)  # for an objective with kinks: the curvature with its BFGS updates
+        self._last_step = self._slope_left = np.empty(0)  # the last direction; the model's slope at its end
         self._blind = False  # samples miss some column
 
     def begin(self, objective: Objective, hessian: np.ndarray | None) -> None:
@@ -110,10 +111,29 @@ class Directions:
     def __call__(self, point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The direction, the change it predicts, and the estimated gap to the optimum."""
         direction, slope, gap = self._propose(point)
+        self._last_step = direction
         if not isinstance(self.curvature, Full):
             # A rough curvature understates the gap by up to its condition number, and sweeps grow as its root.
             gap = gap * np.clip((self._own_sweeps / 20) ** 2, 1, 1e4)
         return direction, slope, np.maximum(gap, self._hidden_gap(point))
+
+    def duality_gap(self, point: Point) -> np.ndarray:
+        """What that has beyond the gap that the last call, which was at `point`, estimated."""
+        objective, curvature, kinks = self._objective, self.curvature, self._objective.kinks
+        none = np.zeros(len(point.value))
+        if curvature is None or (kinks is None and not objective.ridge.any()):
+            return none
+        if isinstance(curvature, Diagonal):  # no model was solved, so the dual point is the residuals as they are
+            slope = point.gradient if kinks is None else proximal.stretch(point.theta, point.gradient, kinks).slope
+            if objective.ridge.any():
+                return curvature.widest_gap(objective, slope)
+            return duality.gap_of_penalised(objective, point, abs(slope) * self._free())
+        excess = duality.rounding_in_slope(curvature.diagonal, self._last_step) * self._free()
+        if kinks is None:
+            return duality.gap_of_penalised(objective, point, excess)
+        excess += abs(self._slope_left) * self._free()
+        bounded = duality.gap_of_bounded(objective, excess, curvature.diagonal)
+        return duality.gap_of_penalised(objective, point, excess) + bounded
 
     def _hidden_gap(self, point: Point) -> Any:
         """Signs that the optimum is further away than the curvature says."""
@@ -145,7 +165,9 @@ class Directions:
         if isinstance(curvature, Diagonal):
             direction, gap = proximal.projected_direction(point, self._history, curvature, kinks)
             return direction, proximal.predicted_change(point, direction, kinks), gap
-        direction = proximal.newton_direction(point, self._matrix, kinks, self._free())
+        matrices = np.broadcast_to(self._matrix, (len(point.theta), *self._matrix.shape[1:]))
+        models = [proximal.Matrix(matrix) for matrix in matrices]
+        direction, self._slope_left = proximal.newton_direction(point, models, kinks, self._free())
         slope = proximal.predicted_change(point, direction, kinks)
         return direction, slope, -0.5 * slope
 

@@ -42,6 +42,14 @@ class Binary:
         """1 where the label does not win by `margin`."""
         return ~(((self.z > margin) & (y == 1)) | ((self.z < -margin) & (y == 0)))
 
+    def margins(self, y: Any) -> Any:
+        """By how much the label's logit leads. A row with both outcomes loses by any logit but 0."""
+        return self.xp.where(y == 1, self.z, self.xp.where(y == 0, -self.z, -abs(self.z)))
+
+    def won_pairs(self, y: Any, margin: float) -> Any:
+        """1 where the label wins by `margin`."""
+        return self.margins(y) > margin
+
 
 class Multinomial:
     def __init__(self, z: Any) -> None:
@@ -72,6 +80,15 @@ class Multinomial:
     def undecided(self, y: Any, margin: float) -> Any:
         """1 for each pair among the label and the classes within `margin` of the likeliest."""
         return pair_products(self.xp.maximum(self._is_label(y), self.z >= -margin))
+
+    def margins(self, y: Any) -> Any:
+        """By how much the label's logit leads each class's."""
+        return (self.z * self._is_label(y)).sum(1, keepdims=True) - self.z
+
+    def won_pairs(self, y: Any, margin: float) -> Any:
+        """1 for each pair of the label and a class that it beats by `margin`."""
+        beaten = (self.margins(y) > margin).astype(self.z.dtype)
+        return pair_products(beaten + self._is_label(y)) - pair_products(beaten)
 
 
 def family(z: Any) -> Binary | Multinomial:

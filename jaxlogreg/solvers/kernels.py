@@ -80,16 +80,51 @@ def hessian_factors(block: Block, theta: Any) -> tuple[Any, Any]:
     return matmul(weighted(first, p)[0], p[0].T), block.x.grams(weighted(first, rows.variances()).sum(1))[0]
 
 
+def _tempered(block: Block, counts: Any, tempering: Any) -> Any:
+    """With `tempering`, a row counts less once its quadratic form in that passes 1."""
+    return counts if tempering is None else counts / (1 + block.x.quadratic_forms(tempering[None]))
+
+
+def _counted_by_any_fit(block: Block, tempering: Any) -> Any:
+    return _tempered(block, counted(block).max(0, keepdims=True), tempering)
+
+
 def gram(block: Block, tempering: Any) -> tuple[Any]:
-    """x' x over the rows that count. With `tempering`, a row is shrunk once its quadratic form in that passes 1."""
-    shrinking = 1 if tempering is None else 1 + block.x.quadratic_forms(tempering[None])
-    return (block.x.grams(counted(block) / shrinking),)
+    """x' x over the rows that count."""
+    return (block.x.grams(_counted_by_any_fit(block, tempering)),)
 
 
-def undecided_gram(block: Block, theta: Any, margin: Any) -> tuple[Any]:
-    """Like `hessian`, but with weight 1 on what `theta` leaves undecided, and 0 on the rest."""
+def squares(block: Block) -> tuple[Any]:
+    """The diagonal of `gram`, as a row."""
+    return (block.x.squares(_counted_by_any_fit(block, None)),)
+
+
+def squared_norms(block: Block, combinations: Any, tempering: Any) -> tuple[Any]:
+    """For each combination v of the columns, v' `gram` v, without the rounding that the matrix would bring."""
+    return ((block.x.times(combinations) ** 2 * _counted_by_any_fit(block, tempering)).sum(1),)
+
+
+def undecided_gram(block: Block, theta: Any, margin: Any, lightest: Any, tempering: Any) -> tuple[Any]:
+    """Like `hessian`, but with weight 1 on what `theta` leaves undecided, and 0 on the rest.
+
+    Only rows that weigh more than their fit's entry of `lightest` count.
+    """
     open_pairs = family(logits(block, theta)).undecided(spread(block.y, len(theta)), margin)
-    return (each_column(block.x.grams, open_pairs * spread(counted(block), len(theta))),)
+    weights = counted(block) if block.weights is None else block.weights
+    heavy = (spread(weights, len(theta)) > lightest[:, None, None]).astype(block.x.dtype)
+    return (each_column(block.x.grams, _tempered(block, open_pairs * heavy, tempering)),)
+
+
+def decided_gram(block: Block, theta: Any, margin: Any) -> tuple[Any]:
+    """Like `hessian` for one fit, but with weight 1 where the label beats a rival by `margin`, and 0 on the rest."""
+    won = family(logits(block, theta)).won_pairs(block.y[:, None], margin)
+    return (each_column(block.x.grams, won * counted(block)),)
+
+
+def contests(block: Block, theta: Any, margin: Any) -> tuple[Any, Any]:
+    """How many times a row's label beats a rival class by `margin`, and how many times it loses by that."""
+    margins, counts = family(logits(block, theta)).margins(block.y[:, None]), counted(block)
+    return ((margins > margin) * counts).sum((1, 2)), ((margins < -margin) * counts).sum((1, 2))
 
 
 @cache

@@ -7,18 +7,15 @@ import numpy as np
 
 from ..runtime.progress import Progress
 from . import step
-from .curvature import Full
+from .curvature import Diagonal, Full
 from .directions import Directions
-from .objective import Objective
+from .duality import allowed_gap
+from .objective import NotFinite, Objective, Point
 
 MOST_NEWTON_STEPS = 1000
 PATIENCE = 200  # sweeps in which the objective must fall by more than rounding
 MOST_SWEEPS = 20_000
 WARM_UP_SWEEPS = 12
-
-
-class NotFinite(Exception):
-    """The first sweep gave NaN or infinity. Looking for the cause only now spares good data a pass."""
 
 
 class Solution(NamedTuple):
@@ -59,6 +56,10 @@ def minimise(
     if not usable and dtype is np.float64:
         raise NotFinite
     state, sweeps, earlier = step.init(point), 1, point.value
+
+    def certified(point: Point) -> np.ndarray:
+        return ~(directions.duality_gap(point) > allowed_gap(objective, tolerance) * point.value)
+
     with Progress("fit", "sweeps") as progress, np.errstate(all="ignore"):
         if usable:
             directions.begin(objective, hessian)
@@ -69,6 +70,9 @@ def minimise(
                 break
             if state.moved.any():
                 state = step.aim(state, *directions(state.point), directions.newton, goal)
+                if state.status.all() and isinstance(directions.curvature, Diagonal):  # more sweeps close its gap
+                    early = state.moved & ~certified(state.point)
+                    state = state._replace(status=np.where(early, step.RUNNING, state.status))
             if state.status.all() or sweeps >= most_sweeps:
                 break
             if sweeps % PATIENCE == 0:
@@ -83,6 +87,8 @@ def minimise(
 
     close = (state.status == step.RUNNING) & (state.gap <= goal.promise * state.point.value) & (sweeps >= PATIENCE)
     converged = (state.status == step.CONVERGED) | close
+    if converged.any():
+        converged &= certified(state.point)
     if dtype is np.float32 and not converged.all() and sweeps < most_sweeps:
         rest = minimise(
             objective, state.point.theta, tolerance, directions=directions, most_sweeps=most_sweeps - sweeps

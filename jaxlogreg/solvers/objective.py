@@ -10,6 +10,10 @@ from . import kernels
 from .families import from_pairs, pair_count
 
 
+class NotFinite(Exception):
+    """The first sweep gave NaN or infinity. Looking for the cause only now spares good data a pass."""
+
+
 class Point(NamedTuple):
     """Parameters are flat here: (fits, classes x (1 + columns))."""
 
@@ -55,6 +59,9 @@ class Objective:
         kernel = kernels.loss_gradient_and_hessian if hessian else kernels.loss_and_gradient
         kernel, work = kernels.plain(kernel) if self.plain else kernel, self.work(len(theta), hessian, dtype)
         loss, gradient, *grams = self.rows.sum(kernel, self.unflatten(theta), work=work)
+        return self.with_penalty(theta, loss, gradient), from_pairs(grams[0], self.classes) if grams else None
+
+    def with_penalty(self, theta: np.ndarray, loss: np.ndarray, gradient: np.ndarray) -> Point:
         if self.kinks is not None:
             loss = loss + (self.kinks.lasso * abs(theta)).sum(1)
-        return penalised(theta, loss, gradient, self.ridge), from_pairs(grams[0], self.classes) if grams else None
+        return penalised(theta, loss, gradient, self.ridge)

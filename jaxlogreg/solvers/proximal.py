@@ -4,7 +4,8 @@ Between kinks the objective is smooth. Each coordinate is held to the stretch it
 enter, and one that reaches the end of its stretch lands on it exactly: that is where exact zeros come from.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +14,40 @@ from .objective import Kinks, Point
 from .quasi_newton import History
 
 MOST_PIVOTS = 300
+# Full sets of dummies, and classes that share a column, have many equally good solutions. These two keep rounding
+# from wandering among them. Larger values would leave more to the duality gap, and so to the slower method.
+TIE = 1e-9  # of the gradient: a smaller slope leaves a coordinate at its kink
+DAMPING = 1e-12  # of the diagonal
+
+
+class Quadratic(Protocol):
+    """The matrix of one fit's quadratic model. `moving` holds the positions of some coordinates."""
+
+    scale: np.ndarray  # the root of its diagonal
+    solves_before_entering: int  # that it takes before the slopes at kinks have the right signs
+
+    def solve(self, moving: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        """With only the rows and columns `moving`."""
+
+    def times(self, moving: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """The change in the whole gradient as `moving` change."""
+
+
+class Matrix:
+    """A `Quadratic` that is held entry by entry."""
+
+    solves_before_entering = 0
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self._matrix, self.scale = matrix, np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
+
+    def solve(self, moving: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        return Inverse(self._matrix[moving][None, :, moving], least_jitter=DAMPING)(slope[None])[0]
+
+    def times(self, moving: np.ndarray, change: np.ndarray) -> np.ndarray:
+        everywhere = np.zeros(len(self.scale))
+        everywhere[moving] = change
+        return everywhere @ self._matrix
 
 
 class Stretch(NamedTuple):
@@ -37,32 +72,36 @@ def predicted_change(point: Point, direction: np.ndarray, kinks: Kinks) -> np.nd
     return (point.gradient * direction + kinks.lasso * (abs(point.theta + direction) - abs(point.theta))).sum(1)
 
 
-def newton_direction(point: Point, matrices: np.ndarray, kinks: Kinks, free: np.ndarray) -> np.ndarray:
-    """To the exact minimum of the quadratic model with its kinks, for each fit."""
-    shape = point.theta.shape
-    per_fit = (np.broadcast_to(each, shape) for each in (point.theta, point.gradient * free, *kinks))
-    matrices = np.broadcast_to(matrices, (*shape, shape[1]))
-    targets = [_minimise_model(m, theta, g, Kinks(*rest)) for m, theta, g, *rest in zip(matrices, *per_fit)]
-    return np.array(targets) - point.theta
+def newton_direction(
+    point: Point, models: Sequence[Quadratic], kinks: Kinks, free: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """To the exact minimum of each fit's quadratic model with its kinks; and the slope that is left there."""
+    per_fit = (np.broadcast_to(each, point.theta.shape) for each in (point.theta, point.gradient * free, *kinks))
+    minima = [_minimise_model(model, theta, g, Kinks(*rest)) for model, theta, g, *rest in zip(models, *per_fit)]
+    targets, gradients = map(np.array, zip(*minima))
+    return targets - point.theta, stretch(targets, gradients, kinks).slope
 
 
-def _minimise_model(matrix: np.ndarray, theta: np.ndarray, gradient: np.ndarray, kinks: Kinks) -> np.ndarray:
+def _minimise_model(
+    model: Quadratic, theta: np.ndarray, gradient: np.ndarray, kinks: Kinks
+) -> tuple[np.ndarray, np.ndarray]:
     """An active-set method that moves many coordinates on and off their kinks at once."""
-    theta, gradient, solved = theta.copy(), gradient.copy(), False
-    scale = np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
+    theta, gradient, scale = theta.copy(), gradient.copy(), model.scale
+    solves = 0  # whole steps in a row with the same coordinates moving
     for _ in range(MOST_PIVOTS):
         slope, low, high, inside = stretch(theta, gradient, kinks)
-        entering = np.flatnonzero(~inside & (abs(slope) > 1e-11 * abs(gradient)))
-        if solved and not len(entering):
+        entering = np.flatnonzero(~inside & (abs(slope) > TIE * abs(gradient)))
+        if solves < model.solves_before_entering and inside.any():
+            entering = entering[:0]
+        elif solves and not len(entering):
             break
         # Letting every candidate in at once would make the system singular when columns outnumber rows.
         entering = entering[np.argsort(-abs(slope / scale)[entering])[: max(10, inside.sum() // 2)]]
         while True:
             moving = np.concatenate([np.flatnonzero(inside), entering])
             if not len(moving):
-                return theta
-            rows = matrix[moving]
-            step = -Inverse(rows[None, :, moving])(slope[None, moving])[0]
+                return theta, gradient
+            step = -model.solve(moving, slope[moving])
             welcome = (step * slope[moving])[len(moving) - len(entering) :] < 0
             if welcome.all():
                 break
@@ -71,16 +110,20 @@ def _minimise_model(matrix: np.ndarray, theta: np.ndarray, gradient: np.ndarray,
         reach = np.where(step != 0, (ends - start) / np.where(step != 0, step, 1), np.inf)
         nearest = min(1.0, reach.min())
         for length in [*(each for each in (1, 0.5, 0.2, 0.05) if each > nearest), nearest]:
-            target = np.where(reach <= length, ends, start + length * step)
-            change = (target - start) @ rows
-            if (target - start) @ (slope[moving] + 0.5 * change[moving]) < 0:
+            # Not the difference of the rounded ends: its rounding would drown the slope of a nearly dependent column.
+            move = np.where(reach <= length, ends - start, length * step)
+            change = model.times(moving, move)
+            if move @ (slope[moving] + 0.5 * change[moving]) < 0:
                 break
-        else:
-            break  # only rounding is left
-        theta[moving] = target
+        else:  # only rounding is left
+            if solves >= model.solves_before_entering:
+                break
+            solves = model.solves_before_entering
+            continue
+        theta[moving] = np.where(reach <= length, ends, start + move)
         gradient += change
-        solved = nearest == 1
-    return theta
+        solves = 0 if nearest < 1 else 1 if len(entering) else solves + 1
+    return theta, gradient
 
 
 def projected_direction(

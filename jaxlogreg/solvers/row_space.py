@@ -9,8 +9,8 @@ from ..rows.memory import MemoryRows
 from ..runtime.limits import MOST_COVARIANCE_SIDE
 from ..runtime.threads import in_parallel
 from .curvature import Inverse
-from .minimise import NotFinite, minimise
-from .objective import Objective
+from .minimise import minimise
+from .objective import NotFinite, Objective
 
 SLICE_VALUES = 2**20
 

@@ -2,28 +2,41 @@
 
 At the end of a fit such rows have a huge margin. So have some rows of a steep but finite fit; the
 difference is whether the other, undecided rows pin every coefficient down. If they do not, a direction
-that they leave open and that decides the rest is the proof of separation.
+that they leave open and that decides the rest is the proof of separation. No weight enters that proof.
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..rows.base import Rows
+from ..rows.base import Rows, Work
+from ..rows.typical import ordinary_sizes
 from . import kernels
-from .aliasing import Dependence, dependence, sample_first
+from .dependence import Dependence, dependence, telling_sample, tempering_for
 from .families import DECIDED_MARGIN, from_pairs
 from .minimise import minimise
 from .objective import Objective
 from .step import UNPENALISED_TOLERANCE
 
 PROOF_MARGIN = 0.01  # any margin that is clearly not rounding
+# Of the objective. A fit can stop before a lighter row reaches DECIDED_MARGIN, since its loss is then rounding.
+LIGHTEST_SHARE = 1e-9
+# On columns of size 1. It stops a witness at margins near 30, before it magnifies its own rounding into a margin.
+WITNESS_RIDGE = 1e-14
+
+
+class Proof(NamedTuple):
+    witness: np.ndarray  # (1, parameters): a direction that decides every row that can be decided
+    open_: Dependence  # the directions that the other rows leave open
+    reached: bool  # whether the fit has already gone that way
 
 
 class Separation(NamedTuple):
-    signs: np.ndarray  # (parameters,): +1 or -1 where the user's coefficient, against the first class, is unbounded
+    """Flat parameters: the user's coefficients, against the first class."""
+
+    signs: np.ndarray  # +1 or -1 where there is no finite best value
+    undetermined: np.ndarray  # of those, where the other sign or any finite value would do as well
     pinned: np.ndarray  # positions to hold fixed, so that the rest have a finite covariance
 
 
@@ -37,43 +50,74 @@ def against_first_class(theta: np.ndarray, classes: int) -> np.ndarray:
     return theta if classes == 1 else (shaped - shaped[:, :1]).reshape(theta.shape)
 
 
-def undecided_grams(objective: Objective, rows: Rows, theta: np.ndarray, proof: bool = False) -> np.ndarray:
-    kernel, margin = (
-        (kernels.plain(kernels.undecided_gram), PROOF_MARGIN) if proof else (kernels.undecided_gram, DECIDED_MARGIN)
-    )
-    (grams,) = rows.sum(kernel, objective.unflatten(theta), margin, work=objective.work(len(theta), True))
+def undecided_grams(
+    objective: Objective,
+    rows: Rows,
+    theta: np.ndarray,
+    values: np.ndarray | None,
+    margin: float = DECIDED_MARGIN,
+    tempering: np.ndarray | None = None,
+) -> np.ndarray:
+    """Over what fits that ended at `theta` and `values` surely left undecided.
+
+    With no `values`, `theta` is a bare direction, which is judged without offsets or weights.
+    """
+    if values is None:
+        kernel, lightest = kernels.plain(kernels.undecided_gram), np.zeros(len(theta))
+    else:
+        sampling_weight = objective.rows.count / rows.count
+        kernel, lightest = kernels.undecided_gram, LIGHTEST_SHARE * values.clip(0) * sampling_weight
+    arguments = (objective.unflatten(theta), margin, lightest, tempering)
+    (grams,) = rows.sum(kernel, *arguments, work=objective.work(len(theta), True))
     return from_pairs(grams, objective.classes)
 
 
-def find_separation(objective: Objective, theta: np.ndarray, among: np.ndarray) -> Separation | None:
+def contests(objective: Objective, directions: np.ndarray, margin: float = PROOF_MARGIN) -> tuple[np.ndarray, ...]:
+    """For each direction, how many times a label beats a rival class, and how many times it loses to one."""
+    shaped, work = objective.unflatten(directions), objective.work(len(directions))
+    return objective.rows.sum(kernels.plain(kernels.contests), shaped, margin, work=work)
+
+
+def best_directions(objective: Objective, spans: np.ndarray) -> np.ndarray:
+    """Within each of `spans` (fits, parameters, k), a direction that decides all the rows that any there can."""
+    rows = objective.rows
+    (squares,) = rows.sum(kernels.squares, work=Work())
+    ridge = WITNESS_RIDGE * np.minimum(ordinary_sizes(rows) ** 2, squares / rows.count)
+    restricted = replace(objective, ridge=np.tile(ridge, objective.classes), kinks=None, basis=spans, plain=True)
+    return minimise(restricted, np.zeros(spans.shape[:2]), UNPENALISED_TOLERANCE).theta
+
+
+def prove_separation(objective: Objective, theta: np.ndarray, value: np.ndarray, among: np.ndarray) -> Proof | None:
     """Look among the unpenalised columns `among` of a finished fit."""
-    classes, unknowns = objective.classes, identified(among, objective.classes)
+    rows, unknowns = objective.rows, identified(among, objective.classes)
 
-    def left_open(rows: Rows, theta: np.ndarray, proof: bool = False) -> Dependence:
-        return dependence(undecided_grams(objective, rows, theta, proof)[0], unknowns)
+    def left_open(theta: np.ndarray, value: np.ndarray | None, margin: float) -> Dependence:
+        (gram,) = undecided_grams(objective, rows, theta, value, margin)
+        found = dependence(gram, unknowns)
+        if not len(found.columns) or (tempering := tempering_for(rows, gram.diagonal())) is None:
+            return found
+        tempered = dependence(undecided_grams(objective, rows, theta, value, margin, tempering)[0], unknowns)
+        return tempered if len(tempered.columns) <= len(found.columns) else found
 
-    theta = against_first_class(theta, classes)
-    open_ = sample_first(objective.rows, theta.shape[1], partial(left_open, theta=theta))
-    while len(open_.columns):
-        # Usually the fit itself, cut down to the open directions, is the proof. If not, fit those alone.
-        witness = (open_.vectors @ theta[0, open_.columns])[None]
-        if len(left_open(objective.rows, witness, proof=True).columns) != len(open_.columns):
-            restricted = replace(
-                objective, ridge=0 * objective.ridge, kinks=None, basis=open_.vectors[None], plain=True
-            )
-            theta = witness = minimise(restricted, 0 * theta, UNPENALISED_TOLERANCE).theta
-            narrower = left_open(objective.rows, witness, proof=True)
-            if len(narrower.columns) < len(open_.columns):
-                open_ = narrower
-                continue
-        return Separation(_signs(open_.vectors, witness[0], objective.rows.center), open_.columns)
-    return None
+    theta, sample = against_first_class(theta, objective.classes), telling_sample(rows, theta.shape[1])
+    if sample is not None:
+        (sampled,) = undecided_grams(objective, sample, theta, value)
+        if not len(dependence(sampled, unknowns).columns):
+            return None
+    open_ = left_open(theta, value, DECIDED_MARGIN)
+    if not len(open_.columns):
+        return None
 
-
-def _signs(vectors: np.ndarray, witness: np.ndarray, center: np.ndarray) -> np.ndarray:
-    directions = np.column_stack([witness, vectors]).reshape(-1, len(center) + 1, vectors.shape[1] + 1)
-    size = abs(directions[:, 0]) + abs(center) @ abs(directions[:, 1:])
-    directions[:, 0] -= center @ directions[:, 1:]  # to the user's intercept
-    directions[:, 0] *= abs(directions[:, 0]) > 1e-7 * size
-    unbounded = directions[..., 1:].any(-1)
-    return (np.where(directions[..., 0] < 0, -1, 1) * unbounded).ravel()
+    # Usually the fit itself, cut down to the open directions, is the proof. If not, fit those alone.
+    witness = (open_.vectors @ theta[0, open_.columns])[None]
+    reached = len(left_open(witness, None, DECIDED_MARGIN).columns) == len(open_.columns)
+    while not reached:
+        witness = best_directions(objective, open_.vectors[None])
+        narrower = left_open(witness, None, PROOF_MARGIN)
+        if len(narrower.columns) >= len(open_.columns):
+            break
+        if not len(narrower.columns):
+            return None
+        open_ = narrower
+    wins, losses = contests(objective, witness)
+    return Proof(witness, open_, reached) if wins[0] and not losses[0] else None

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .minimise import NotFinite, Solution, minimise
-from .objective import Kinks, Objective
+from .minimise import Solution
+from .objective import Kinks, NotFinite, Objective
 from .proximal import stretch
+from .square_root import minimise_surely
 
 WIDE = 700  # columns; with fewer, a fit to all of them is as quick
 FIRST_COLUMNS = 100
@@ -42,7 +43,7 @@ def minimise_in_working_sets(objective: Objective, start: np.ndarray, tolerance:
 
         rows = objective.rows.columns(np.flatnonzero(chosen[1:]))
         if rows is None:
-            return minimise(objective, theta, tolerance)
+            return minimise_surely(objective, theta, tolerance)
         places = np.tile(chosen, objective.classes)
         narrow = replace(
             objective,
@@ -52,6 +53,6 @@ def minimise_in_working_sets(objective: Objective, start: np.ndarray, tolerance:
             spread=None if objective.spread is None else objective.spread[chosen],
             kinks=Kinks(*(each[:, places] for each in kinks)),
         )
-        solution = minimise(narrow, theta[:, places], aim)
+        solution = minimise_surely(narrow, theta[:, places], aim)
         theta, sweeps = np.zeros_like(theta), sweeps + solution.sweeps + 1
         theta[:, places] = solution.theta

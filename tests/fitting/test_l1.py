@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import entr, expit
 
 import jaxlogreg as jl
-from jaxlogreg.solvers import budget
+from jaxlogreg.solvers import budget, proximal, square_root
 from tests.oracle import generated, kkt_violation, newton, objective
 from tests.r_results import R
 
@@ -83,3 +84,38 @@ def test_a_ridge_path_keeps_the_order_given():
     x, y = generated()
     alphas = [1, 0, 100, 1]
     assert_allclose(jl.fit_path(x, y, alphas, 0).coef, [newton(x, y, alpha)[0] for alpha in alphas], atol=1e-7)
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+@pytest.mark.parametrize("classes", [2, 3, 4])
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_full_sets_of_dummies_take_few_sweeps_and_pivots(convert, classes, l1_ratio, monkeypatch):
+    solves, solve = [], proximal.Matrix.solve
+    monkeypatch.setattr(proximal.Matrix, "solve", lambda *args: solves.append(1) or solve(*args))
+    monkeypatch.setattr(square_root, "_continue_with_roots", lambda *_: pytest.fail("took the slow method"))
+    rng = np.random.default_rng(classes)
+    x = np.hstack([np.eye(levels)[rng.integers(levels, size=500)] for levels in (2, 3, 4, 6)])
+    y = (x @ rng.normal(size=(15, classes)) + rng.gumbel(size=(500, classes))).argmax(1)
+    for alpha in (0.01, 1):
+        model = jl.fit(convert(x), y, alpha, l1_ratio)
+        assert model.converged
+        assert model.statistics.sweeps <= 15
+        assert kkt_violation(x, y, model.coef, model.intercept, alpha, l1_ratio) < 2e-3 * alpha
+    assert 0 < len(solves) < 300
+    path = jl.fit_path(convert(x), y, 10, l1_ratio)
+    assert path.converged.all()
+    for alpha, coef, intercept in zip(path.alphas, path.coef, path.intercept):
+        assert kkt_violation(x, y, coef, intercept, alpha, l1_ratio) < 2e-3 * alpha
+
+
+def test_without_a_matrix_the_duality_gap_meets_the_promise(monkeypatch):
+    monkeypatch.setattr(budget, "MOST_MATRIX_VALUES", 0)
+    monkeypatch.setattr(proximal, "newton_direction", lambda *_: pytest.fail("used a matrix"))
+    x, y = generated(400, 30)
+    x[:, 1] = 1.0001 * x[:, 0]  # all of their coefficient belongs to the larger
+    model = jl.fit(x, y, 2, 1, intercept=False)
+    residual = expit(x @ model.coef) - y
+    p = y + residual * min(1, 2 / abs(residual @ x).max())
+    primal, dual = objective(x, y, model.coef, 0) + 2 * abs(model.coef).sum(), (entr(p) + entr(1 - p)).sum()
+    assert model.converged
+    assert primal - dual < 1e-6 * primal

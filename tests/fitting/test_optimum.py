@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import expit
 
 import jaxlogreg as jl
-from jaxlogreg.solvers import budget, minimise
+from jaxlogreg.solvers import budget, minimise, square_root
 from tests.oracle import T_ERROR, T_ESTIMATE, TX, TY, excess, generated, loss_gradient, newton
 
 
@@ -180,7 +180,8 @@ def test_class_weights_are_row_weights():
 
 def test_stopping_short_is_reported(monkeypatch):
     monkeypatch.setattr(minimise, "MOST_NEWTON_STEPS", 2)
-    with pytest.warns(jl.ConvergenceWarning, match="2 sweeps"):
+    monkeypatch.setattr(square_root, "MOST_STEPS", 1)
+    with pytest.warns(jl.ConvergenceWarning, match="3 sweeps"):
         assert not jl.fit(*generated(), 1).converged
 
 

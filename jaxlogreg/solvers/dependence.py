@@ -1,0 +1,109 @@
+"""What a Gram matrix shows of the dependence among its columns, and how to get one that shows it fairly."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from ..rows.base import Rows
+from ..rows.typical import ordinary_sizes
+from .curvature import LAPACK_SIZE
+
+JITTER = 1e-13  # above a Gram matrix's rounding; it hides what is left of a column below 3e-7 of its spread
+SMALL_PIVOT = 1e-6  # of a unit diagonal. An inverse loses as many digits as its smallest pivot has zeros
+OUTLYING = 1000.0  # times a column's ordinary size: far beyond honest tails, yet its square leaves JITTER room
+
+
+class Dependence(NamedTuple):
+    columns: np.ndarray  # the positions of the dependent columns
+    vectors: (
+        np.ndarray
+    )  # (size, len(columns)): vanishing combinations, each with 1 at its own column and 0 at the others
+
+
+class Elimination(NamedTuple):
+    """Cholesky's factor of a Gram matrix that was scaled to a unit diagonal, with `jitter` added to that."""
+
+    factor: np.ndarray
+    scale: np.ndarray
+    jitter: float
+
+    @property
+    def small_pivots(self) -> np.ndarray:
+        return self.factor.diagonal() ** 2 < SMALL_PIVOT * self.jitter / JITTER
+
+
+def _scaled(grams: np.ndarray, jitter: float) -> tuple[np.ndarray, np.ndarray]:
+    diagonal = grams.diagonal(0, -2, -1)
+    scale = np.where(diagonal > 0, diagonal, 1) ** -0.5
+    return grams * scale[..., None] * scale[..., None, :] + jitter * np.eye(grams.shape[-1]), scale
+
+
+def eliminate(gram: np.ndarray, least_jitter: float = JITTER) -> Elimination:
+    """With a little added to the diagonal, the elimination runs straight through dependent columns."""
+    for jitter in least_jitter * 10.0 ** np.arange(12):
+        scaled, scale = _scaled(gram, jitter)
+        with suppress(np.linalg.LinAlgError):
+            return Elimination(np.linalg.cholesky(scaled), scale, jitter)
+    raise FloatingPointError
+
+
+def solve_triangular(factor: np.ndarray, right: np.ndarray, lower: bool) -> np.ndarray:
+    if len(factor) <= LAPACK_SIZE:
+        return np.linalg.solve(factor, right)
+    from scipy import linalg
+
+    return linalg.solve_triangular(factor, right, lower=lower, check_finite=False)
+
+
+def clearly_full_rank(grams: np.ndarray) -> np.ndarray:
+    """For a batch of Gram matrices, a quick test that most pass."""
+    pivots = np.linalg.cholesky(_scaled(grams, 1e-4 * SMALL_PIVOT)[0]).diagonal(0, -2, -1)
+    return pivots.min(-1, initial=1) ** 2 > SMALL_PIVOT
+
+
+def dependence(gram: np.ndarray, among: np.ndarray) -> Dependence:
+    """The columns, of those marked, that depend on earlier ones: each leaves a pivot that is nothing but jitter."""
+    places = np.flatnonzero(among)
+    elimination = eliminate(gram[places][:, places])
+    factor, _, jitter = elimination
+    pivots, suspects = factor.diagonal(), np.flatnonzero(elimination.small_pivots)
+    if not len(suspects):
+        return Dependence(suspects, np.zeros((len(among), 0)))
+    combinations = solve_triangular(factor.T, np.eye(len(places))[:, suspects], lower=False) * pivots[suspects]
+    dependent = suspects[pivots[suspects] ** 2 < 2 * jitter * (combinations**2).sum(0)]
+    columns = places[dependent]
+    vectors = -regression_on_earlier(gram, columns, np.delete(places, dependent), JITTER**0.5).T
+    vectors[columns, np.arange(len(columns))] = 1
+    return Dependence(columns, vectors)
+
+
+def regression_on_earlier(gram: np.ndarray, targets: np.ndarray, sound: np.ndarray, least_share: float) -> np.ndarray:
+    """(targets, size): each target's least-squares coefficients on the `sound` columns before it.
+
+    One that explains less than `least_share` of the target's norm is taken for rounding, and made 0.
+    """
+    factor, scale, _ = eliminate(gram[np.ix_(sound, sound)], least_jitter=np.finfo(float).eps)
+    projections = solve_triangular(factor, gram[np.ix_(sound, targets)] * scale[:, None], lower=True)
+    shares = solve_triangular(factor.T, projections * (sound[:, None] < targets), lower=False)
+    shares[abs(shares) < least_share * np.sqrt(gram.diagonal()[targets])] = 0
+    coefficients = np.zeros((len(targets), len(gram)))
+    coefficients[:, sound] = shares.T * scale
+    return coefficients
+
+
+def telling_sample(rows: Rows, size: int) -> Rows | None:
+    """Independence within a sample proves it for all rows, and spares ordinary data a pass. None if none would pay."""
+    count = min(max(2000, 10 * size), rows.largest_sample)
+    return rows.sample(count) if count >= 4 * size and (count >= 1000 or rows.read_cost) else None
+
+
+def tempering_for(rows: Rows, squares: np.ndarray) -> np.ndarray | None:
+    """What the kernels need to shrink outlying rows, or None if a Gram matrix's diagonal `squares` shows none.
+
+    One huge value, such as a code of 99999999 for "unknown", drowns the other rows and makes columns look alike.
+    Shrinking rows changes no dependence.
+    """
+    limits = OUTLYING * ordinary_sizes(rows)
+    by_class = squares.reshape(-1, len(limits))
+    return np.diag(limits**-2.0) if (by_class > by_class[:, :1] * limits**2).any() else None

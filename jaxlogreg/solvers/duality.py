@@ -1,0 +1,52 @@
+"""The duality gap of a penalised fit: a bound on its distance from the optimum that no flat direction can hide.
+
+The residuals that a step predicts are a point of the dual problem. Were the step's quadratic model solved exactly,
+that point would be feasible, and the duality gap would be the decrease that the model predicts, which the stopping
+rule has already judged. What the step leaves of each coordinate's slope, its `excess`, makes the point infeasible.
+The functions here give what repairing that adds to the gap.
+"""
+
+import numpy as np
+
+from .objective import Objective, Point
+from .step import FLOAT32_TOLERANCE
+
+MATRIX_ROUNDING = 1e-14  # of a Hessian with a unit diagonal, with the jitter that factoring it may take
+FLATTEST_UNPENALISED = 1e-22  # of the diagonal: a flatter column is aliased
+L1_PROMISE, SMOOTH_PROMISE = 1e-6, 1e-8  # of the docs, relative to the objective
+
+
+def allowed_gap(objective: Objective, tolerance: float) -> float:
+    """Half of the promise, which leaves ample room for the stopping rule's own share."""
+    if tolerance > FLOAT32_TOLERANCE:
+        return np.inf  # a rough fit, which only starts another
+    return 0.5 * max(SMOOTH_PROMISE if objective.kinks is None else L1_PROMISE, 100 * tolerance)
+
+
+def rounding_in_slope(diagonal: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """The slope that a step may really leave, where a rounded matrix with this diagonal says that it leaves none."""
+    scale = np.sqrt(abs(diagonal))
+    return MATRIX_ROUNDING * scale * np.linalg.norm(scale * direction, axis=1, keepdims=True)
+
+
+def gap_of_penalised(objective: Objective, point: Point, excess: np.ndarray) -> np.ndarray:
+    """For each fit, from the coordinates that have a penalty. An elastic net takes the better of two repairs."""
+    ridge = objective.ridge
+    by_ridge = 0.5 * (excess**2 / np.where(ridge > 0, ridge, np.inf)).sum(1)  # the ridge's conjugate
+    if objective.kinks is None:
+        return by_ridge
+    # Residuals shrunk by this share are feasible. That costs the penalty to first order, and the loss to second.
+    lasso = objective.kinks.lasso
+    violation = (excess / np.where(lasso > 0, lasso, np.inf)).max(1)
+    share = violation / (1 + violation)
+    by_lasso = share * (lasso * abs(point.theta)).sum(1) + (excess * abs(point.theta) * (lasso > 0)).sum(1)
+    by_lasso += share**2 * point.value
+    return np.where(ridge.any(1) & lasso.any(1), np.minimum(by_ridge, by_lasso), by_ridge + by_lasso)
+
+
+def gap_of_bounded(objective: Objective, excess: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """For each fit, from unpenalised coordinates with bounds, whose columns nothing has made orthogonal."""
+    assert objective.kinks is not None
+    lasso, lower, upper = objective.kinks
+    counts = (np.isfinite(lower) | np.isfinite(upper)) & (lasso + objective.ridge == 0) & (diagonal > 0)
+    return 0.5 * (excess**2 / np.where(counts, FLATTEST_UNPENALISED * diagonal, np.inf)).sum(1)

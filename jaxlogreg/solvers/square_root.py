@@ -1,0 +1,129 @@
+"""Newton's method on a square root of the Hessian, for penalised columns that are too nearly dependent for the rest.
+
+A penalty belongs to the user's columns, so they cannot simply be replaced by orthogonal ones. Instead the sums are
+taken over orthogonal columns, and their Hessian's Cholesky factor is carried back. That loses half the digits that
+the Hessian itself would.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..rows.orthogonal import Basis
+from . import budget, proximal, step
+from .aliasing import find_aliasing
+from .curvature import smooth_columns
+from .dependence import eliminate, solve_triangular
+from .directions import Directions
+from .duality import SMOOTH_PROMISE
+from .minimise import Solution, minimise
+from .objective import Kinks, Objective, Point
+from .separation import against_first_class
+
+MOST_STEPS = 100
+TOLERANCE = 1e-13  # so close that the last steps have hardly any damping
+# Of the diagonal, times the root of the relative gap. A gradient's rounding shrinks with that root, and without this
+# curvature it would send the step along a flat direction to where the parameters' own rounding spoils the fit.
+DAMPING = 1e-21
+LEAST_DAMPING = 1e-30  # a root's own rounding, squared
+NOISE = 1e-13  # in the objective, whose parameters are rounded once more on the way to the orthogonal columns
+MATRICES = 4  # that a step holds at once
+
+
+def minimise_surely(
+    objective: Objective,
+    start: np.ndarray,
+    tolerance: float,
+    *,
+    cold: bool = False,
+    directions: Directions | None = None,
+    float32: bool = False,
+) -> Solution:
+    """`minimise`, and then the slower method here if that could not show that it reached the optimum."""
+    solution = minimise(objective, start, tolerance, cold=cold, directions=directions, float32=float32)
+    if solution.converged.all() or (objective.kinks is None and not objective.ridge.any()):
+        return solution
+    if MATRICES * len(start) * start.shape[1] ** 2 > budget.MOST_MATRIX_VALUES:
+        return solution
+    return _continue_with_roots(objective, solution)
+
+
+class Root:
+    """A quadratic model's matrix, as the R of which it is R'R."""
+
+    solves_before_entering = 3  # each gains six digits or more on the one before
+
+    def __init__(self, root: np.ndarray, damping: float) -> None:
+        norms = np.linalg.norm(root, axis=0)
+        self.scale = np.where(norms > 0, norms, 1)
+        self._root = np.vstack([root, np.diag(np.sqrt(damping) * self.scale)])
+
+    def solve(self, moving: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        scale = self.scale[moving]
+        upper = np.asarray(np.linalg.qr(self._root[:, moving] / scale, mode="r"))
+        return solve_triangular(upper, solve_triangular(upper.T, slope / scale, lower=True), lower=False) / scale
+
+    def times(self, moving: np.ndarray, change: np.ndarray) -> np.ndarray:
+        return self._root[:, moving] @ change @ self._root
+
+
+def _continue_with_roots(objective: Objective, solution: Solution) -> Solution:
+    basis = find_aliasing(objective.rows, objective.free.max(0), exact=True).basis
+    loss = replace(objective, rows=basis.applied_to(objective.rows), ridge=0 * objective.ridge, kinks=None)
+    to_working = basis.from_plain(np.eye(objective.free.shape[1])).T  # one class's plain parameters to working ones
+    unlimited = np.full((1, solution.theta.shape[1]), np.inf)
+    kinks = objective.kinks or Kinks(np.zeros_like(unlimited), -unlimited, unlimited)
+    free = np.tile(objective.free, objective.classes)
+
+    goal = step.Goal(TOLERANCE, 0.1 * SMOOTH_PROMISE, NOISE)
+    point, hessians = _evaluate(objective, loss, basis, to_working, solution.theta)
+    state, sweeps = step.init(point), 1
+    while True:
+        if state.moved.any():  # the fits that did not move keep their directions, whatever these say
+            last_gaps = state.gap / state.point.value if sweeps > 1 else np.ones(len(hessians))
+            dampings = np.maximum(DAMPING * np.sqrt(last_gaps), LEAST_DAMPING)
+            models = list(map(Root, _roots(objective, hessians, to_working), dampings))
+            direction, _ = proximal.newton_direction(state.point, models, kinks, free)
+            slope = proximal.predicted_change(state.point, direction, kinks)
+            state = step.aim(state, direction, slope, 0.5 * abs(slope), True, goal)
+        if state.status.all() or sweeps >= MOST_STEPS:
+            break
+        point, hessians = _evaluate(objective, loss, basis, to_working, step.trial(state))
+        hessians[~np.isfinite(hessians)] = 0  # from a wild trial, which is about to be refused
+        state, sweeps = step.receive(state, point, goal), sweeps + 1
+    converged = (state.status == step.CONVERGED) | (state.gap <= goal.promise * state.point.value)
+    theta = step.answer(state).clip(kinks.lower, kinks.upper)
+    return Solution(
+        theta, state.point.value, state.point.gradient, converged, solution.sweeps + sweeps, None, solution.directions
+    )
+
+
+def _evaluate(
+    objective: Objective, loss: Objective, basis: Basis, to_working: np.ndarray, theta: np.ndarray
+) -> tuple[Point, np.ndarray]:
+    """The objective at `theta`, and the loss's Hessians in the working columns."""
+    working, hessians = loss.evaluate(basis.from_plain(against_first_class(theta, objective.classes)), True)
+    assert hessians is not None
+    gradient = objective.unflatten(working.gradient)
+    if objective.classes > 1:  # the classes' sum is zero, but its rounding in a large column can outweigh the penalty
+        gradient[:, 0] = -gradient[:, 1:].sum(1)
+    return objective.with_penalty(theta, working.value, gradient @ to_working), hessians
+
+
+def _roots(objective: Objective, hessians: np.ndarray, to_working: np.ndarray) -> list[np.ndarray]:
+    """What `Full.matrix` gives, as roots."""
+    classes, size = objective.classes, len(to_working)
+    # Only differences from the first class curve the loss. Taking them exactly keeps that flatness exact.
+    contrasts = np.eye(1) if classes == 1 else np.eye(classes)[1:] - np.eye(classes)[0]
+    to_contrasts, first = np.kron(contrasts, to_working), 0 if classes == 1 else size
+    ridges = np.broadcast_to(objective.ridge, (len(hessians), classes * size))
+    frees = np.broadcast_to(np.tile(objective.free, classes), ridges.shape)
+    roots = []
+    for hessian, ridge, free in zip(hessians, ridges, frees):
+        factor, scale, _ = eliminate(hessian[first:, first:], least_jitter=np.finfo(float).eps)
+        parts = [factor.T / scale @ to_contrasts, np.diag(np.sqrt(ridge))[ridge > 0]]
+        if classes > 1:
+            levels = np.linalg.norm(parts[0][:, :size], axis=0) * smooth_columns(objective)
+            parts.append(np.tile(np.diag(levels), classes))
+        roots.append(np.vstack(parts) * free)
+    return roots

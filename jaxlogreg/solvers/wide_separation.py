@@ -1,0 +1,65 @@
+"""The separation that can be seen without a matrix: of all rows, or by one column or one reference level."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..rows.base import Block, add_up
+from ..rows.eager import MOST_VALUES
+from .objective import Objective
+from .separation import Separation, against_first_class, contests
+
+
+def find_wide_separation(
+    objective: Objective, theta: np.ndarray, among: np.ndarray, terms: Sequence[list[int]]
+) -> Separation | None:
+    """Look among the unpenalised columns `among` (1 + columns,). `terms` are the groups of columns that code levels."""
+    classes, rows = max(objective.classes, 2), objective.rows
+    open_terms = [term for term in terms if len(term) > 1 and among[0] and among[1:][term].all()]
+    parts = (_signed_counts(part, classes, open_terms) for table in rows.stored() for part in _slices(table))
+    positive, negative, members = rows.combine(add_up(parts))
+
+    # The fit itself proves complete separation if its unpenalised part gets every row right.
+    witness = against_first_class(theta, objective.classes) * np.tile(among, objective.classes)
+    (wins,), _ = contests(objective, witness)
+    if wins == members.sum() * (classes - 1):
+        signs = np.sign(witness[0]).astype(int)
+        return Separation(signs, signs != 0, np.flatnonzero(signs))
+
+    # A class's coefficient can rise for ever if the column is positive only in that class, and negative only outside.
+    in_use = (positive + negative).any(0) & np.append(among[1:], np.ones(len(open_terms), bool))
+    rises = in_use & (positive == positive.sum(0)) & (negative == 0)
+    falls = in_use & (negative == negative.sum(0)) & (positive == 0)
+    # Against the first class, whose fall is every other's rise.
+    rises, falls = rises[1:] | falls[0], falls[1:] | rises[0]
+
+    columns = len(rows.center)
+    up, down = (np.pad(each[:, :columns], ((0, 0), (1, 0))) for each in (rises, falls))
+    for index, term in enumerate(open_terms, columns):  # a reference level is the intercept less the term's columns
+        up[:, 0] |= rises[:, index]
+        down[:, 0] |= falls[:, index]
+        up[:, 1:][:, term] |= falls[:, index, None]
+        down[:, 1:][:, term] |= rises[:, index, None]
+    if not (up | down).any():
+        return None
+    first_class = np.zeros(theta.shape[1] - up.size, bool)
+    up, down = np.append(first_class, up), np.append(first_class, down)
+    return Separation(np.where(up, 1, np.where(down, -1, 0)), up & down, np.flatnonzero(up | down))
+
+
+def _slices(table: Block) -> list[Block]:
+    """Dense rows come a few at a time, since each comparison copies them."""
+    rows, columns = table.x.shape
+    step = max(1, MOST_VALUES // columns) if isinstance(table.x, np.ndarray) else rows
+    return [table.take(slice(start, start + step)) for start in range(0, rows, step)]
+
+
+def _signed_counts(table: Block, classes: int, terms: list[list[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Counts of each class's rows: with a positive value, with a negative one, and in all. References come last."""
+    y = table.y[0]
+    members = np.stack([y < 1, y > 0]) if classes == 2 else y == np.arange(classes)[:, None]
+    members = (members if table.weights is None else members & (table.weights[0] > 0)).astype(float)
+    references = np.reshape([1 - table.x[:, term].sum(1) for term in terms], (len(terms), len(y))).T
+    positive = np.hstack([members @ (table.x > 0), members @ (references > 0)])
+    negative = np.hstack([members @ (table.x < 0), members @ (references < 0)])
+    return positive, negative, members.sum(1)
