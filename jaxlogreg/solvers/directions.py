@@ -24,7 +24,8 @@ class Directions:
         self._history = History(fits * objective.ridge.shape[1])
         self._age = self._sweeps = self._own_sweeps = self._refusals = 0
         self._matrix = np.empty(0)  # for an objective with kinks: the curvature with its BFGS updates
-        self._last_step = self._slope_left = np.empty(0)  # the last direction; the model's slope at its end
+        self._last_step = np.empty(0)
+        self._landing = proximal.Landing(np.empty(0), np.empty(0))  # of that step, where it solved a model with kinks
         self._blind = False  # samples miss some column
 
     def begin(self, objective: Objective, hessian: np.ndarray | None) -> None:
@@ -118,10 +119,10 @@ class Directions:
         return direction, slope, np.maximum(gap, self._hidden_gap(point))
 
     def duality_gap(self, point: Point) -> np.ndarray:
-        """What that has beyond the gap that the last call, which was at `point`, estimated."""
+        """What the duality gap adds to the estimate of the last call, which must have been at `point`."""
         objective, curvature, kinks = self._objective, self.curvature, self._objective.kinks
         none = np.zeros(len(point.value))
-        if curvature is None or (kinks is None and not objective.ridge.any()):
+        if curvature is None or objective.basis is not None or (kinks is None and not objective.ridge.any()):
             return none
         if isinstance(curvature, Diagonal):  # no model was solved, so the dual point is the residuals as they are
             slope = point.gradient if kinks is None else proximal.stretch(point.theta, point.gradient, kinks).slope
@@ -131,7 +132,7 @@ class Directions:
         excess = duality.rounding_in_slope(curvature.diagonal, self._last_step) * self._free()
         if kinks is None:
             return duality.gap_of_penalised(objective, point, excess)
-        excess += abs(self._slope_left) * self._free()
+        excess += abs(proximal.stretch(*self._landing, kinks).slope) * self._free()
         bounded = duality.gap_of_bounded(objective, excess, curvature.diagonal)
         return duality.gap_of_penalised(objective, point, excess) + bounded
 
@@ -167,7 +168,8 @@ class Directions:
             return direction, proximal.predicted_change(point, direction, kinks), gap
         matrices = np.broadcast_to(self._matrix, (len(point.theta), *self._matrix.shape[1:]))
         models = [proximal.Matrix(matrix) for matrix in matrices]
-        direction, self._slope_left = proximal.newton_direction(point, models, kinks, self._free())
+        self._landing = proximal.newton_landing(point, models, kinks, self._free())
+        direction = self._landing.theta - point.theta
         slope = proximal.predicted_change(point, direction, kinks)
         return direction, slope, -0.5 * slope
 

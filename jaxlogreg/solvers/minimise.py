@@ -14,6 +14,7 @@ from .objective import NotFinite, Objective, Point
 
 MOST_NEWTON_STEPS = 1000
 PATIENCE = 200  # sweeps in which the objective must fall by more than rounding
+NEWTON_PATIENCE = 30  # steps between looks at the duality gap; an ordinary fit has ended by then
 MOST_SWEEPS = 20_000
 WARM_UP_SWEEPS = 12
 
@@ -75,6 +76,8 @@ def minimise(
                     state = state._replace(status=np.where(early, step.RUNNING, state.status))
             if state.status.all() or sweeps >= most_sweeps:
                 break
+            if directions.newton and sweeps % NEWTON_PATIENCE == 0 and not certified(state.point).all():
+                break  # the matrix cannot resolve these columns, so more of its steps would gain little
             if sweeps % PATIENCE == 0:
                 if (state.point.value >= earlier * (1 - 100 * goal.noise)).all():
                     break

@@ -17,7 +17,7 @@ MOST_PIVOTS = 300
 # Full sets of dummies, and classes that share a column, have many equally good solutions. These two keep rounding
 # from wandering among them. Larger values would leave more to the duality gap, and so to the slower method.
 TIE = 1e-9  # of the gradient: a smaller slope leaves a coordinate at its kink
-DAMPING = 1e-12  # of the diagonal
+DAMPING = 1e-14  # of the diagonal
 
 
 class Quadratic(Protocol):
@@ -50,6 +50,11 @@ class Matrix:
         return everywhere @ self._matrix
 
 
+class Landing(NamedTuple):
+    theta: np.ndarray
+    gradient: np.ndarray  # the quadratic model's, there
+
+
 class Stretch(NamedTuple):
     slope: np.ndarray  # of the whole objective along it; 0 where a kink holds the coordinate
     low: np.ndarray
@@ -72,14 +77,11 @@ def predicted_change(point: Point, direction: np.ndarray, kinks: Kinks) -> np.nd
     return (point.gradient * direction + kinks.lasso * (abs(point.theta + direction) - abs(point.theta))).sum(1)
 
 
-def newton_direction(
-    point: Point, models: Sequence[Quadratic], kinks: Kinks, free: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """To the exact minimum of each fit's quadratic model with its kinks; and the slope that is left there."""
+def newton_landing(point: Point, models: Sequence[Quadratic], kinks: Kinks, free: np.ndarray) -> Landing:
+    """The exact minimum of each fit's quadratic model with its kinks."""
     per_fit = (np.broadcast_to(each, point.theta.shape) for each in (point.theta, point.gradient * free, *kinks))
     minima = [_minimise_model(model, theta, g, Kinks(*rest)) for model, theta, g, *rest in zip(models, *per_fit)]
-    targets, gradients = map(np.array, zip(*minima))
-    return targets - point.theta, stretch(targets, gradients, kinks).slope
+    return Landing(*map(np.array, zip(*minima)))
 
 
 def _minimise_model(

@@ -83,7 +83,7 @@ def _continue_with_roots(objective: Objective, solution: Solution) -> Solution:
             last_gaps = state.gap / state.point.value if sweeps > 1 else np.ones(len(hessians))
             dampings = np.maximum(DAMPING * np.sqrt(last_gaps), LEAST_DAMPING)
             models = list(map(Root, _roots(objective, hessians, to_working), dampings))
-            direction, _ = proximal.newton_direction(state.point, models, kinks, free)
+            direction = proximal.newton_landing(state.point, models, kinks, free).theta - state.point.theta
             slope = proximal.predicted_change(state.point, direction, kinks)
             state = step.aim(state, direction, slope, 0.5 * abs(slope), True, goal)
         if state.status.all() or sweeps >= MOST_STEPS:

@@ -15,7 +15,7 @@ from .separation import PROOF_MARGIN, Proof, Separation, best_directions, contes
 
 CANCELLED = 1e-7  # of its terms: a smaller sum is zero
 ROUNDING_MARGIN = 1e-10  # where the squared margins add up to 1
-MOST_REFIT_PRODUCTS = 2e9  # in one Hessian of each refit, over all of them: more would prove more signs, in minutes
+MOST_REFIT_PRODUCTS = 3e8  # in one Hessian of each refit, over all of them: more would prove more signs, slowly
 BATCH_VALUES = 2**22
 
 

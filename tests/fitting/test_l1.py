@@ -110,7 +110,7 @@ def test_full_sets_of_dummies_take_few_sweeps_and_pivots(convert, classes, l1_ra
 
 def test_without_a_matrix_the_duality_gap_meets_the_promise(monkeypatch):
     monkeypatch.setattr(budget, "MOST_MATRIX_VALUES", 0)
-    monkeypatch.setattr(proximal, "newton_direction", lambda *_: pytest.fail("used a matrix"))
+    monkeypatch.setattr(proximal, "newton_landing", lambda *_: pytest.fail("used a matrix"))
     x, y = generated(400, 30)
     x[:, 1] = 1.0001 * x[:, 0]  # all of their coefficient belongs to the larger
     model = jl.fit(x, y, 2, 1, intercept=False)
