@@ -126,9 +126,9 @@ class Directions:
             return none
         if isinstance(curvature, Diagonal):  # no model was solved, so the dual point is the residuals as they are
             slope = point.gradient if kinks is None else proximal.stretch(point.theta, point.gradient, kinks).slope
-            if objective.ridge.any():
+            if kinks is None or objective.ridge.any():
                 return curvature.widest_gap(objective, slope)
-            return duality.gap_of_penalised(objective, point, abs(slope) * self._free())
+            return duality.gap_without_matrix(point, abs(slope) * self._free(), kinks.lasso)
         excess = duality.rounding_in_slope(curvature.diagonal, self._last_step) * self._free()
         if kinks is None:
             return duality.gap_of_penalised(objective, point, excess)

@@ -35,13 +35,26 @@ def gap_of_penalised(objective: Objective, point: Point, excess: np.ndarray) -> 
     by_ridge = 0.5 * (excess**2 / np.where(ridge > 0, ridge, np.inf)).sum(1)  # the ridge's conjugate
     if objective.kinks is None:
         return by_ridge
-    # Residuals shrunk by this share are feasible. That costs the penalty to first order, and the loss to second.
     lasso = objective.kinks.lasso
-    violation = (excess / np.where(lasso > 0, lasso, np.inf)).max(1)
-    share = violation / (1 + violation)
-    by_lasso = share * (lasso * abs(point.theta)).sum(1) + (excess * abs(point.theta) * (lasso > 0)).sum(1)
-    by_lasso += share**2 * point.value
+    by_lasso = _gap_of_lasso(point, excess, lasso, sparing=False)
     return np.where(ridge.any(1) & lasso.any(1), np.minimum(by_ridge, by_lasso), by_ridge + by_lasso)
+
+
+def gap_without_matrix(point: Point, excess: np.ndarray, lasso: np.ndarray) -> np.ndarray:
+    """For a lasso whose dual point is the residuals as they are, so that all of each slope is excess.
+
+    The strict gap charges the whole penalty for the worst coordinate, and closing it takes half as many sweeps again.
+    Here a nonzero coefficient answers only for itself, which holds if none is off by more than its own size.
+    """
+    return _gap_of_lasso(point, excess, lasso, sparing=True)
+
+
+def _gap_of_lasso(point: Point, excess: np.ndarray, lasso: np.ndarray, sparing: bool) -> np.ndarray:
+    """Residuals shrunk by the largest share are feasible. That costs the penalty to first order, the loss to second."""
+    violations = excess / np.where(lasso > 0, lasso, np.inf)
+    shares, penalties = violations / (1 + violations), lasso * abs(point.theta)
+    charged = (shares * (point.theta == 0) if sparing else shares).max(1)
+    return charged * penalties.sum(1) + (violations * penalties).sum(1) + shares.max(1) ** 2 * point.value
 
 
 def gap_of_bounded(objective: Objective, excess: np.ndarray, diagonal: np.ndarray) -> np.ndarray:

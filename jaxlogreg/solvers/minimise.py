@@ -17,6 +17,7 @@ PATIENCE = 200  # sweeps in which the objective must fall by more than rounding
 NEWTON_PATIENCE = 30  # steps between looks at the duality gap; an ordinary fit has ended by then
 MOST_SWEEPS = 20_000
 WARM_UP_SWEEPS = 12
+FLOAT32_RESUMPTIONS = 20  # sweeps for the duality gap alone; if rounding still holds it open, float64 takes over
 
 
 class Solution(NamedTuple):
@@ -58,6 +59,8 @@ def minimise(
         raise NotFinite
     state, sweeps, earlier = step.init(point), 1, point.value
 
+    resumptions = FLOAT32_RESUMPTIONS if dtype is np.float32 else most_sweeps
+
     def certified(point: Point) -> np.ndarray:
         return ~(directions.duality_gap(point) > allowed_gap(objective, tolerance) * point.value)
 
@@ -71,9 +74,10 @@ def minimise(
                 break
             if state.moved.any():
                 state = step.aim(state, *directions(state.point), directions.newton, goal)
-                if state.status.all() and isinstance(directions.curvature, Diagonal):  # more sweeps close its gap
-                    early = state.moved & ~certified(state.point)
-                    state = state._replace(status=np.where(early, step.RUNNING, state.status))
+            if state.status.all() and isinstance(directions.curvature, Diagonal) and resumptions:
+                resumptions -= 1  # more sweeps close a diagonal's duality gap
+                early = (state.status == step.CONVERGED) & ~certified(state.point)
+                state = state._replace(status=np.where(early, step.RUNNING, state.status))
             if state.status.all() or sweeps >= most_sweeps:
                 break
             if directions.newton and sweeps % NEWTON_PATIENCE == 0 and not certified(state.point).all():

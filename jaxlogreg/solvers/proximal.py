@@ -14,6 +14,7 @@ from .objective import Kinks, Point
 from .quasi_newton import History
 
 MOST_PIVOTS = 300
+OVERSHOOT = 1 + 1e-9  # so that a step aimed at a kink reaches it despite rounding
 # Full sets of dummies, and classes that share a column, have many equally good solutions. These two keep rounding
 # from wandering among them. Larger values would leave more to the duality gap, and so to the slower method.
 TIE = 1e-9  # of the gradient: a smaller slope leaves a coordinate at its kink
@@ -142,5 +143,9 @@ def projected_direction(
         uphill = (direction * slope).sum(1) > 0
         if not uphill.any():
             break
-        step[uphill] /= 2
+        # Halve the step, but not past its first kink: a coordinate that only ever nears one blocks every step.
+        cut = (point.theta + step < low) | (point.theta + step > high)
+        reach = np.divide(direction, step, out=np.ones_like(step), where=cut).min(1) * OVERSHOOT
+        shrink = np.where((reach > 0.5) & (reach < 1), reach, 0.5)
+        step[uphill] *= shrink[uphill, None]
     return direction, gap

@@ -57,10 +57,13 @@ class Root:
         norms = np.linalg.norm(root, axis=0)
         self.scale = np.where(norms > 0, norms, 1)
         self._root = np.vstack([root, np.diag(np.sqrt(damping) * self.scale)])
+        self._factored, self._upper = np.zeros(0, np.intp), np.zeros((0, 0))  # the last solve's, which the next refines
 
     def solve(self, moving: np.ndarray, slope: np.ndarray) -> np.ndarray:
         scale = self.scale[moving]
-        upper = np.asarray(np.linalg.qr(self._root[:, moving] / scale, mode="r"))
+        if not np.array_equal(moving, self._factored):
+            self._factored, self._upper = moving, np.asarray(np.linalg.qr(self._root[:, moving] / scale, mode="r"))
+        upper = self._upper
         return solve_triangular(upper, solve_triangular(upper.T, slope / scale, lower=True), lower=False) / scale
 
     def times(self, moving: np.ndarray, change: np.ndarray) -> np.ndarray:

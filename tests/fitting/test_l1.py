@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.special import entr, expit
+from scipy.optimize import minimize_scalar
 
 import jaxlogreg as jl
 from jaxlogreg.solvers import budget, proximal, square_root
@@ -108,14 +108,14 @@ def test_full_sets_of_dummies_take_few_sweeps_and_pivots(convert, classes, l1_ra
         assert kkt_violation(x, y, coef, intercept, alpha, l1_ratio) < 2e-3 * alpha
 
 
-def test_without_a_matrix_the_duality_gap_meets_the_promise(monkeypatch):
+@pytest.mark.parametrize("ratio", [1.01, 1.001, 1.0001])
+def test_without_a_matrix_near_twins_do_not_hide_the_gap(ratio, monkeypatch):
     monkeypatch.setattr(budget, "MOST_MATRIX_VALUES", 0)
     monkeypatch.setattr(proximal, "newton_landing", lambda *_: pytest.fail("used a matrix"))
-    x, y = generated(400, 30)
-    x[:, 1] = 1.0001 * x[:, 0]  # all of their coefficient belongs to the larger
-    model = jl.fit(x, y, 2, 1, intercept=False)
-    residual = expit(x @ model.coef) - y
-    p = y + residual * min(1, 2 / abs(residual @ x).max())
-    primal, dual = objective(x, y, model.coef, 0) + 2 * abs(model.coef).sum(), (entr(p) + entr(1 - p)).sum()
+    x, y = generated(400, 1, strength=10)
+    model = jl.fit(np.hstack([x, ratio * x]), y, 10, 1, intercept=False)
+    # The larger twin does the same for less penalty, so the optimum uses it alone.
+    best = minimize_scalar(lambda coef: objective(ratio * x, y, np.array([coef]), 0) + 10 * abs(coef))
     assert model.converged
-    assert primal - dual < 1e-6 * primal
+    assert abs(best.x) > 0.1
+    assert objective(np.hstack([x, ratio * x]), y, model.coef, 0) + 10 * abs(model.coef).sum() < best.fun * (1 + 1e-6)
