@@ -6,8 +6,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import duckdb
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
 from . import workloads
 from .inference import need
@@ -43,11 +44,11 @@ def command_line(name, rows, target) -> Result:
     need("statsmodels", "glum")
     x, y = workloads.dense(rows, 8, "raw")
     table = {f"v{index}": column.round(3) for index, column in enumerate(x.T)}
-    table |= {"code": np.random.default_rng(0).integers(0, 5, rows), "y": y}
+    regions = np.array(["north", "south", "east", "west", "centre"])
+    table |= {"region": regions[np.random.default_rng(0).integers(0, 5, rows)], "y": y}
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "data.csv")
-        regions = "['north', 'south', 'east', 'west', 'centre'][code + 1] AS region"
-        duckdb.connect().register("t", table).sql(f"SELECT * EXCLUDE (code, y), {regions}, y FROM t").write_csv(path)
+        csv.write_csv(pa.table(table), path, csv.WriteOptions(quoting_style="none"))
         scripts = {"statsmodels": STATSMODELS, "glum": GLUM, "scikit-learn (no errors or scores)": SKLEARN}
         rivals = {f"pandas and {peer}": python("-c", READ + script, path) for peer, script in scripts.items()}
         note = f"{Path(path).stat().st_size / 1e6:.3g} MB"

@@ -6,18 +6,18 @@ Names load on first use, so importing the package is instant and starts no backe
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .runtime import forks  # its hooks must be in place before the first fork
+
 if TYPE_CHECKING:
     from .core import Params, accuracy, classify, forward, gradient, log_loss, sigmoid
-    from .data.files.dataset import read_xy
-    from .data.files.table import read_table
+    from .data.files.reading import read_table, read_xy
     from .display.summary import Summary, lr_test
     from .estimators import LogisticRegression, LogisticRegressionCV
     from .fitting.differentiable import solve
     from .fitting.fit import fit, fit_formula, fit_stream
     from .fitting.many import Bootstrap, Fits, bootstrap, fit_many
     from .fitting.paths import Path, fit_path
-    from .model.model import Model
-    from .model.storage import load
+    from .model.model import Model, load
     from .runtime.errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
     from .training import Run, train
 
@@ -28,12 +28,10 @@ _MODULES = {
     "fitting.differentiable": ["solve"],
     "fitting.fit": ["fit", "fit_formula", "fit_stream"],
     "fitting.many": ["Bootstrap", "Fits", "bootstrap", "fit_many"],
-    "model.model": ["Model"],
+    "model.model": ["Model", "load"],
     "fitting.paths": ["Path", "fit_path"],
     "display.summary": ["Summary", "lr_test"],
-    "model.storage": ["load"],
-    "data.files.dataset": ["read_xy"],
-    "data.files.table": ["read_table"],
+    "data.files.reading": ["read_table", "read_xy"],
     "training": ["Run", "train"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}

@@ -77,7 +77,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) == 2:
             coef, intercept = coef.ravel(), intercept.reshape(())
         same = np.array_equal(coef, self.model_.coef) and np.array_equal(intercept, self.model_.intercept)
-        return self.model_ if same else replace(self.model_, coef=coef, intercept=intercept, classes=self.classes_)
+        if same and self.model_.statistics.aliased_combinations is None:
+            return self.model_
+        # scikit-learn's tools need a number for every row, so an aliased column simply has the coefficient 0.
+        statistics = replace(self.model_.statistics, aliased_combinations=None)
+        return replace(self.model_, coef=coef, intercept=intercept, classes=self.classes_, statistics=statistics)
 
     def decision_function(self, X: Any) -> np.ndarray:
         X = self._checked(X)

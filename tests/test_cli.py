@@ -1,19 +1,23 @@
 import io
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.datasets import dump_svmlight_file
 
 import jaxlogreg as jl
 from jaxlogreg.cli import main
-from jaxlogreg.data.files import delimited
-from tests.oracle import generated
+from jaxlogreg.data.files import scan
+from tests.conftest import ROOT
+from tests.oracle import T_ESTIMATE, TX, TY, generated
 from tests.r_results import R
 
 X, Y = generated(5000, 2)
@@ -60,7 +64,7 @@ def column(result, name):
     ],
 )
 def test_options_reach_the_library(flags, options, stream, run, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_VALUES", 1)
+    monkeypatch.setattr(scan, "BLOCK_CHARACTERS", 100_000)
     result, notes = run("fit", "data.csv", "--json", stream, *flags)
     table = jl.fit(FRAME, "y", **options).summary().table
     assert "last column, 'y'" in notes
@@ -252,3 +256,109 @@ def test_columns_without_names_cannot_shift(run):
     FRAME[["b", "w"]].to_csv("short.csv", index=False, header=False)
     run("fit", "bare.csv", "--target", "x0", "--drop", "x2", "--save", "model")
     assert "training file had 3" in run("predict", "model", "short.csv", code=1)[1]
+
+
+T_ROWS = "".join(f"{dose:g},{label}\n" for dose, label in zip(TX[:, 0], TY))
+
+
+def predictions(run, *arguments):
+    return pd.read_csv(io.StringIO(run("predict", *arguments)[0]), skip_blank_lines=False)
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_every_record_is_accounted_for(stream, run, tmp_path):
+    rows = T_ROWS.replace("\n", ",1\n")
+    (tmp_path / "t.csv").write_text(f'Trial\n"Dose\n(mg)",y,w\nmg,,\n{rows}\n,,\nNA,1,1\n1,1,0\n')
+    flags = ["--target", "y", "--weights", "w", "--skip", 4, stream]
+    result, notes = run("fit", "t.csv", "--json", "--save", "model", *flags)
+    assert [result[key] for key in ("records", "rows", "dropped", "weightless", "skipped")] == [14, 8, 1, 1, 4]
+    assert "Of 14 records, 10 are rows and 4 were skipped (title: 1, blank: 2, --skip: 1)" in notes
+    assert_allclose(column(result, "estimate"), T_ESTIMATE)
+    expected = [*np.repeat([0.25, 0.75], 4), np.nan, np.nan, 0.75]
+    assert_allclose(predictions(run, "model", "t.csv", "--skip", 4, stream).p_1, expected)
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_doses_that_count_up_and_their_totals(stream, run, tmp_path):
+    frame = pd.DataFrame({"dose": range(25), "dead": np.arange(25) * 3 // 4, "n": 20})
+    frame.to_csv("doses.csv", index=False)
+    result, _ = run("fit", "doses.csv", "--trials", "n", "--json", stream)
+    theirs = sm.GLM(np.c_[frame.dead, 20 - frame.dead], sm.add_constant(frame.dose), sm.families.Binomial()).fit()
+    assert_allclose(column(result, "estimate"), theirs.params, rtol=1e-6)
+    pd.concat([frame, frame.sum().to_frame().T]).to_csv("doses.csv", index=False)
+    assert "line 27 holds the totals" in run("fit", "doses.csv", "--trials", "n", stream, code=1)[1]
+
+
+def test_a_model_remembers_how_its_file_was_read(run, tmp_path):
+    rows = "".join(f"{['85.000', '90.000'][int(dose)]}\t{label}\n" for dose, label in zip(TX[:, 0], TY))
+    (tmp_path / "t.tsv").write_text("Größe\ty\n" + rows, "cp1252")
+    run("fit", "t.tsv", "--decimal", ",", "--encoding", "cp1252", "--save", "model")
+    for content in ("Größe\ty\n85.000\t0\n", "Größe\n85.000\n", "Größe,y\n85000.0,0\n"):
+        (tmp_path / "new").write_text(content, "cp1252")
+        assert_allclose(predictions(run, "model", "new").p_1, [0.25])
+    (tmp_path / "new").write_text("Größe,y\n85.000,0\n", "cp1252")
+    assert "--decimal" in run("predict", "model", "new", code=1)[1]
+    (tmp_path / "new").write_text("Größe,y\n85%,0\n", "cp1252")
+    assert "in training it was plain numbers" in run("predict", "model", "new", code=1)[1]
+
+
+def test_a_level_called_na_is_predicted(run, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + T_ROWS.replace("0,", "EU,").replace("1,", "NA,"))
+    run("fit", "t.csv", "--categories", "x", "--save", "model")
+    assert_allclose(predictions(run, "model", "t.csv").p_1, np.repeat([0.25, 0.75], 4))
+
+
+def test_a_stored_index_is_no_column(run):
+    FRAME[["b", "y"]].sort_values("y").reset_index(drop=True).sample(frac=0.8, random_state=0).to_parquet(
+        "data.parquet"
+    )
+    result, _ = run("fit", "data.parquet", "--json")
+    assert (result["target"], column(result, "term")) == ("y", ["Intercept", "b"])
+
+
+def test_zero_based_libsvm_from_a_model_fitted_in_python(run):
+    dump_svmlight_file(X, Y, "train", zero_based=True)
+    dump_svmlight_file(X[:50] * [0, 1], Y[:50], "test", zero_based=True)
+    model = jl.fit(X, Y)
+    model.save("of_arrays")
+    jl.fit(*jl.read_xy("train")).save("of_file")
+    assert_allclose(predictions(run, "of_arrays", "train").p_1, model.predict_proba(X)[:, 1])
+    assert "--first-index" in run("predict", "of_arrays", "test", code=1)[1]
+    for arguments in (["of_file", "test"], ["of_arrays", "test", "--first-index", 0]):
+        assert_allclose(predictions(run, *arguments).p_1, model.predict_proba(X[:50] * [0, 1])[:, 1])
+
+
+def test_rows_outside_the_fit_may_have_levels_of_their_own(run):
+    frame = FRAME[["b", "g", "y"]][:300].copy()
+    frame.loc[0, ["g", "y"]] = "alone", None
+    frame.to_csv("data.csv", index=False)
+    assert run("fit", "data.csv", "--json")[0]["dropped"] == 1
+    frame.assign(g=[f"rare{n}" if n < 9 else g for n, g in enumerate(frame.g)]).to_csv("data.csv", index=False)
+    _, notes = run("fit", "data.csv", "--formula", "y ~ g + bs(b, df=4)", "--alpha", 1, "--holdout", 0.5)
+    assert "held-out row(s) have a level or value that the other rows lack" in notes
+
+
+def test_a_formula_may_subtract_a_column(run):
+    assert "w" not in column(run("fit", "data.csv", "--formula", "y ~ . - w", "--json")[0], "term")
+
+
+def test_no_repeated_option_is_dropped(run, real_data, capfd):
+    flags = ["--formula", "union ~ married + lwage + educ", "--cluster", "nr", "--cluster", "year", "--json"]
+    result, _ = run("fit", real_data / "wagepan.csv", *flags)
+    assert_allclose(column(result, "std_error"), R["wagepan_two_way_clusters"]["std_error"], rtol=1e-6)
+    with pytest.raises(SystemExit):
+        main(["fit", "data.csv", "--weights", "w", "--weights", "b"])
+    assert "--weights is given twice" in capfd.readouterr()[1]
+
+
+def test_a_narrow_terminal_encoding_and_a_full_disk(run, tmp_path):
+    (tmp_path / "t.csv").write_text("Δx,y\n" + T_ROWS, "utf-8")
+    command = [sys.executable, "-m", "jaxlogreg", "fit", "t.csv", "--target", "y", "--save", "model"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252", "PYTHONPATH": str(ROOT)}
+    assert b"\\u0394x" in subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    if Path("/dev/full").exists():
+        for each in (command, [*command[:3], "predict", "model", "t.csv"]):
+            with Path("/dev/full").open("wb") as full:
+                done = subprocess.run(each, env=environment, stdout=full, stderr=subprocess.PIPE, text=True)
+            assert (done.returncode, done.stderr.splitlines()[-1][:17]) == (1, "jaxlogreg: error:")
+            assert "Traceback" not in done.stderr

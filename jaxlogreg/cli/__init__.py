@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; notes, progress and errors to standard error."""
 
+import io
 import os
 import sys
 import warnings
@@ -14,7 +15,14 @@ def note(text: object) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def _discard_output() -> None:
+    """Or else Python would try again, as it exits, to write what is left."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal's encoding lacks is spelled out
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = parser().parse_args(arguments)
     try:
         from ..rows.memory import one_off
@@ -25,11 +33,15 @@ def main(arguments: list[str] | None = None) -> int:
             import_module(f".{args.command}", __name__).run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 141
     except (ValueError, OSError, MemoryError) as error:
         hint = "Out of memory. Try --stream, or fewer columns." if isinstance(error, MemoryError) else error
         note(f"jaxlogreg: error: {hint}")
+        try:
+            sys.stdout.flush()
+        except OSError:  # the disk is full
+            _discard_output()
         return 1
     except KeyboardInterrupt:
         return 130

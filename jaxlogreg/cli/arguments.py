@@ -4,8 +4,27 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
+MOST_SKIPPED = 100_000  # lines in one range
+
+
+class _Once(argparse.Action):
+    """argparse would keep the last of a repeated option, and drop the others in silence."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option: str | None = None
+    ) -> None:
+        given = vars(namespace).setdefault("given", set())
+        if self.dest in given and getattr(namespace, self.dest) != values:
+            parser.error(f"{option} is given twice, but takes one value")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
@@ -18,6 +37,13 @@ def _separator(text: str) -> str:
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
 
 
+def _lines(text: str) -> range:
+    first, _, last = text.partition("-")
+    if not (first.isdecimal() and (last or first).isdecimal() and 0 <= int(last or first) - int(first) < MOST_SKIPPED):
+        raise argparse.ArgumentTypeError(f"give a line such as 2, or up to {MOST_SKIPPED:,} such as 1-3; got {text!r}")
+    return range(int(first), int(last or first) + 1)
+
+
 def _add_reading(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "file", metavar="FILE", type=Path, help="CSV, TSV, whitespace table, Parquet or LIBSVM; may be .gz"
@@ -27,7 +53,17 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     group.add_argument("--separator", metavar="CHAR", type=_separator, help="a character, tab or space")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
     group.add_argument("--decimal", metavar="MARK", help="the decimal mark, . or ,")
-    group.add_argument("--encoding", default="utf-8", help="default: utf-8")
+    group.add_argument("--encoding", help="default: utf-8")
+    group.add_argument(
+        "--skip",
+        metavar="LINES",
+        type=_lines,
+        action="extend",
+        default=[],
+        help="leave out a line, or a range such as 1-3; may be repeated",
+    )
+    group.add_argument("--keep-totals", action="store_true", help="a row that is the sum of the others is data")
+    group.add_argument("--first-index", type=int, choices=[0, 1], help="where a LIBSVM file's columns start")
     _repeatable(group, "--missing", "WORD", "a word that means missing, besides blank, ?, NA and the like")
     _repeatable(group, "--categories", "COLUMN", "read this column as categories, exactly as written")
     group.add_argument(
@@ -53,7 +89,7 @@ def parser() -> argparse.ArgumentParser:
     group.add_argument("--survey-weights", metavar="COLUMN", help="sampling weights, with sandwich errors")
     group.add_argument("--trials", metavar="COLUMN", help="numbers of trials; the label then counts successes")
     group.add_argument("--offset", metavar="COLUMN", help="added to each row's logit")
-    group.add_argument("--cluster", metavar="COLUMN", help="for clustered errors; also keeps clusters whole in splits")
+    _repeatable(group, "--cluster", "COLUMN", "for clustered errors, and to keep clusters whole in splits")
 
     group = fit.add_argument_group("model")
     group.add_argument(
@@ -70,7 +106,7 @@ def parser() -> argparse.ArgumentParser:
     group.add_argument(
         "--cov", choices=["model", "HC0", "HC1", "HC2", "HC3", "none"], default="model", help="covariance"
     )
-    group.add_argument("--intervals", choices=["wald", "profile"], default="wald", help="default: wald")
+    group.add_argument("--intervals", choices=["wald", "profile"], help="default: wald, or profile with --firth")
     group.add_argument("--level", type=float, help="of the intervals; default: 0.95")
     group.add_argument("--term-tests", action="store_true", help="a likelihood-ratio test of each whole term")
 

@@ -1,14 +1,22 @@
 """What both commands need."""
 
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 
-from ..data.files.table import ReadOptions
+from ..data.files.options import ReadOptions
 
 
 def read_options(args: Namespace) -> ReadOptions:
     return ReadOptions(**{each.name: getattr(args, each.name) for each in fields(ReadOptions)})
+
+
+def skipped_records(rows: int, skipped: Mapping[str, int]) -> list[str]:
+    """A note that accounts for the records that are not rows."""
+    causes = ", ".join(f"{cause}: {count:,}" for cause, count in skipped.items())
+    total = sum(skipped.values())
+    return [f"Of {rows + total:,} records, {rows:,} are rows and {total:,} were skipped ({causes})."] if total else []
 
 
 def check_destination(path: Path | None, *inputs: Path) -> None:

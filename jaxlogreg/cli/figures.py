@@ -11,6 +11,7 @@ from .. import plots
 from ..data.files.dataset import Dataset
 from ..fitting.paths import fit_path
 from ..model.model import Model
+from ..plots.diagnostics import has_two_numbers
 from .fit import labels_of, rows_of
 from .scores import Scores
 
@@ -30,11 +31,11 @@ def write_figures(
         "roc": partial(scored, plots.roc),
         "calibration": partial(scored, plots.calibration),
     }
-    if list(model.encoding.variables.values()) == [None, None] and not args.trials and dataset.names is None:
-        x, y, _ = next(dataset.chunks())
-        drawings["decision_boundary"] = partial(plots.decision_boundary, model, x, labels_of(x, y, args))
+    if has_two_numbers(model) and not args.trials and dataset.names is None:
+        chunk = next(dataset.chunks())
+        drawings["decision_boundary"] = partial(plots.decision_boundary, model, chunk.x, labels_of(chunk, dataset))
     if (alpha := model.statistics.alpha) and not dataset.streamed:
-        x, y, per_row = rows_of(dataset, args)
+        x, y, per_row = rows_of(dataset)
         factors = [per_row.pop(role) for role in ("weights", "survey_weights") if role in per_row]
         path = fit_path(
             x,

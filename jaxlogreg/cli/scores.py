@@ -4,22 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import as_coded, as_column
-from ..data.files.cells import label_key
+from ..data.columns import MISSING, UNKNOWN, Column, as_coded
+from ..data.files.spellings import label_key
 from ..model.model import Model
 
 KEPT_VALUES = 2**24  # probabilities kept for the AUC and the figures; past this they are an even sample
 
 
-def class_codes(y: Any, model: Model) -> np.ndarray:
-    """Each label's place among the model's classes: -1 where missing, -2 where unknown."""
-    labels, classes = as_coded(as_column(y, "the label")), model.classes.tolist()
+def class_codes(y: Column, model: Model) -> np.ndarray:
+    """Each label's place among the model's classes, or `MISSING` or `UNKNOWN`."""
+    labels, classes = as_coded(y), model.classes.tolist()
     places: dict[Any, int] = {label_key(label): index for index, label in enumerate(classes)}
     if set(classes) in ({-1, 1}, {0, 1}):  # LIBSVM files write the negative class either way
         places |= dict.fromkeys((-1, 0), 1 - classes.index(1))
     places |= {label: index for index, label in enumerate(classes)}
-    table = [places.get(level, places.get(label_key(level), -2)) for level in labels.levels.tolist()]
-    return np.array([*table, -1], np.int16)[labels.codes.view(np.int8) if labels.codes.dtype == bool else labels.codes]
+    table = [places.get(level, places.get(label_key(level), UNKNOWN)) for level in labels.levels.tolist()]
+    return labels.looked_up(np.array(table, np.int16), MISSING)
 
 
 class Scores:
@@ -41,6 +41,13 @@ class Scores:
         self._kept.append(self._thinned((p, codes, weights), self._share))
         while sum(part[0].size for part in self._kept) > KEPT_VALUES:
             self._kept, self._share = [self._thinned(part, 0.5) for part in self._kept], self._share / 2
+
+    def add_counts(self, p: np.ndarray, successes: np.ndarray, trials: np.ndarray, weights: np.ndarray | None) -> None:
+        """Each row stands for its failures and its successes."""
+        rows, weights = self.rows, np.ones(len(p)) if weights is None else weights
+        for code, counts in enumerate((trials - successes, successes)):
+            self.add(p, np.full(len(p), code), np.where(np.isnan(trials), 0, counts * weights))
+        self.rows = rows + int(np.sum((trials * weights > 0) & ~np.isnan(successes + p[:, 0])))
 
     def _thinned(self, part: tuple[np.ndarray, ...], share: float) -> tuple[np.ndarray, ...]:
         chosen = np.s_[:] if share == 1 else self._random.random(len(part[0])) < share

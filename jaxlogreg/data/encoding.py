@@ -1,22 +1,23 @@
 """How the user's columns become the model's, remembered so that prediction does the same."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..runtime.checks import as_numbers, check_finite, check_matrix, float_type, is_sparse, one_per_row
+from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse, one_per_row
 from ..runtime.errors import listed
-from ..runtime.limits import MOST_ENCODED_COLUMNS, check_limit
-from ..runtime.threads import cores, in_parallel
-from .columns import Coded, Frame, as_coded, as_column, by_name, check_same_order, is_frame, library_of, missing
-from .files.layout import NUMBER
-
-ROWS_FOR_A_THREAD = 100_000
-
-Variables = dict[str, list[Any] | None]  # each input column's levels, or None for numbers
+from .columns import Coded, Column, Frame, Kind, as_values, missing, none_of, take_rows
+from .design import design_matrix
+from .files.options import FIRST_INDEX
+from .files.spellings import NUMBER
+from .formulas.expressions import FUNCTIONS, TRANSFORMS, Expression
+from .frames import as_column, by_name, check_same_order, is_frame
+from .gaps import gaps_of_terms, required_gaps
+from .terms import Coding, Factor, Product, Term, Variable, coded_as
 
 
 def as_matrix(x: Any) -> Any:
@@ -31,196 +32,241 @@ def as_matrix(x: Any) -> Any:
     return x
 
 
-def stays_sparse(columns: float, values_per_row: float) -> bool:
-    return columns > 50 and columns > 10 * values_per_row
-
-
-def check_width(columns: float) -> None:
-    remedy = "Leave out identifiers and free text, or group rare levels."
-    check_limit(columns, MOST_ENCODED_COLUMNS, "columns after encoding", remedy)
-
-
-class Encoding:
+class Encoding(ABC):
     """`names` are the model's columns, and `terms` groups their positions by what they encode."""
 
-    variables: Variables
-    names: list[str]
-    terms: dict[str, list[int]]
     intercept: bool
 
     @property
-    def width(self) -> int:
-        return len(self.names)
+    @abstractmethod
+    def width(self) -> int: ...
 
-    def matrix(self, frame: Frame) -> Any:
-        """The model's columns, from aligned columns with nothing missing."""
-        raise NotImplementedError
+    @property
+    @abstractmethod
+    def names(self) -> list[str]: ...
 
-    def check_finite(self, x: Any, rows: Any = None) -> None:
-        check_finite(x, "x", None if isinstance(self, Positional) else self.names, rows)
+    @property
+    @abstractmethod
+    def variables(self) -> Mapping[str, Variable]: ...
 
-    def has_steps(self, name: str) -> bool:
-        """Whether some column jumps as this numeric variable changes."""
-        return False
+    @property
+    @abstractmethod
+    def terms(self) -> dict[str, list[int]]: ...
 
-    def check_storable(self) -> None:
-        """Raise if saving this, or using it once loaded, would take running code."""
+    @abstractmethod
+    def encode(self, data: Any, lenient: bool = False) -> tuple[Any, np.ndarray | None]:
+        """The model's columns for the complete rows of `data`, and which those are, or None for all.
 
-    def selected(self, data: Any) -> Frame:
-        """The variables of `data`, matched by name."""
-        given = by_name(data)
-        absent = [name for name in self.variables if name not in given]
-        if absent:
-            raise ValueError(f"The data lacks the column {listed(absent)}; it has {listed(given)}.")
-        columns = {name: as_column(given[name], f"Column {name!r}") for name in self.variables}
-        if isinstance(data, Mapping):
-            check_same_order({name: given[name] for name in self.variables})
-            rows = max((len(each) for each in columns.values() if getattr(each, "ndim", 1)), default=1)
-            for name, column in columns.items():
-                one_per_row(column.codes if isinstance(column, Coded) else column, f"Column {name!r}", rows)
-        return columns
+        If `lenient`, a row with a level or a value that training never covered is incomplete, and not an error.
+        """
 
-    def aligned(self, data: Any, rows: np.ndarray | None = None) -> Frame:
-        """The variables of `data`, or of some of its rows, coded as in training."""
-        frame = {name: column if rows is None else column[rows] for name, column in self.selected(data).items()}
-        return {name: _aligned(frame[name], name, levels) for name, levels in self.variables.items()}
+    @abstractmethod
+    def check_finite(self, x: Any, rows: Any = None) -> None: ...
 
-    def encode(self, data: Any) -> tuple[Any, np.ndarray | None]:
-        """The model's columns for the complete rows of `data`, and which those are, or None for all."""
-        if not is_frame(data):
-            return self.from_array(data), None
-        frame = self.selected(data)
-        if not frame:
-            return np.empty((len(next(iter(by_name(data).values()), data)), 0)), None
-        complete = ~reduce(np.logical_or, map(missing, frame.values()))
-        rows = None if complete.all() else complete
-        return self.matrix(self.aligned(frame, rows)), rows
+    @property
+    def by_name(self) -> bool:
+        """Whether a frame's columns are matched by their names, and not by position."""
+        return True
 
-    def from_array(self, data: Any) -> Any:
-        if not isinstance(self, Positional) and list(self.names) != list(self.variables):
-            raise ValueError(
-                f"This model encodes its columns by name; pass a data frame with {listed(self.variables)}."
-            )
-        x = as_matrix(data)
-        self.check_takes_array(x)
-        return x
+    @property
+    @abstractmethod
+    def as_terms(self) -> "Named":
+        """The same encoding, spelled out as factors and terms."""
 
-    def check_takes_array(self, x: Any) -> None:
+    def terms_containing(self, name: str) -> list[str]:
+        """The other terms that have all of this one's factors."""
+        return []
+
+    def check_width_of(self, x: Any) -> None:
         if x.shape[1] != self.width:
             raise ValueError(f"x has {x.shape[1]} columns, but the model has {self.width}.")
 
 
-def _aligned(column: Any, name: str, levels: list[Any] | None) -> Any:
-    if levels is None:
-        if isinstance(column, Coded) and column.levels.dtype.kind == "O" and (column.codes >= 0).any():
-            word = min(column.levels, key=lambda level: NUMBER.fullmatch(str(level)) is not None)
-            raise ValueError(
-                f"Column {name!r} held numbers in training but holds text here, such as {word!r}. "
-                "Convert it to numbers, or read the file with jaxlogreg.read_table."
-            )
-        return np.append(column.levels, np.nan)[column.codes].astype(float) if isinstance(column, Coded) else column
-    column = as_coded(column)
-    codes = column.recoded(levels)
-    if (codes == -2).any():
-        unseen = column.levels[np.unique(column.codes[codes == -2]).astype(np.intp)]
-        raise ValueError(
-            f"Column {name!r} has the level {listed(unseen)} in {(codes == -2).sum():,} row(s), which training never "
-            f"saw; it saw {listed(levels)}. Recode those rows or refit with them. For blank predictions there, make it "
-            "missing (--missing on the command line, where --ignore-case also forgives capitals)."
-        )
-    return Coded(codes.astype(np.intp, copy=False), np.fromiter(levels, object))
-
-
 @dataclass(frozen=True)
-class Positional(Encoding):
-    """A bare array's columns, taken in order."""
+class Numbers(Encoding):
+    """A matrix's columns as they are. If they have `labels`, a frame's columns are matched to those."""
 
     count: int
     intercept: bool
+    labels: Sequence[str] | None = None
+    first_index: int | None = None  # where they came from a LIBSVM file
 
     @property
     def width(self) -> int:
         return self.count
 
     @cached_property
-    def names(self) -> list[str]:  # type: ignore[override]
-        return [f"x{index}" for index in range(self.count)]
+    def names(self) -> list[str]:
+        return [f"x{index}" for index in range(self.count)] if self.labels is None else list(self.labels)
 
     @cached_property
-    def variables(self) -> Variables:  # type: ignore[override]
-        return dict.fromkeys(self.names)
+    def variables(self) -> Mapping[str, Variable]:
+        return dict.fromkeys(self.names, Variable())
 
     @cached_property
-    def terms(self) -> dict[str, list[int]]:  # type: ignore[override]
+    def terms(self) -> dict[str, list[int]]:
         return {name: [index] for index, name in enumerate(self.names)}
 
-    def encode(self, data: Any) -> tuple[Any, None]:
-        return self.from_array(data), None
+    @property
+    def by_name(self) -> bool:
+        return self.labels is not None
+
+    @cached_property
+    def as_terms(self) -> "Named":
+        factors = {name: Factor(Expression.of_column(name)) for name in self.names}
+        terms = [Term(name, (name,), (Product((Coding(name),)),)) for name in self.names]
+        return Named(self.variables, factors, terms, self.names, self.intercept)
+
+    def encode(self, data: Any, lenient: bool = False) -> tuple[Any, np.ndarray | None]:
+        if self.by_name and is_frame(data):
+            return self.as_terms.encode(data)
+        if isinstance(data, Mapping) and is_frame(data):
+            raise ValueError("This model was fitted to an array, so its columns have no names. Pass an array.")
+        x = as_matrix(data)
+        if self.first_index is not None and (first := getattr(data, FIRST_INDEX, None)) is not None:
+            from .files.libsvm import as_model_columns
+
+            x = as_model_columns(x, first, self.count, self.first_index)
+        self.check_width_of(x)
+        return x, None
+
+    def check_finite(self, x: Any, rows: Any = None) -> None:
+        check_finite(x, "x", self.labels, rows)
 
 
 @dataclass(frozen=True)
-class Dummies(Encoding):
-    """Numbers as they are, and a 0/1 column for each level of a category but its first."""
+class Named(Encoding):
+    """A frame's columns, matched by name, through the terms of a formula or a term for each."""
 
-    variables: Variables
+    inputs: Mapping[str, Variable]
+    factors: Mapping[str, Factor]
+    coded_terms: Sequence[Term]
+    column_names: list[str]
     intercept: bool
 
-    def _coded_levels(self) -> Iterable[tuple[str, list[Any] | None, int]]:
-        """With no intercept, the first category keeps its first level to stand in for one."""
-        skipped = int(self.intercept)
-        for name, levels in self.variables.items():
-            yield name, levels, skipped
-            skipped |= levels is not None
+    @property
+    def width(self) -> int:
+        return len(self.column_names)
+
+    @property
+    def names(self) -> list[str]:
+        return self.column_names
+
+    @property
+    def variables(self) -> Mapping[str, Variable]:
+        return self.inputs
+
+    @property
+    def as_terms(self) -> "Named":
+        return self
 
     @cached_property
-    def names(self) -> list[str]:  # type: ignore[override]
-        names = []
-        for name, levels, skipped in self._coded_levels():
-            names += [name] if levels is None else [f"{name}[{'T.' * skipped}{level}]" for level in levels[skipped:]]
-        return names
+    def terms(self) -> dict[str, list[int]]:
+        stops = np.cumsum([term.width for term in self.coded_terms], dtype=int).tolist()
+        return {term.name: list(range(stop - term.width, stop)) for term, stop in zip(self.coded_terms, stops)}
+
+    def terms_containing(self, name: str) -> list[str]:
+        factors = {term.name: set(term.factors) for term in self.coded_terms}
+        return [other for other in factors if factors[other] > factors[name]]
+
+    def involving(self, variable: str) -> tuple["Named", list[int]]:
+        """The encoding of only the terms that depend on a variable, and the positions of their columns."""
+        own = {text for text, factor in self.factors.items() if variable in factor.expression.columns}
+        terms = [term for term in self.coded_terms if own.intersection(term.factors)]
+        places = [place for term in terms for place in self.terms[term.name]]
+        factors = {text: self.factors[text] for term in terms for text in term.factors}
+        return replace(self, factors=factors, coded_terms=terms, column_names=[self.names[at] for at in places]), places
 
     @cached_property
-    def terms(self) -> dict[str, list[int]]:  # type: ignore[override]
-        terms, start = {}, 0
-        for name, levels, skipped in self._coded_levels():
-            terms[name] = list(range(start, start + (1 if levels is None else len(levels) - skipped)))
-            start += len(terms[name])
-        return terms
-
-    def matrix(self, frame: Frame) -> Any:
-        columns, rows = list(frame.values()), len(next(iter(frame.values())))
-        if stays_sparse(self.width, len(columns)):
-            return self._sparse_matrix(frame, rows)
-        dtype = np.result_type(
-            *[float_type(each) for each in columns if not isinstance(each, Coded)] or [np.dtype(float)]
+    def takes_arrays(self) -> bool:
+        """Whether its columns are its variables, unchanged."""
+        return self.names == list(self.inputs) and all(
+            each.scale == 1 for term in self.coded_terms for each in term.products
         )
-        x = np.empty((rows, self.width), dtype, order="F")
 
-        def fill(part: slice) -> None:
-            for name, levels, skipped in self._coded_levels():
-                for code, place in enumerate(self.terms[name], skipped):
-                    x[part, place] = frame[name][part] if levels is None else frame[name].codes[part] == code
+    def check_finite(self, x: Any, rows: Any = None) -> None:
+        check_finite(x, "x", self.names, rows)
 
-        step = max(ROWS_FOR_A_THREAD, -(-rows // cores(most=1 + rows // ROWS_FOR_A_THREAD)))
-        list(in_parallel(fill, [slice(start, start + step) for start in range(0, max(rows, 1), step)]))
-        return x
+    def check_storable(self) -> None:
+        """Raise if saving this, or using it once loaded, would take running code."""
+        for text, factor in self.factors.items():
+            if not factor.expression.is_storable:
+                raise ValueError(
+                    "A saved formula may hold only columns, arithmetic, comparisons, C, I and "
+                    f"{', '.join(sorted({*FUNCTIONS, *TRANSFORMS}))}; "
+                    f"{text!r:.200} does not. Compute that column before fitting."
+                )
 
-    def _sparse_matrix(self, frame: Frame, rows: int) -> Any:
-        from scipy import sparse
+    def encode(self, data: Any, lenient: bool = False) -> tuple[Any, np.ndarray | None]:
+        if not is_frame(data):
+            if not self.takes_arrays:
+                raise ValueError(
+                    f"This model encodes its columns by name; pass a data frame with {listed(self.inputs)}."
+                )
+            self.check_width_of(x := as_matrix(data))
+            return x, None
+        frame, complete = self.complete_rows(data, lenient)
+        x = self.matrix(frame, int(complete.sum()), lenient)
+        if lenient and not (covered := np.isfinite(x @ np.ones(self.width))).all():
+            x, complete[complete] = x[covered], covered
+        return x, None if complete.all() else complete
 
-        values, places = np.empty((rows, len(frame))), np.empty((rows, len(frame)), np.int32)
-        for index, (name, levels, skipped) in enumerate(self._coded_levels()):
-            first = (self.terms[name] or [0])[0]
-            values[:, index] = frame[name] if levels is None else frame[name].codes >= skipped
-            places[:, index] = first if levels is None else first + np.maximum(frame[name].codes - skipped, 0)
-        x = sparse.csr_array((values.ravel(), places.ravel(), np.arange(rows + 1) * len(frame)), (rows, self.width))
-        x.eliminate_zeros()
-        return x
+    def complete_rows(self, data: Any, lenient: bool = False) -> tuple[Frame, np.ndarray]:
+        """The variables of the rows that every term has a value for, coded as in training; and which rows they are."""
+        frame, rows = self._selected(data)
+        expressions = {text: factor.expression for text, factor in self.factors.items()}
+        complete = none_of([np.zeros(rows, bool), *required_gaps(expressions.values(), frame).values()])
+        frame = self.aligned(frame if complete.all() else take_rows(frame, complete), lenient)
+        gaps = gaps_of_terms(expressions, frame, lambda text: self.factors[text].computed(text, frame, lenient))
+        if gaps:
+            complete[complete] = kept = none_of(gaps.values())
+            frame = take_rows(frame, kept)
+        return frame, complete
+
+    def _selected(self, data: Any) -> tuple[Frame, int]:
+        """The variables of `data`, matched by name, and its number of rows."""
+        given = by_name(data)
+        if absent := [name for name in self.inputs if name not in given]:
+            raise ValueError(f"The data lacks the column {listed(absent)}; it has {listed(given)}.")
+        columns = {name: as_column(given[name], f"Column {name!r}") for name in self.inputs}
+        if not isinstance(data, Mapping):
+            return columns, len(data)
+        check_same_order({name: given[name] for name in self.inputs})
+        rows = max((len(each) for each in (columns or given).values() if getattr(each, "ndim", 1)), default=1)
+        for name, column in columns.items():
+            one_per_row(column.codes if isinstance(column, Coded) else column, f"Column {name!r}", rows)
+        return columns, rows
+
+    def aligned(self, frame: Frame, lenient: bool = False) -> Frame:
+        return aligned(frame, self.inputs, lenient)
+
+    def matrix(self, frame: Frame, rows: int, lenient: bool = False) -> Any:
+        """The model's columns, from complete and aligned rows."""
+        if not rows:
+            return np.empty((0, self.width))
+        values = {text: factor.values(text, frame, lenient) for text, factor in self.factors.items()}
+        products = [product for term in self.coded_terms for product in term.products]
+        return design_matrix(products, self.factors, values, rows)
 
 
-def numeric_frame_as_array(data: Any) -> np.ndarray | None:
-    """A pandas frame of one float type as the array that it already is, if no value is missing."""
-    if library_of(data) != "pandas" or {str(dtype) for dtype in data.dtypes} not in ({"float64"}, {"float32"}):
-        return None
-    x = data.to_numpy()
-    return None if np.isnan(x.min(initial=0)) else x
+def aligned(frame: Frame, variables: Mapping[str, Variable], lenient: bool = False) -> Frame:
+    """Each column with the type and the levels that it had in training."""
+    return {name: _aligned(frame[name], name, variable, lenient) for name, variable in variables.items()}
+
+
+def _aligned(column: Column, name: str, variable: Variable, lenient: bool) -> Column:
+    if variable.levels is not None:
+        return replace(coded_as(column, variable.levels, name, lenient), kind=variable.kind)
+    if not isinstance(column, Coded):
+        return column
+    if column.holds_numbers:
+        return column if column.kind is Kind.BOOLEAN and missing(column).any() else as_values(column)
+    if variable.kind is Kind.DATE:
+        return replace(column, kind=Kind.DATE)
+    if missing(column).all():
+        return np.full(len(column), np.nan)
+    word = min(column.levels, key=lambda level: NUMBER.match(str(level)) is not None)
+    raise ValueError(
+        f"Column {name!r} held numbers in training but holds text here, such as {word!r}. "
+        "Convert it to numbers, or read the file with jaxlogreg.read_table."
+    )

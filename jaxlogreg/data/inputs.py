@@ -8,10 +8,13 @@ from ..rows.base import Block
 from ..runtime.checks import as_numbers, check_finite
 from ..runtime.errors import listed
 from ..runtime.limits import check_class_count
-from .columns import Coded, as_coded
+from .columns import Coded, Kind, as_coded, as_values
 from .complete import Complete
 from .encoding import Encoding, as_matrix
+from .indicators import values_seen
 from .tally import Tally
+
+COUNT_ROUNDING = 2e-7  # relative; enough for a share that was kept as float32
 
 
 class Chunk(NamedTuple):
@@ -40,24 +43,22 @@ class Chunk(NamedTuple):
 
 def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
     x, columns, numbers = complete.x, complete.columns, complete.numbers
-    if isinstance(x, dict):
-        x = as_matrix(encoding.matrix(encoding.aligned(x))) if x else np.empty((len(numbers), 0))
+    if complete.specification is None:
+        encoding.check_width_of(variables := x)
     else:
-        encoding.check_takes_array(x)
-    amounts = {
-        name: _amount(columns[name], name, numbers)
-        for name in ("weights", "survey_weights", "trials")
-        if name in columns
-    }
+        variables = {name: x[name] for name in encoding.variables}  # a chunk may have them in another order
+        x = as_matrix(encoding.as_terms.matrix(encoding.as_terms.aligned(x), len(numbers)))
+    amounts = _amounts(complete)
     weights = np.prod(list(amounts.values()), axis=0) if amounts else None
     rows = len(numbers) if weights is None else int(np.count_nonzero(weights))
     copies = amounts.get("weights")
     tally = Tally(
         rows=rows,
         observations=rows if copies is None or weights is None else float(copies[weights > 0].sum()),
-        stored_rows=len(numbers),
+        stored_rows=len(numbers) + complete.weightless,
         dropped=complete.dropped,
         missing=complete.missing,
+        values_seen=values_seen(variables),
     )
     labels = clusters = offset = None
     if "trials" in amounts:
@@ -67,7 +68,7 @@ def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
         y, tally.classes = labels.codes, labels.totals(weights)
     if "cluster" in columns:
         clusters = as_coded(columns["cluster"])
-        tally.clusters = clusters.totals(weights)
+        tally.clusters, tally.clusters_are_crossed = clusters.totals(weights), clusters.kind is Kind.COMBINED
     if "offset" in columns:
         offset = np.atleast_2d(_numbers(columns["offset"], "offset", numbers).T)
     table = Block(
@@ -76,10 +77,23 @@ def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
     return Chunk(table, labels, clusters, tally, numbers)
 
 
+def _amounts(complete: Complete) -> dict[str, np.ndarray]:
+    roles = [role for role in ("weights", "survey_weights", "trials") if role in complete.columns]
+    return {role: _amount(complete.columns[role], role, complete.numbers) for role in roles}
+
+
+def repeats(complete: Complete) -> np.ndarray | None:
+    """How many rows each row stands for. The scale of survey weights means nothing."""
+    amounts = _amounts(complete)
+    if "survey_weights" in amounts:
+        amounts["survey_weights"] = amounts["survey_weights"] / amounts["survey_weights"].mean()
+    return np.prod(list(amounts.values()), axis=0) if amounts else None
+
+
 def _numbers(column: Any, name: str, rows: Any) -> np.ndarray:
-    if isinstance(column, Coded):
+    if isinstance(column, Coded) and not column.holds_numbers:
         raise ValueError(f"{name} must hold numbers, not {listed(column.levels, 3)}.")
-    values = np.asarray(as_numbers(column, name), np.float64)
+    values = np.asarray(as_numbers(as_values(column), name), np.float64)
     check_finite(values, name, rows=rows)
     return values
 
@@ -109,15 +123,22 @@ def _labels(column: Any, rows: Any) -> Coded:
     return labels
 
 
+def _rounded(counts: np.ndarray) -> np.ndarray:
+    """A count that was worked out from a share, as 0.07 * 100 is, misses its whole number by rounding."""
+    whole = np.rint(counts)
+    return np.where(abs(counts - whole) <= COUNT_ROUNDING * np.maximum(whole, 1), whole, counts)
+
+
 def _shares(successes: np.ndarray, trials: np.ndarray, weights: Any, rows: Any, tally: Tally) -> np.ndarray:
     from scipy.special import gammaln, xlogy
 
+    successes, trials = _rounded(successes), _rounded(trials)
     wrong = np.flatnonzero((successes > trials) | (successes % 1 != 0))
     if len(wrong):
         at = wrong[0]
         raise ValueError(
             f"With trials, y counts successes: a whole number from 0 to trials. "
-            f"Row {rows[at]} has {successes[at]:g} of {trials[at]:g}."
+            f"Row {rows[at]} has {successes[at]:.12g} of {trials[at]:.12g}."
         )
     divisor = np.where(trials > 0, trials, 1)
     share = successes / divisor

@@ -15,7 +15,8 @@ from .columns import level_array
 from .complete import Setup, complete_rows
 from .encoding import Encoding
 from .inputs import checked_chunk
-from .schema import describe_columns, learn_encoding
+from .learning import learn_encoding
+from .schema import describe_columns
 from .tally import Tally, cluster_numbers, total
 
 
@@ -29,7 +30,7 @@ class Problem:
     tally: Tally
     given: dict[str, Any]  # the per-row options in use: a column's name, or True
     find_bad_value: Callable[[], None]  # raises if x holds NaN or infinity
-    outcome: str | None
+    outcome: str | None = None
     kept: Any = None  # for rows in memory: the user's numbers for those that were not dropped
 
     @property
@@ -65,11 +66,10 @@ class Problem:
 
 def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
     with jax_settings_for(x, y, *setup.per_row.values()):
-        complete, columns = everywhere(
-            setup, lambda: complete_rows(x, y, setup), lambda rows: describe_columns(x, rows, setup)
-        )
+        complete, columns = everywhere(setup, lambda: complete_rows(x, y, setup), describe_columns)
     encoding = learn_encoding(columns, complete, setup)
-    chunk, tallies = everywhere(setup, lambda: checked_chunk(complete, encoding), lambda chunk: vars(chunk.tally))
+    with jax_settings_for(complete.x):
+        chunk, tallies = everywhere(setup, lambda: checked_chunk(complete, encoding), lambda chunk: vars(chunk.tally))
     tally = total(tallies)
     classes, class_weights = choose_classes(tally, encoding, setup, chunk)
     table = chunk.numbered(classes, class_weights, cluster_numbers(tally))
@@ -81,7 +81,7 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
     center, spread = shared_scales(table, encoding, setup)
     rows = MemoryRows(table, center, setup.device)
     problem = assemble(rows, spread, encoding, classes, class_weights, tally, setup.given, find_bad_value, setup)
-    return replace(problem, kept=chunk.numbers)
+    return replace(problem, outcome=complete.outcome, kept=chunk.numbers)
 
 
 def everywhere(
@@ -136,5 +136,4 @@ def assemble(
         tally,
         given,
         find_bad_value,
-        setup.label_name,
     )

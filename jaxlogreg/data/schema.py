@@ -1,75 +1,115 @@
-"""Settling the encoding from what each chunk or process has seen of the columns."""
+"""What each chunk or process has seen of the columns, and the variables that those sightings add up to."""
 
+from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..runtime.errors import listed
-from .columns import Coded, as_coded, by_name, is_frame, merged_totals
-from .complete import Complete, Setup
-from .encoding import Dummies, Encoding, Positional, check_width
-from .files.layout import NUMBER
-from .tally import Tally, check_enough_rows
+from .columns import Coded, Column, Kind, Totals, as_coded, kind_of, merged_totals
+from .complete import Complete
+from .files.spellings import NUMBER
+from .specification import Specification
+from .terms import Variable
 
 FEW_LEVELS = 20
+NEARLY_ALL = 0.9
 
 
-def describe_columns(x: Any, complete: Complete, setup: Setup) -> int | dict[str, Any]:
-    """A bare array's width; or for each column of a frame, the counts of its levels, or None for numbers."""
-    if not isinstance(complete.x, dict):
-        return dict.fromkeys(by_name(x)) if is_frame(x) else complete.x.shape[1]
-    categories = () if setup.formula is None else setup.formula.categories
-    for name, column in complete.x.items():
-        if isinstance(column, Coded) and not column.declared and name not in categories:
+class Seen(NamedTuple):
+    """One column, in some rows. It is plain data, so that processes can exchange it."""
+
+    kind: str | None  # None if those rows have no values
+    checksums: Totals | None  # positive for each level that occurs
+    span: list[float] | None
+
+
+Description = int | dict[str, Any]  # a bare array's width; or each column's `Seen`, as a tuple
+
+
+def describe_columns(complete: Complete, first_row: int = 0) -> Description:
+    frame, specification = complete.x, complete.specification
+    if specification is None:
+        return frame.shape[1]
+    categories, rows = specification.categories, len(complete.numbers)
+    is_formula = specification.outcome is not None
+    coded = {name for name, column in frame.items() if name in categories or kind_of(column) is not Kind.NUMBER}
+    row_hashes = _hashes(np.arange(first_row, first_row + rows)) if coded else None
+    seen = {}
+    for name, column in frame.items():
+        kind = kind_of(column)
+        if isinstance(column, Coded) and kind is Kind.TEXT and name not in categories:
             _check_is_categories(name, column)
-    return {
-        name: as_coded(column).totals() if isinstance(column, Coded) or name in categories else None
-        for name, column in complete.x.items()
-    }
+        has_levels = name in coded and (kind is not Kind.DATE or name in categories)
+        checksums = as_coded(column).totals(row_hashes) if has_levels else None
+        span = _span(column) if is_formula and rows and name not in coded else None
+        seen[name] = (kind.value if rows else None, checksums, span)
+    return seen
+
+
+def _hashes(numbers: np.ndarray) -> np.ndarray:
+    """Scattered between 1 and 2, with few enough digits that their sums are exact."""
+    mixed = (numbers.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15  # the constants of the SplitMix64 generator
+    mixed ^= mixed >> 30
+    mixed *= 0xBF58476D1CE4E5B9
+    return 1 + (mixed >> 36) / 2**28
+
+
+def _span(column: Column) -> list[float]:
+    return [float(np.fmin.reduce(column)), float(np.fmax.reduce(column))]  # type: ignore[arg-type]
 
 
 def _check_is_categories(name: str, column: Coded) -> None:
     """Numbers with a stray word, or identifiers, would silently become thousands of columns."""
     if len(column.levels) <= FEW_LEVELS:
         return
-    words = [level for level in column.levels if not NUMBER.fullmatch(str(level).strip())]
     remedy = f"If it really holds categories, give it a categorical type, or write C({name}) in a formula."
-    if 0 < len(words) <= len(column.levels) / 10:
+    words = [level for level in column.levels if not NUMBER.match(str(level).strip())]
+    if 0 < len(words) <= (1 - NEARLY_ALL) * len(column.levels):
         raise ValueError(
             f"Column {name!r} holds numbers as text, with {listed(words, 3)} among them. "
             f"Convert it to numbers, or read the file with jaxlogreg.read_table. {remedy}"
         )
-    if len(column.levels) > 0.9 * len(column) and len(column.levels) > 5 * FEW_LEVELS:
+    if len(column.levels) > max(NEARLY_ALL * len(column), 5 * FEW_LEVELS):
         raise ValueError(
             f"Column {name!r} has another value in nearly every row, as identifiers do. Leave it out. {remedy}"
         )
 
 
-def merged_columns(merged: Any, part: Any) -> Any:
-    if isinstance(merged, int) or isinstance(part, int) or merged.keys() != part.keys():
-        if merged != part:
-            shown = [f"{each} columns" if isinstance(each, int) else listed(each) for each in (part, merged)]
+def merged_descriptions(earlier: Description, later: Description) -> Description:
+    if isinstance(earlier, int) or isinstance(later, int) or earlier.keys() != later.keys():
+        if earlier != later:
+            shown = [f"{each} columns" if isinstance(each, int) else listed(each) for each in (later, earlier)]
             raise ValueError(f"These rows have {shown[0]}, but earlier ones have {shown[1]}.")
-        return merged
-    return {
-        name: None if levels is None and part[name] is None else merged_totals(levels or {}, part[name] or {})
-        for name, levels in merged.items()
-    }
+        return earlier
+    return {name: tuple(_merged(name, Seen(*seen), Seen(*later[name]))) for name, seen in earlier.items()}
 
 
-def learn_encoding(descriptions: list[Any], some_rows: Complete, setup: Setup, streamed: bool = False) -> Encoding:
-    columns = reduce(merged_columns, descriptions)
-    if isinstance(columns, int):
-        return (
-            Positional(columns, setup.intercept)
-            if setup.names is None
-            else Dummies(dict.fromkeys(setup.names), setup.intercept)
-        )
-    if not len(some_rows.numbers) and not setup.distributed:
-        check_enough_rows(Tally(dropped=some_rows.dropped, missing=some_rows.missing))
-    variables = {
-        name: levels and [level for level, count in levels.items() if count] for name, levels in columns.items()
-    }
-    if setup.formula is not None:
-        return setup.formula.learn(variables, some_rows.x, setup.intercept, streamed or setup.distributed)
-    check_width(sum(len(levels or " ") for levels in variables.values()))
-    return Dummies(variables, setup.intercept)
+def _merged(name: str, earlier: Seen, later: Seen) -> Seen:
+    if earlier.kind is None or later.kind is None:
+        return later if earlier.kind is None else earlier
+    if earlier.checksums is None or later.checksums is None:
+        if not {earlier.kind, later.kind} <= {Kind.NUMBER, Kind.BOOLEAN} and earlier.kind != later.kind:
+            raise ValueError(f"Column {name!r} is of type {later.kind} here, but {earlier.kind} in earlier rows.")
+        ends = [*(earlier.span or ()), *(later.span or ())]
+        kind = earlier.kind if earlier.kind == later.kind else Kind.NUMBER.value
+        return Seen(kind, None, [min(ends), max(ends)] if ends else None)
+    return Seen(earlier.kind, merged_totals(earlier.checksums, later.checksums), None)
+
+
+def variables_of(descriptions: Sequence[Description], specification: Specification) -> dict[str, Variable]:
+    merged = reduce(merged_descriptions, descriptions)
+    assert isinstance(merged, dict)
+    return {name: _variable(Seen(*seen), name in specification.categories) for name, seen in merged.items()}
+
+
+def _variable(seen: Seen, is_category: bool) -> Variable:
+    kind = Kind(seen.kind or Kind.NUMBER)
+    if seen.checksums is None:
+        return Variable(kind, span=seen.span)
+    if kind is Kind.BOOLEAN and not is_category:
+        return Variable(kind, checksums=[seen.checksums.get(truth, 0.0) for truth in (False, True)])
+    # An ordered level with no rows still has its place in comparisons.
+    checksums = {level: total for level, total in seen.checksums.items() if total or kind is Kind.ORDERED}
+    return Variable(kind, list(checksums), list(checksums.values()))

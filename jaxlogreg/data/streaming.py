@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -15,13 +16,15 @@ from ..runtime.errors import listed
 from ..runtime.progress import Progress
 from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
+from .columns import Coded
 from .complete import PER_ROW, Complete, Setup, complete_rows
 from .encoding import Encoding
 from .fingerprints import FRESH, check_same, fingerprint
 from .inputs import Chunk, checked_chunk
+from .learning import learn_encoding
 from .problem import Problem, assemble, everywhere, shared_scales
 from .reservoir import Reservoir
-from .schema import describe_columns, learn_encoding, merged_columns
+from .schema import Description, describe_columns, merged_descriptions
 from .tally import Tally, cluster_numbers, total
 
 
@@ -37,7 +40,7 @@ class Stream:
     def __init__(self, chunks: Callable[[], Any], y: Any, setup: Setup) -> None:
         if not callable(chunks):
             raise ValueError(f"chunks must be a function, as in fit_stream(lambda: read(path)). {FRESH}")
-        arrays = [name for name, each in setup.per_row.items() if each is not None and not isinstance(each, str)]
+        arrays = [role for role, source in setup.given.items() if source is True]
         if arrays:
             raise ValueError(
                 f"In a stream, {listed(arrays)} comes with each chunk: yield (x, y, {{{arrays[0]!r}: ...}})."
@@ -48,7 +51,7 @@ class Stream:
         self.sample = Reservoir()
         self.prints: dict[int, tuple[int, int]] = {}
 
-    def complete(self) -> Iterator[tuple[int, Any, Complete]]:
+    def complete(self) -> Iterator[tuple[int, Complete]]:
         for index, item in enumerate(self._chunks()):
             with located(index):
                 parts: Any = (*item, {}) if isinstance(item, tuple | list) and len(item) > 1 else (item, self._y, {})
@@ -66,30 +69,32 @@ class Stream:
                 self.given = given
                 with jax_settings_for(x, y, *extra.values()):
                     complete = complete_rows(x, y, setup, share_memory=False)
-            yield index, x, complete
+            yield index, complete
 
     def checked(self, encoding: Encoding) -> Iterator[tuple[int, Chunk]]:
         rows, self._begun = self._begun or self.complete(), None
-        for index, _, complete in rows:
+        for index, complete in rows:
             with located(index):
                 # The source may refill its buffers while these rows are in use.
                 columns = {name: each[np.arange(len(each))] for name, each in complete.columns.items()}
                 x = complete.x.copy() if is_sparse(complete.x) else complete.x
                 x = np.array(x, order="C") if isinstance(x, np.ndarray) else x
-                chunk = checked_chunk(complete._replace(x=x, columns=columns), encoding)
+                with jax_settings_for(x):
+                    chunk = checked_chunk(complete._replace(x=x, columns=columns), encoding)
             yield index, chunk
 
-    def describe(self) -> tuple[Any, Complete]:
+    def describe(self) -> tuple[Description | None, Complete]:
         """The columns, and some rows. Categories take a whole pass to find their levels; numbers, one chunk."""
-        merged, example, rows = None, None, self.complete()
-        for index, x, complete in rows:
+        merged, example, rows, count = None, None, self.complete(), 0
+        for index, complete in rows:
             with located(index):
-                part = describe_columns(x, complete, self._setup)
-                merged = part if merged is None else merged_columns(merged, part)
+                part = describe_columns(complete, count)
+                merged = part if merged is None else merged_descriptions(merged, part)
+            count += len(complete.numbers)
             example = complete if example is None or len(complete.numbers) else example
-            all_numbers = isinstance(merged, int) or all(levels is None for levels in merged.values())
-            if all_numbers and self._setup.formula is None and len(complete.numbers):
-                self._begun = chain([(index, x, complete)], rows)
+            all_numbers = complete.specification is None or not any(isinstance(c, Coded) for c in complete.x.values())
+            if all_numbers and self._setup.formula is None and len(complete.numbers) == count > 0:
+                self._begun = chain([(index, complete)], rows) if index == 0 else None
                 break
         if example is None:
             raise ValueError(f"The stream is empty: there are no rows to fit. {FRESH}")
@@ -131,4 +136,5 @@ def problem_in_chunks(chunks: Callable[[], Any], y: Any, setup: Setup) -> Proble
     center, spread = shared_scales(sample, encoding, setup)
     kept = MemoryRows(sample, center, setup.device)
     rows = StreamRows(tables, sum(count for count, _ in stream.prints.values()), kept, setup.device)
-    return assemble(rows, spread, encoding, classes, class_weights, tally, stream.given or {}, lambda: None, setup)
+    problem = assemble(rows, spread, encoding, classes, class_weights, tally, stream.given or {}, lambda: None, setup)
+    return replace(problem, outcome=example.outcome)

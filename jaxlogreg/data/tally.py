@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from .columns import merged_totals
 
 
@@ -19,15 +21,20 @@ class Tally:
     log_choices: float = 0.0  # the binomial coefficients' part of the log-likelihood
     classes: dict[Any, float] = field(default_factory=dict)
     clusters: dict[Any, float] = field(default_factory=dict)
-    missing: dict[Any, float] = field(default_factory=dict)  # by column
+    clusters_are_crossed: bool = False  # each is then a tuple, with its cluster in each of several groupings
+    missing: dict[str, int] = field(default_factory=dict)  # by column
+    values_seen: np.ndarray | None = None  # `indicators.Values` for each variable
 
     def add(self, other: "Tally") -> None:
         for name in ("rows", "observations", "stored_rows", "dropped", "saturated_loss", "log_choices"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.classes = merged_totals(self.classes, other.classes)
-        for mine, theirs in ((self.clusters, other.clusters), (self.missing, other.missing)):
-            for key, count in theirs.items():  # in place: there may be millions of clusters
-                mine[key] = mine.get(key, 0) + count
+        self.clusters_are_crossed |= other.clusters_are_crossed
+        seen = [each for each in (self.values_seen, other.values_seen) if each is not None]
+        self.values_seen = np.max(seen, axis=0) if seen else None
+        self.missing = dict(Counter(self.missing) + Counter(other.missing))
+        for cluster, weight in other.clusters.items():  # in place: there may be millions
+            self.clusters[cluster] = self.clusters.get(cluster, 0) + weight
 
 
 def total(fields: list[dict[str, Any]]) -> Tally:
@@ -41,6 +48,18 @@ def total(fields: list[dict[str, Any]]) -> Tally:
 
 def cluster_numbers(tally: Tally) -> dict[Any, int]:
     return {cluster: index for index, cluster in enumerate(each for each, weight in tally.clusters.items() if weight)}
+
+
+def cluster_groupings(tally: Tally) -> np.ndarray:
+    """(ways, cells): for each of the clusters that `cluster_numbers` counts, its group in each way of clustering."""
+    cells = list(cluster_numbers(tally))
+    if not tally.clusters_are_crossed:
+        return np.arange(len(cells))[None]
+    groupings = []
+    for members in zip(*cells):
+        numbers = {member: number for number, member in enumerate(dict.fromkeys(members))}
+        groupings.append([numbers[member] for member in members])
+    return np.array(groupings)
 
 
 def check_enough_rows(tally: Tally) -> None:

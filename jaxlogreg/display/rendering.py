@@ -57,6 +57,8 @@ def _heading(summary: "Summary", odds_ratios: bool = False) -> Iterator[str]:
     rows = f"Rows: {found.rows:,} used"
     if found.observations != found.rows:
         rows += f" (weighted count {found.observations:,.10g})"
+    if found.weightless:
+        rows += f", {found.weightless:,} of weight zero"
     if found.dropped:
         causes = ", ".join(f"{name}: {count:,}" for name, count in found.missing.items())
         rows += f", {found.dropped:,} dropped for missing values ({causes})"
@@ -97,7 +99,7 @@ def _tables(summary: "Summary", odds_ratios: bool = False) -> Iterator[Table]:
         yield Table(title, ["", *(name for name, _ in shown.values())], rows)
     if tests := summary.tests_by_term:
         rows = [[name, f"{test.statistic:.3f}", str(test.df), _p_value(test.p_value)] for name, test in tests.items()]
-        yield Table("Likelihood-ratio tests for dropping each term", ["", "Statistic", "df", "p"], rows)
+        yield Table("Likelihood-ratio tests of each term (type II)", ["", "Statistic", "df", "p"], rows)
 
 
 def _footing(summary: "Summary") -> Iterator[str]:

@@ -56,7 +56,8 @@ def _reference_level(model: "Model", term: str) -> object | None:
     """The one level of a category that none of this term's columns is named for, if the term codes a category."""
     encoding = model.encoding
     names = [encoding.names[index] for index in encoding.terms[term]]
-    for variable, levels in encoding.variables.items():
+    for variable, seen in encoding.variables.items():
+        levels = seen.levels
         if levels is not None and len(levels) == len(names) + 1 and variable in term:
             coded = {name.removeprefix(term) for name in names}
             absent = [level for level in levels if f"[T.{level}]" not in coded]

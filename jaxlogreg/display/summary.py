@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..data.encoding import Positional
+from ..inference.nesting import is_nested
 from ..inference.statistics import chi_squared_tail, wald_columns
 from . import rendering
 
@@ -49,11 +49,16 @@ def lr_test(smaller: "Model", larger: "Model") -> LikelihoodRatio:
     if len(totals[0]) != len(totals[1]) or not np.allclose(totals[0], totals[1], 1e-12):
         raise ValueError("The models have different outcomes, weights or rows. Fit both to the same.")
     inner, outer = (each.encoding for each in sorted((smaller, larger), key=lambda each: each.statistics.parameters))
-    by_name = not isinstance(inner, Positional) and not isinstance(outer, Positional)
-    foreign = by_name and not inner.variables.keys() <= outer.variables.keys()
-    if foreign or small.parameters == large.parameters or large.deviance > small.deviance * (1 + 1e-8):
-        raise ValueError("The models are not nested. Fit the larger to every variable of the smaller, with more terms.")
+    fits_better = small.parameters < large.parameters and large.deviance <= small.deviance * (1 + 1e-8)
+    if not (fits_better and is_nested(inner, outer)):
+        raise ValueError("The models are not nested. The larger needs every term of the smaller, and more.")
     return _test(max(small.deviance - large.deviance, 0.0), large.parameters - small.parameters)
+
+
+def _errors(covariance: np.ndarray) -> np.ndarray:
+    """With few clusters in one of two ways, a variance can come out negative, and is then unknown."""
+    variances = covariance.diagonal()
+    return np.sqrt(np.where(variances >= 0, variances, np.nan))
 
 
 class Summary:
@@ -85,9 +90,7 @@ class Summary:
             estimate = np.where(found.signs, np.copysign(np.inf, found.signs), estimate)
         if found.undetermined is not None:
             estimate = np.where(found.undetermined, np.nan, estimate)
-        error = (
-            estimate * np.nan if covariance is None else np.sqrt(covariance.diagonal().clip(0)).reshape(estimate.shape)
-        )
+        error = estimate * np.nan if covariance is None else _errors(covariance).reshape(estimate.shape)
         columns = wald_columns(estimate, error, found.level)
         if found.intervals is not None:
             columns["ci_low"], columns["ci_high"] = np.moveaxis(found.intervals, -1, 0)

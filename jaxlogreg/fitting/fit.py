@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.complete import Setup
+from ..data.files.options import FIRST_INDEX
 from ..data.problem import Problem, problem_in_memory
 from ..display.separation import separation_message
 from ..model.model import Model
 from ..runtime.checks import check_number
 from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from .estimate import Estimate, estimate, solving
-from .penalty import checked_penalty
+from .penalty import checked_penalty, terms_with_a_reference
 from .report import Request, check_request, statistics
 
 
@@ -24,6 +25,7 @@ class Source(NamedTuple):
     streamed: bool = False
     names: Any = None
     outcome: str | None = None
+    first_index: int | None = None  # of the columns in a LIBSVM file
 
 
 def fit(
@@ -65,7 +67,7 @@ def fit(
         bounds: (lower, upper) for the coefficients, or a dict from name to such a pair.
         firth: Firth's bias correction, which stays finite on separated data.
         cov: "model", "HC0" to "HC3", or None to skip standard errors. Penalised fits have none.
-        cluster: each row's cluster, for clustered errors.
+        cluster: each row's cluster, for clustered errors; or several columns, for errors clustered in each way.
         intervals: "wald" or "profile", at the confidence `level`. By default Wald, but profile for `firth` with up
             to 20 columns.
         term_tests: add a likelihood-ratio test of each whole term to the summary.
@@ -82,7 +84,8 @@ def fit(
         "trials": trials,
         "cluster": cluster,
     }
-    problem = make_problem(x, y, Setup(per_row, intercept, class_weight, reference, device, distributed))
+    setup = Setup(per_row, intercept, class_weight, reference, device, distributed, penalised=alpha > 0)
+    problem = make_problem(x, y, setup._replace(keep_reference=terms_with_a_reference(penalty_factors, bounds)))
     penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
     if not alpha and (l1_ratio or penalty_factors is not None):
         warn("l1_ratio and penalty_factors have no effect while alpha is 0. Set alpha to penalise.", UserWarning)
@@ -114,7 +117,13 @@ def make_problem(x: Any, y: Any, setup: Setup) -> Problem:
     source = x if isinstance(x, Source) else Source(x)
     name = y if isinstance(y, str) else getattr(y, "name", None)
     outcome = source.outcome or (name if isinstance(name, str) and name else None)
-    setup = setup._replace(formula=source.formula, names=source.names, outcome=outcome, intercept=bool(setup.intercept))
+    setup = setup._replace(
+        formula=source.formula,
+        names=source.names,
+        first_index=getattr(x, FIRST_INDEX, source.first_index),
+        outcome=outcome,
+        intercept=bool(setup.intercept),
+    )
     if not source.streamed:
         return problem_in_memory(source.data, y, setup)
     from ..data.streaming import problem_in_chunks
@@ -130,7 +139,7 @@ def fit_problem(problem: Problem, request: Request, start: np.ndarray | None = N
         fitted = estimate(objective, first, start is None, request.firth, problem.encoding)
         found = statistics(problem, fitted, request)
     coef, intercept = problem.coefficients(fitted.theta[0])
-    offset = problem.given.get("offset", False)
+    per_row = {role: source for role, source in problem.given.items() if role not in ("cluster", "class_weight")}
     model = Model(
         coef,
         intercept,
@@ -138,7 +147,7 @@ def fit_problem(problem: Problem, request: Request, start: np.ndarray | None = N
         bool(fitted.solution.converged[0]),
         problem.encoding,
         found,
-        offset,
+        per_row,
         problem.outcome,
     )
     _warn_about(model, fitted)
@@ -148,9 +157,12 @@ def fit_problem(problem: Problem, request: Request, start: np.ndarray | None = N
 def _starting_point(init: Model, problem: Problem) -> np.ndarray | None:
     if not isinstance(init, Model):
         raise ValueError(f"init must be a Model from an earlier fit; got {type(init).__name__}.")
-    if init.encoding.width != problem.encoding.width or init.classes.tolist() != problem.classes.tolist():
+    same_inputs = init.encoding.width == problem.encoding.width or list(init.encoding.variables) == list(
+        problem.encoding.variables
+    )
+    if not same_inputs or init.classes.tolist() != problem.classes.tolist():
         raise ValueError("init has other columns or classes than this data. Leave it out.")
-    if init.separated:
+    if init.separated or init.encoding.width != problem.encoding.width:  # a penalty changes how categories are coded
         return None
     return problem.parameters(
         init.coef if problem.logits == 1 else init.coef - init.coef.mean(0), np.asarray(init.intercept)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.columns import as_coded, as_column
+from ..data.columns import as_coded
 from ..data.complete import Setup
+from ..data.frames import as_column
 from ..data.problem import Problem
 from ..inference.statistics import normal_quantile
 from ..rows.memory import MemoryRows
@@ -100,7 +101,12 @@ def fit_many(
         if (labels.codes < 0).any():
             raise ValueError(f"y has a missing value at row {labels.codes.argmin() % len(targets)}. Drop that row.")
         codes, y = labels.codes.reshape(targets.T.shape), np.resize(labels.levels, len(targets))
-    setup = Setup({"weights": weights if many is None else None, "offset": offset}, intercept, device=device)
+    setup = Setup(
+        {"weights": weights if many is None else None, "offset": offset},
+        intercept,
+        device=device,
+        penalised=bool(alpha),
+    )
     problem = make_problem(x, y, setup)
     if many is not None:
         _check_weights(many, problem.tally.stored_rows + problem.tally.dropped)
@@ -146,7 +152,9 @@ def bootstrap(
     normal_quantile(level)
     random = np.random.default_rng(check_count(seed, "seed", 0))
     per_row_options = {"weights": weights, "offset": offset, "trials": trials, "cluster": cluster}
-    problem = make_problem(x, y, Setup(per_row_options, intercept, device=device))
+    problem = make_problem(x, y, Setup(per_row_options, intercept, device=device, penalised=bool(alpha)))
+    if problem.tally.clusters_are_crossed:
+        raise ValueError("The bootstrap resamples one kind of cluster. Give cluster a single column.")
     assert isinstance(problem.rows, MemoryRows)
     table = problem.rows.table
     if table.cluster is None and table.copies is not None and (table.copies % 1).any():

@@ -16,7 +16,7 @@ from ..solvers.objective import Objective
 from ..solvers.proximal import stretch
 from .estimate import estimate, solve, solving
 from .fit import make_problem
-from .penalty import Penalty, checked_penalty
+from .penalty import Penalty, checked_penalty, terms_with_a_reference
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ def fit_path(
     coefficient down to `min_ratio` of it. The other arguments are `fit`'s.
     """
     setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, reference, device)
+    setup = setup._replace(penalised=True, keep_reference=terms_with_a_reference(penalty_factors, bounds))
     problem = make_problem(x, y, setup)
     penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
     with solving(problem):

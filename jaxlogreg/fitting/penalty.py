@@ -38,6 +38,12 @@ class Penalty:
         )
 
 
+def terms_with_a_reference(factors: Any, bounds: Any) -> set[str]:
+    """Those that keep a reference level in a penalised fit: they have no penalty, or bounds against that level."""
+    unpenalised = [name for name, factor in factors.items() if factor == 0] if isinstance(factors, Mapping) else []
+    return {*unpenalised, *(bounds if isinstance(bounds, Mapping) else ())}
+
+
 def checked_penalty(encoding: Encoding, l1_ratio: float, factors: Any = None, bounds: Any = None) -> Penalty:
     if isinstance(bounds, Mapping):
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in bounds.values()):

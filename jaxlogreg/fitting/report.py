@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.problem import Problem
-from ..data.tally import cluster_numbers
+from ..data.tally import cluster_groupings
 from ..inference import covariance as covariances
 from ..inference.likelihood import Profile, value_without
 from ..inference.statistics import Statistics, chi_squared_tail, normal_quantile
@@ -18,6 +18,7 @@ from ..solvers.objective import Objective
 from ..solvers.separation import against_first_class, identified
 from .estimate import Estimate
 from .penalty import Penalty
+from .term_tests import term_tests
 
 FEW_CLUSTERS = 10
 MOST_PROFILED_TERMS = 20  # that Firth's correction profiles unasked: the cost grows as their number cubed
@@ -70,7 +71,7 @@ def check_request(request: Request, problem: Problem) -> None:
         'HC2 and HC3 are for two classes and no clusters. Use "HC0" or "HC1".': cov in ("HC2", "HC3")
         and (clustered or not binary),
         "Clustered errors need at least two clusters. Check the cluster column.": clustered
-        and len(cluster_numbers(problem.tally)) < 2,
+        and cluster_groupings(problem.tally).max(1).min() < 1,
     }
     for message, applies in refusals.items():
         if applies:
@@ -98,6 +99,8 @@ def statistics(problem: Problem, fitted: Estimate, request: Request) -> Statisti
         class_totals=problem.class_totals.tolist(),
         grouped="trials" in problem.given,
         dropped=tally.dropped,
+        weightless=tally.stored_rows - tally.rows,
+        values_seen=tally.values_seen,
         missing={name: int(count) for name, count in tally.missing.items()},
         log_likelihood=tally.log_choices - loss,
         deviance=max(2 * (loss - tally.saturated_loss), 0.0),
@@ -186,12 +189,7 @@ def _uncertainty(problem: Problem, fitted: Estimate, request: Request, basics: S
             p_values[places] = chi_squared_tail(profile.statistics(places), 1)
             found["p_values"] = _contrasts(p_values, classes)
     if request.term_tests:
-        terms = problem.encoding.terms
-        rises = value_without(objective, problem.start(), list(terms.values()), basis) - solution.value[0]
-        found["term_tests"] = {
-            name: [max(2 * float(rise), 0.0), int(objective.free[0, 1:][columns].sum()) * max(1, classes - 1)]
-            for (name, columns), rise in zip(terms.items(), rises)
-        }
+        found["term_tests"] = term_tests(problem, fitted, request.firth)
     return found
 
 
@@ -201,15 +199,16 @@ def _chosen_covariance(
     objective, theta, count = fitted.objective, fitted.solution.theta, basics.observations
     spare = count - basics.parameters if count > basics.parameters else np.nan
     if "cluster" in problem.given:
-        clusters = len(cluster_numbers(problem.tally))
-        covariance = covariances.clustered(objective, theta, bread, clusters)
-        if clusters < FEW_CLUSTERS:
+        groupings = cluster_groupings(problem.tally)
+        covariance = covariances.clustered(objective, theta, bread, groupings)
+        counts = (groupings.max(1) + 1).tolist()
+        if min(counts) < FEW_CLUSTERS:
             warn(
-                f"With only {clusters} clusters, clustered errors can be far too small. "
+                f"With only {min(counts)} clusters, clustered errors can be far too small. "
                 "Use a finer grouping, or make the group a term of the model instead.",
                 UserWarning,
             )
-        name = f"clustered, {clusters:,} clusters"
+        name = f"clustered, {' and '.join(f'{count:,}' for count in counts)} clusters"
         return (f"{name}, HC1", covariance * (count - 1) / spare) if kind == "HC1" else (name, covariance)
     if kind == "model" and not basics.survey:
         return "model-based", bread

@@ -1,11 +1,13 @@
 """Covariances of the solver's parameters, from all rows and in float64."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from ..rows.base import Block
 from ..rows.eager import design_blocks
+from ..rows.matrices import group_matrix
 from ..rows.orthogonal import Basis
 from ..solvers import kernels
 from ..solvers.curvature import Inverse
@@ -51,9 +53,13 @@ def robust(objective: Objective, theta: np.ndarray, bread: np.ndarray, kind: str
     return bread @ from_pairs(grams, objective.classes)[0] @ bread
 
 
-def clustered(objective: Objective, theta: np.ndarray, bread: np.ndarray, clusters: int) -> np.ndarray:
-    """Scores are added up within each cluster first. Includes the usual factor G / (G - 1)."""
-    rows, shaped = objective.rows, objective.unflatten(theta)
+def clustered(objective: Objective, theta: np.ndarray, bread: np.ndarray, groupings: np.ndarray) -> np.ndarray:
+    """Scores are added up within each cluster first. Includes the usual factor G / (G - 1).
+
+    `groupings` is (ways, cells): each of the rows' cells has a cluster in every way. Several ways are combined by
+    inclusion and exclusion, as by Cameron, Gelbach and Miller (2011): the first and the second, less both at once.
+    """
+    rows, shaped, (ways, clusters) = objective.rows, objective.unflatten(theta), groupings.shape
     totals = np.zeros((clusters, *shaped.shape[1:]))
     for table in rows.stored():
         for block in map(rows.working_block, design_blocks(table, rows.center, objective.work(1))):
@@ -61,7 +67,17 @@ def clustered(objective: Objective, theta: np.ndarray, bread: np.ndarray, cluste
             for index, scores in enumerate(_scores(block, shaped)[1][0]):
                 totals[present, index] += block.x.group_sums(scores, groups, len(present))
     influence = rows.combine((totals,))[0].reshape(clusters, -1) @ bread
-    return influence.T @ influence * clusters / (clusters - 1)
+    covariance = (-1) ** (ways - 1) * _between_clusters(influence)
+    for size in range(1, ways):
+        for chosen in itertools.combinations(groupings, size):
+            distinct, groups = np.unique(np.column_stack(chosen), axis=0, return_inverse=True)
+            sums = group_matrix(np.ones(clusters), groups, len(distinct)) @ influence
+            covariance += (-1) ** (size - 1) * _between_clusters(sums)
+    return covariance
+
+
+def _between_clusters(influence: np.ndarray) -> np.ndarray:
+    return influence.T @ influence * len(influence) / (len(influence) - 1)
 
 
 def plain_root(covariance: np.ndarray, basis: Basis) -> np.ndarray:

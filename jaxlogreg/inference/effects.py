@@ -1,167 +1,147 @@
-"""What a model says about given rows: intervals for probabilities, and marginal effects. Both by the delta method."""
+"""Marginal effects: how each variable moves the probabilities, on average, with delta-method errors."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax import Array
-from scipy.special import expit, logsumexp
+from scipy import sparse
+from scipy.special import softmax
 
-from ..data.columns import Coded, is_frame
-from ..data.encoding import Dummies, Encoding, Positional
-from ..rows.base import Block, Work
-from ..rows.eager import design_blocks
-from ..runtime.checks import check_finite, is_sparse
-from ..runtime.errors import warn
-from ..solvers.families import DECIDED_MARGIN
-from .statistics import normal_quantile, wald_columns
+from ..data.frames import as_column, check_same_order
+from ..runtime.checks import as_numbers, check_finite, one_per_row
+from .changes import Jumps, Slope, changes
+from .fitted import Design, Fitted
+from .statistics import wald_columns
 
-if TYPE_CHECKING:
-    from ..model.model import Model
-
-CHUNK_VALUES = 2**22
+DIFFERENCE_PRECISION = 1e-6  # of a derivative that was found by central differences
 
 
-def _prepared(model: "Model", x: Any, offset: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
-    """The model's columns, the logits against the first class, and which rows of `x` they are."""
-    matrix, offset, complete = model.design(x, offset)
-    matrix = matrix if is_sparse(matrix) else np.asarray(matrix)
-    model.encoding.check_finite(matrix)
-    z = _logits(model, matrix)
-    return (
-        matrix,
-        z if offset is None else z + (offset if offset.shape[1] == 1 else offset[:, 1:] - offset[:, :1]),
-        complete,
-    )
+class Average(NamedTuple):
+    """Of each class's probability, or of a change in it."""
+
+    value: np.ndarray  # (classes,)
+    gradient: np.ndarray  # (classes, classes - 1, 1 + columns), with respect to the coefficients
 
 
-def _logits(model: "Model", matrix: Any) -> np.ndarray:
-    return matrix @ model.contrasts[:, 1:].T + model.contrasts[:, 0]
-
-
-def probability_intervals(model: "Model", x: Any, level: float, offset: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's interval is found on the scale of its own log-odds, so it stays within 0 and 1."""
-    covariance, center = model.statistics.centred_covariance, model.statistics.center
-    if covariance is None:
-        raise ValueError("This model has no covariance: it is penalised or bounded, or was fitted with cov=None.")
-    matrix, z, complete = _prepared(model, x, offset)
-    rows, others, size = *z.shape, len(center) + 1
-    pairs = covariance.reshape(others, size, others, size).swapaxes(1, 2).reshape(-1, size, size)
-    blocks = design_blocks(Block(matrix, np.zeros((1, rows))), center, Work(others**2, 1)) if rows else iter(())
-    forms = [block.x.quadratic_forms((pairs + pairs.mT) / 2) for block in blocks]
-    variance = np.concatenate([np.empty((others**2, 0)), *forms], axis=1).T.reshape(rows, others, others)
-
-    z = np.column_stack([np.zeros(rows), z])
-    ends = np.full((2, rows if complete is None else len(complete), others + 1), np.nan)
-    for own in range(others + 1):
-        rivals = np.where(np.arange(others + 1) == own, -np.inf, z)
-        against = logsumexp(rivals, axis=1, keepdims=True) if rows else z[:, :1]
-        slope = (np.eye(others + 1)[own] - np.exp(rivals - against))[:, 1:]
-        margin = normal_quantile(level) * np.sqrt(np.einsum("rk,rkl,rl->r", slope, variance, slope).clip(0))
-        if model.statistics.signs is not None:  # such a row's certainty comes from a coefficient that has no error
-            margin[np.ptp(z, axis=1) > DECIDED_MARGIN] = np.nan
-        ends[:, np.s_[:] if complete is None else complete, own] = expit(z[:, own] - against[:, 0] + [-margin, margin])
-    return ends[0], ends[1]
-
-
-def _probabilities(z: Array) -> Array:
-    return jax.nn.softmax(jnp.pad(z, ((0, 0), (1, 0))), axis=1).sum(0)
-
-
-@jax.jit
-def _slope(z: Array, change: Array) -> tuple[Array, tuple[Array, Array]]:
-    """The probabilities' rate of change as the logits move by `change`, and its Jacobians."""
-
-    def rate(z: Array, change: Array) -> Array:
-        return jax.jvp(_probabilities, (z,), (change,))[1]
-
-    return rate(z, change), jax.jacrev(rate, (0, 1))(z, change)
-
-
-@jax.jit
-def _jump(z: Array, change: Array) -> tuple[Array, tuple[Array, Array]]:
-    def difference(z: Array, change: Array) -> Array:
-        return _probabilities(z + change) - _probabilities(z)
-
-    return difference(z, change), jax.jacrev(difference, (0, 1))(z, change)
-
-
-def marginal_effects(model: "Model", x: Any, level: float, offset: Any) -> pd.DataFrame:
-    matrix, z, complete = _prepared(model, x, offset)
-    if not len(z):
+def marginal_effects(model: Fitted, x: Any, level: float, offset: Any, weights: Any) -> pd.DataFrame:
+    design = model.design(x, offset).on_host()
+    if not design.matrix.shape[0]:
         raise ValueError("There are no complete rows to average over.")
-    theta, center, covariance = model.contrasts, model.statistics.center, model.statistics.centred_covariance
-    step = max(1, CHUNK_VALUES // (len(theta) + 1) ** 2)
+    averager = _Averager(model, design, _shares(model, x, design, weights))
     names, effects, errors = [], [], []
-    for name, kernel, start, change in _changes(model.encoding, x, matrix, complete):
-        logits = z if start is matrix else z + _logits(model, start) - _logits(model, matrix)
-        shift = change @ theta[:, 1:].T
-        effect, jacobian = np.zeros(len(theta) + 1), np.zeros((len(theta) + 1, *theta.shape))
-        for first in range(0, len(z), step):
-            rows = slice(first, first + step)
-            with jax.enable_x64():
-                total, (by_logit, by_shift) = jax.device_get(kernel(logits[rows], shift[rows]))
-            effect += total / len(z)
-            for index in range(len(effect)):
-                sums = by_logit[index].sum(0)[:, None]
-                by_column = by_logit[index].T @ start[rows] - sums * center + by_shift[index].T @ change[rows]
-                jacobian[index] += np.column_stack([sums, by_column]) / len(z)
-        flat, signs = jacobian.reshape(len(effect), -1), model.statistics.signs
-        unbounded = signs is not None and (abs(change) @ signs[:, 1:].any(0).astype(float)).any()
-        names.append(name)
-        effects.append(effect * np.nan if unbounded and kernel is _slope else effect)
-        variance = effect * np.nan if covariance is None or unbounded else np.vecdot(flat @ covariance, flat)
-        errors.append(np.sqrt(variance.clip(0)))
+    for change in changes(model, x, design):
+        signs = model.statistics.signs
+        unbounded = signs is not None and bool(signs[:, 1:][:, change.places].any())
+        for name, (effect, gradient), moves_unbounded in averager.effects(change, unbounded):
+            names.append(name)
+            effects.append(effect)
+            known = model.statistics.centred_covariance is not None and not moves_unbounded
+            variance = model.statistics.covariance_of(gradient).diagonal() if known else effect * np.nan
+            errors.append(np.sqrt(np.where((variance >= 0) & ~np.isnan(effect), variance, np.nan)))
 
-    shape = (len(names), len(theta) + 1)
+    shape = (len(names), len(model.classes))
     columns = wald_columns(np.reshape(effects, shape).T, np.reshape(errors, shape).T, level)
-    if len(theta) == 1:
+    if len(model.classes) == 2:
         return pd.DataFrame({key: values[1] for key, values in columns.items()}, pd.Index(names, name="variable"))
     index = pd.MultiIndex.from_product([model.classes.tolist(), names], names=["class", "variable"])
     return pd.DataFrame({key: values.ravel() for key, values in columns.items()}, index)
 
 
-def _changes(
-    encoding: Encoding, x: Any, matrix: Any, complete: np.ndarray | None
-) -> Iterator[tuple[str, Any, Any, Any]]:
-    """For each effect: its name, its kernel, the model's columns to start from, and how they change."""
-    from scipy import sparse
-
-    rows = matrix.shape[0]
-    frame = {} if isinstance(encoding, Positional) or not is_frame(x) else dict(encoding.aligned(x, complete))
-    for name, levels in encoding.variables.items():
-        if levels is not None:
-            at = (
-                encoding.matrix(frame | {name: Coded(np.full(rows, code), frame[name].levels)})
-                for code in range(len(levels))
+def _shares(model: Fitted, x: Any, design: Design, weights: Any) -> np.ndarray:
+    """Each complete row's part in the average."""
+    complete = np.ones(design.matrix.shape[0], bool) if design.complete is None else design.complete
+    check_same_order({"x": x, "weights": weights})
+    if weights is None:
+        roles = [
+            role for role in ("weights", "survey_weights", "trials") if role in model.per_row and len(complete) > 1
+        ]
+        factors = [model.per_row_values(role, x) for role in roles]
+        if absent := [role for role, values in zip(roles, factors) if values is None]:
+            raise ValueError(
+                f"This model was fitted with {' and '.join(absent)}, which count in the average. "
+                "Pass how much each of these rows counts as weights=, or weights=1 to count them alike."
             )
-            base = next(at)
-            yield from ((f"{name}[T.{level}]", _jump, base, other - base) for level, other in zip(levels[1:], at))
-        elif not frame or isinstance(encoding, Dummies):
-            ones = (np.ones(rows), np.full(rows, encoding.terms[name][0]), np.arange(rows + 1))
-            yield name, _slope, matrix, sparse.csr_array(ones, matrix.shape)
-        elif encoding.has_steps(name):
-            remedy = "For the effect of crossing a threshold, make the groups a text column and refit."
-            warn(f"{name!r} enters the formula in steps, so it has no slope and is left out. {remedy}", UserWarning)
-        else:
-            yield name, _slope, matrix, _derivative(encoding, frame, name)
+        weights = np.prod([values for values in factors if values is not None], axis=0)
+    weights = as_numbers(as_column(model.named_values(x, weights, "weights"), "weights"), "weights")
+    weights = one_per_row(weights if weights.ndim else np.full(len(complete), weights), "weights", len(complete))
+    weights = np.where(np.isnan(weights), 0.0, weights)[complete]  # as in the fit, such a row is left out
+    check_finite(weights, "weights")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("weights must not be negative, or all zero.")
+    return weights / weights.sum()
 
 
-def _derivative(encoding: Encoding, frame: dict[str, Any], name: str) -> Any:
-    """Of a formula's columns, by central differences: its transforms are NumPy code, which JAX cannot trace."""
-    values = frame[name].astype(float)
-    scale = np.minimum(np.where(values == 0, np.inf, abs(values)), values.std() or np.inf)
-    step = np.maximum(1e-5 * np.where(scale < np.inf, scale, 1), 1e-11 * abs(values))
-    ends = np.array([values - step, values + step])
-    try:
-        low, high = (encoding.matrix(frame | {name: end}) for end in ends)
-        check_finite(low, name)
-    except ValueError:  # a spline or a square root stops at the end of its range
-        ends = ends.clip(values.min(), values.max())
-        low, high = (encoding.matrix(frame | {name: end}) for end in ends)
-    change = high - low
-    per_unit = 1 / (ends[1] - ends[0])[:, None]
-    return change.multiply(per_unit).tocsr() if is_sparse(change) else change * per_unit
+class _Averager:
+    """Means over the rows. Logits are against the first class, so its own has no coefficients."""
+
+    def __init__(self, model: Fitted, design: Design, shares: np.ndarray) -> None:
+        self._statistics, self._theta, self._shares = model.statistics, model.contrasts, shares
+        self._z, self._x = model.logits(design), design.matrix
+
+    def effects(self, change: Slope | Jumps, any_unbounded: bool) -> Iterator[tuple[str, Average, bool]]:
+        """Each one's name, its average, and whether it moves a column whose coefficient is unbounded."""
+        if isinstance(change, Slope):
+            unbounded = any_unbounded and self._moves_unbounded(change.places, change.rates)
+            slope = self._slope(change)
+            yield change.name, slope._replace(value=slope.value * np.nan) if unbounded else slope, unbounded
+            return
+        _, base = next(change.settings)
+        start = self._probability(change.places, base)
+        for name, setting in change.settings:
+            end = self._probability(change.places, setting)
+            unbounded = any_unbounded and self._moves_unbounded(change.places, setting - base)
+            yield name, Average(end.value - start.value, end.gradient - start.gradient), unbounded
+
+    def _moves_unbounded(self, places: list[int], change: Any) -> bool:
+        assert self._statistics.signs is not None
+        return bool((abs(change) @ abs(self._statistics.signs[:, 1:][:, places]).sum(0)).any())
+
+    def _probability(self, places: list[int], columns: Any) -> Average:
+        """With the model's columns at `places` replaced."""
+        own = self._x[:, places]
+        p = softmax(self._z + self._shift(places, columns) - self._shift(places, own), axis=1)
+        gradient = np.empty((p.shape[1], *self._theta.shape))
+        for index in range(p.shape[1]):
+            by_logit = self._probability_by_logit(p, index)
+            gradient[index] = self._by_coefficient(by_logit)
+            gradient[index][:, 1:][:, places] = by_logit.T @ columns
+        is_open = self._has_aliases and self._is_open(self._x + self._widened(places, columns - own), 1.0)
+        return Average(self._shares @ p * (np.nan if is_open else 1), gradient)
+
+    def _slope(self, change: Slope) -> Average:
+        """With logits that move at the rates c, p[k] moves at the rate r[k] = p[k] (c[k] - p'c)."""
+        p, logit_rates = softmax(self._z, axis=1), self._shift(change.places, change.rates)
+        rates = p * (logit_rates - np.vecdot(p, logit_rates)[:, None])
+        gradient = np.empty((p.shape[1], *self._theta.shape))
+        for index, is_own in enumerate(np.eye(p.shape[1])):
+            by_logit = rates[:, [index]] * (is_own - p) - p[:, [index]] * rates
+            gradient[index] = self._by_coefficient(by_logit[:, 1:] * self._shares[:, None])
+            gradient[index][:, 1:][:, change.places] += self._probability_by_logit(p, index).T @ change.rates
+        is_open = self._has_aliases and (
+            self._is_open(self._x, 1.0) or self._is_open(self._widened(change.places, change.rates), 0.0)
+        )
+        return Average(self._shares @ rates * (np.nan if is_open else 1), gradient)
+
+    def _shift(self, places: list[int], columns: Any) -> np.ndarray:
+        """What these columns add to each class's logit."""
+        return np.pad(columns @ self._theta[:, 1:][:, places].T, ((0, 0), (1, 0)))
+
+    def _probability_by_logit(self, p: np.ndarray, index: int) -> np.ndarray:
+        is_own = np.arange(1, p.shape[1]) == index
+        return (self._shares * p[:, index])[:, None] * (is_own - p[:, 1:])
+
+    def _by_coefficient(self, by_logit: np.ndarray) -> np.ndarray:
+        return np.column_stack([by_logit.sum(0), by_logit.T @ self._x])
+
+    @property
+    def _has_aliases(self) -> bool:
+        return self._statistics.aliased_combinations is not None
+
+    def _widened(self, places: list[int], columns: Any) -> Any:
+        """These columns in their places, and zeros in the others."""
+        return columns @ sparse.eye_array(self._x.shape[1], format="csr")[places]
+
+    def _is_open(self, rows: Any, intercept: float) -> bool:
+        """Whether the data cannot determine the logit, or its change, in some row that counts."""
+        return bool(self._statistics.is_undetermined(rows, intercept, DIFFERENCE_PRECISION)[self._shares > 0].any())

@@ -43,6 +43,8 @@ class Statistics:
     intervals: np.ndarray | None = None  # profile intervals, on a last axis of 2
     p_values: np.ndarray | None = None  # Firth's penalised likelihood-ratio tests
     term_tests: dict[str, list[float]] = field(default_factory=dict)  # statistic and degrees of freedom
+    weightless: int = 0  # complete rows of weight zero
+    values_seen: np.ndarray | None = None  # `indicators.Values` for each variable
     undetermined: np.ndarray | None = None  # True where `signs` is arbitrary: separation leaves even the sign open
     covariance_root: np.ndarray | None = None  # R with R R' = `centred_covariance`, if columns are nearly dependent
     # (aliased, 1 + columns): combinations of the centred columns that vanish on every training row.

@@ -7,10 +7,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
-from ..data.columns import as_coded, as_column, is_frame
-from ..data.encoding import Positional
+from ..data.columns import MISSING, UNKNOWN, Kind, as_coded, as_values
+from ..data.frames import as_column, by_name, is_frame
 from ..fitting.paths import Path
 from ..model.model import Model
+from ..runtime.errors import listed
 from .axes import BLUE, ORANGE, labelled, literal
 
 MOST_TERMS, MOST_LINES, MOST_POINTS = 30, 10, 3000
@@ -60,7 +61,14 @@ def odds_ratios(model: Model, ax: Axes | None = None) -> Axes:
 def _each_class(y: Any, probabilities: Any, classes: Any) -> list[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
     """For the modelled class of two, or else each class: its name, the usable rows, truth and probability."""
     codes, p = as_coded(as_column(y, "y")).recoded(np.asarray(classes).tolist()), np.asarray(probabilities)
-    rows = np.flatnonzero((codes != -1) & ~np.isnan(p[:, 0]))
+    if p.shape != (len(codes), len(classes)):
+        raise ValueError(f"Pass predict_proba's result, of shape ({len(codes)}, {len(classes)}) here; got {p.shape}.")
+    if (codes == UNKNOWN).any():
+        raise ValueError(
+            f"y has values that are not among the classes, {listed(classes)}. For counts of successes, "
+            "give each row twice, with the labels 1 and 0, and its successes and failures as weights."
+        )
+    rows = np.flatnonzero((codes != MISSING) & ~np.isnan(p[:, 0]))
     chosen = [1] if len(classes) == 2 else range(min(len(classes), MOST_LINES))
     return [(_short(classes[index]), rows, codes[rows] == index, p[rows, index]) for index in chosen]
 
@@ -94,18 +102,25 @@ def calibration(y: Any, probabilities: Any, classes: Any, weights: Any = None, a
     return labelled(ax, "predicted probability", "observed frequency", "Calibration")
 
 
+def has_two_numbers(model: Model) -> bool:
+    variables = model.encoding.variables.values()
+    return len(variables) == 2 and all(each.levels is None and each.kind is not Kind.DATE for each in variables)
+
+
 def decision_boundary(model: Model, x: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The region of each class, for a model of two numeric variables; a formula's may be curved."""
     names = list(model.encoding.variables)
-    if list(model.encoding.variables.values()) != [None, None]:
+    if not has_two_numbers(model):
         raise ValueError(
             f"A decision boundary needs exactly two numeric variables; this model has {len(names)} variables."
         )
-    by_name = is_frame(x) and not isinstance(model.encoding, Positional)
-    points = np.array(list(model.encoding.aligned(x).values()) if by_name else np.asarray(x).T, float)
+    named = is_frame(x) and model.encoding.by_name
+    points = np.array(
+        [as_values(as_column(by_name(x)[name], name)) for name in names] if named else np.asarray(x).T, float
+    )
     grid = np.meshgrid(*(np.linspace(np.nanmin(each), np.nanmax(each), 300) for each in points))
     flat = np.reshape(grid, (2, -1))
-    best = model.predict_proba(dict(zip(names, flat)) if by_name else flat.T, offset=0).argmax(1).reshape(grid[0].shape)
+    best = model.predict_proba(dict(zip(names, flat)) if named else flat.T, offset=0).argmax(1).reshape(grid[0].shape)
     count = len(model.classes)
     colors = [ORANGE, BLUE] if count == 2 else [colormaps["tab10"](index % 10) for index in range(count)]
     ax = labelled(ax, names[0], names[1], "Decision boundary")

@@ -9,6 +9,8 @@ import numpy as np
 
 from .devices import is_jax_array
 
+EXTENSION_DTYPE = 2  # `isbuiltin` of a type that a library adds to NumPy, such as bfloat16
+
 
 def is_sparse(x: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
@@ -21,10 +23,12 @@ def as_numbers(values: Any, name: str) -> Any:
     if is_sparse(values):
         raise ValueError(f"{name} must be dense here; convert it with .toarray().")
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
-        if array.dtype.kind in "OUSVT":
+        if array.dtype.isbuiltin == EXTENSION_DTYPE:
+            array = array.astype(np.float32)
+        elif array.dtype.kind in "OUSVT":
             array = array.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold only numbers, in rows of equal length ({error}).") from error

@@ -3,6 +3,10 @@
 MOST_CLASSES = 10_000
 MOST_COEFFICIENTS = 100_000_000  # classes x columns
 MOST_ENCODED_COLUMNS = 1_000_000  # that a frame's categories or a formula may expand to
+MOST_FORMULA_TERMS = 500_000  # products that a formula's operators may form
+MOST_CROSSED_CATEGORIES = 10  # in one term; each doubles the work of coding it
+MOST_BASIS_COLUMNS = 1_000  # of one spline
+MOST_DEGREE = 50  # of a polynomial or spline
 MOST_COVARIANCE_SIDE = 8_192  # parameters; also the limit of the checks for aliasing and separation
 
 

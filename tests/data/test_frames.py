@@ -1,15 +1,19 @@
 import pickle
 
+import formulaic
+import ml_dtypes
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import jaxlogreg as jl
-from tests.oracle import generated, newton
+from tests.oracle import T_ESTIMATE, TX, TY, generated, newton
 
 X, Y = generated(400, 2)
 FRAME = pd.DataFrame(
@@ -18,7 +22,7 @@ FRAME = pd.DataFrame(
 
 
 def by_columns(frame, **options):
-    return jl.fit(frame[["a", "g"]], frame["y"], **options)
+    return jl.fit(nw.from_native(frame).select("a", "g").to_native(), frame["y"], **options)
 
 
 def by_formula(frame, **options):
@@ -29,7 +33,7 @@ both_ways = pytest.mark.parametrize("fit", [by_columns, by_formula])
 
 
 @both_ways
-@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, lambda frame: frame.convert_dtypes()])
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table, lambda frame: frame.convert_dtypes()])
 def test_text_becomes_dummies(fit, convert):
     model = fit(convert(FRAME))
     assert model.names == ["a", "g[T.q]", "g[T.r]"]
@@ -110,7 +114,7 @@ def test_thousands_of_levels_stay_sparse(fit):
     model = fit(frame, alpha=1)
     design = model.encoding.encode(frame)[0]
     assert sparse.issparse(design)
-    assert_allclose(design[:, model.names.index("g[T.17]")].toarray().ravel(), frame.g == "17")
+    assert_allclose(design[:, model.names.index("g[17]")].toarray().ravel(), frame.g == "17")
     assert_allclose(design.T @ (y - model.predict_proba(frame)[:, 1]), model.coef, atol=1e-2)
 
 
@@ -151,6 +155,19 @@ def test_a_formula_may_call_the_users_function():
         ("y ~ a + offset(b)", "offset option"),
         ("cbind(y, 1 - y) ~ a", "trials"),
         ("y ~ a + (1 | k)", "no mixed models"),
+        ("y ~ ns(a, 4)", "constraints='center'"),
+        ("y ~ I(a > a.median())", "depends on other rows"),
+        ("y ~ a.clip(upper=a.quantile(0.99))", "depends on other rows"),
+        ("y ~ I(a > 0 & k > 1)", "parentheses"),
+        ("y ~ I(g > 'p')", "no order"),
+        ("y ~ np.log(g)", "needs numbers"),
+        ("y ~ I(2)", "uses no column"),
+        ("y ~ a + y", "its outcome"),
+        ("y ~ Q('nope')", "names 'nope'"),
+        ("y ~ C(g, contr.treatment('z'))", "'z' is not among"),
+        ("y ~ poly(k, 4)", "4 different"),
+        ("y ~ bs(a, df=2000000)", "past the limit"),
+        ("y ~ (a + b + g + k)**40", "past the limit"),
     ],
 )
 def test_bad_formulas_are_named(formula, message):
@@ -172,3 +189,156 @@ def test_bad_formulas_are_named(formula, message):
 def test_bad_frames_are_named(frame, message):
     with pytest.raises(ValueError, match=message):
         jl.fit(frame, "y")
+
+
+T = pd.DataFrame({"x": TX[:, 0], "y": TY})
+
+
+def estimates(model):
+    return [model.intercept, *model.coef]
+
+
+@pytest.mark.parametrize("levels", ["abc", "zbc", "cba"])
+def test_a_penalised_category_keeps_every_level(levels):
+    frame = pd.DataFrame({"g": np.repeat(list(levels), 4), "y": list(map(int, "111000010001"))})
+    for model in (jl.fit(frame, "y", alpha=1), jl.fit_formula("y ~ g", frame, alpha=1)):
+        assert_allclose(model.predict_proba(frame[::4])[:, 1], [0.5809367, 0.3345316, 0.3345316], atol=1e-6)
+    assert len(jl.fit_path(frame, "y").names) == len(jl.bootstrap(frame, "y", 5, alpha=1).names) == 3
+
+
+def test_a_reference_stays_where_the_user_relies_on_one():
+    against_p = ["a", "g[T.q]", "g[T.r]"]
+    assert by_columns(FRAME, alpha=1, penalty_factors={"g": 0}).names == against_p
+    assert by_columns(FRAME, alpha=1, bounds={"g": (0, None)}).names == against_p
+    assert len(jl.fit_formula("y ~ C(g, contr.treatment('q'))", FRAME, alpha=1).names) == 2
+    assert_allclose(by_columns(FRAME, alpha=1, init=by_columns(FRAME)).coef, by_columns(FRAME, alpha=1).coef)
+
+
+@pytest.mark.parametrize(
+    "formula, name, context",
+    [
+        ('y ~ Q("my dose")', "my dose", None),
+        ("y ~ I(Q('my dose') * one)", "my dose", {"one": 1}),
+        ("y ~ I(v)", "x", {"v": TX[:, 0]}),
+        ("y ~ v", "x", {"v": list(TX[:, 0])}),
+        ("y ~ I(`BMI kg/m²`**2)", "BMI kg/m²", None),
+        ("y ~ I(`yield`**2)", "yield", None),
+        ("y ~ I(\u00b5g**2)", "\u00b5g", None),
+        ("y ~ abs(Sepal.Length)", "Sepal.Length", None),
+        ("y ~ I((exp10(x) - 1) / 9)", "x", None),
+        ("I(y == 1) ~ .", "x", None),
+    ],
+)
+def test_no_term_vanishes(formula, name, context):
+    assert_allclose(estimates(jl.fit_formula(formula, T.rename(columns={"x": name}), context=context)), T_ESTIMATE)
+
+
+@both_ways
+def test_no_level_vanishes(fit):
+    assert fit(FRAME.assign(g=FRAME.g.replace({"p": "A", "q": "B", "r": "__other__"}))).names[1:] == [
+        "g[T.B]",
+        "g[T.__other__]",
+    ]
+    assert fit(FRAME.assign(g="same")).aliased == ["g[same]"]
+
+
+def as_polars(frame):
+    return pl.from_pandas(frame).with_columns(
+        pl.col("size").cast(pl.String).cast(pl.Enum(frame["size"].cat.categories))
+    )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, as_polars, pa.table])
+def test_booleans_and_ordered_categories_give_rs_models(convert):
+    b, c, rank = FRAME.b > 1, FRAME.k > 1, FRAME.index % 3
+    size = pd.Categorical.from_codes(rank, ["low", "middle", "high", "top"], ordered=True)
+    frame = convert(FRAME.assign(b=b, c=c, size=size))
+    for formula, columns in {
+        "y ~ b:a": [~b * FRAME.a, b * FRAME.a],
+        "y ~ I(b & c)": [b & c],
+        "y ~ I(~b)": [~b],
+        "y ~ I(b + c)": [1 * b + c],
+        "y ~ I((a > 0) + (k > 1))": [1 * (FRAME.a > 0) + c],
+        "y ~ I(size >= 'middle')": [rank >= 1],
+        "y ~ I((size < 'top') & b)": [b],
+    }.items():
+        assert_allclose(jl.fit_formula(formula, frame).coef, newton(np.column_stack(columns), Y)[0], rtol=1e-6)
+    shares = [Y[~b].mean(), Y[b].mean()]
+    assert_allclose(jl.fit_formula("y ~ 0 + b", frame).coef, np.log(shares) - np.log1p(np.negative(shares)))
+    model = jl.fit_formula("y ~ I(size >= 'middle')", frame)
+    assert_allclose(model.decision_function({"size": ["high", "low"]}), model.intercept + model.coef * [1, 0])
+
+
+def test_a_row_is_incomplete_when_a_term_is():
+    frame = pd.concat([T, pd.DataFrame({"x": np.nan, "y": [0, 1, 0, 1]})], ignore_index=True)
+    for formula, context in [
+        ("y ~ I(x.fillna(0)) + I(x.isna())", None),
+        ("y ~ fill(x) + x.isna()", {"fill": lambda x: x.fillna(0)}),
+    ]:
+        model = jl.fit_formula(formula, frame, context=context)
+        assert model.summary().rows == 12
+        assert_allclose(model.predict_proba(frame[::4])[:, 1], [0.25, 0.75, 0.5])
+    for formula in ("y ~ I(x > 0)", "y ~ np.where(x > 0, 1, 0)", "y ~ I(x.fillna(2 * x))"):
+        model = jl.fit_formula(formula, frame)
+        assert_allclose(model.predict_proba(frame[::4])[:, 1], [0.25, 0.75, np.nan])
+        assert model.summary().dropped == 4
+    with pytest.raises(ValueError, match="depends on other rows"):
+        jl.fit_formula("y ~ x.fillna(x.mean())", frame)
+
+
+def test_centring_counts_weights():
+    assert jl.fit_formula("y ~ center(x)", T, weights=[3] * 4 + [1] * 4).intercept == pytest.approx(-0.5493061)
+
+
+@pytest.mark.parametrize(
+    "term", ["scale(a)", "standardize(a)", "poly(a, 3)", "bs(a, df=6)", "cr(a, df=4, constraints='center')", "C(k)"]
+)
+def test_weights_are_repeated_rows_in_all_that_is_learned(term):
+    copies = np.where(FRAME.k == 0, 0, 1 + np.arange(400) % 5)
+    repeated = FRAME.loc[FRAME.index.repeat(copies)]
+    design = np.asarray(formulaic.model_matrix(term, repeated))[:, 1:]
+    coef, intercept = newton(design, repeated.y.to_numpy())
+    model = jl.fit_formula(f"y ~ {term}", FRAME, weights=copies)
+    assert_allclose(estimates(model), [intercept, *coef], rtol=1e-6)
+    assert model.aliased == []
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda days: days,
+        lambda days: days.tz_localize("Europe/Paris"),
+        lambda days: days.date,
+        lambda days: days.to_numpy(),
+        lambda days: days.to_period("D"),
+        lambda days: pl.Series(days.to_numpy()).cast(pl.Date),
+    ],
+)
+def test_dates_have_one_rule(convert):
+    offsets = np.arange(400) % 20
+    frame = {"a": FRAME.a, "day": convert(pd.Timestamp("2020-01-01") + pd.to_timedelta(offsets, "D")), "y": Y}
+    for fit in (lambda: jl.fit(frame, "y"), lambda: jl.fit_formula("y ~ a + day", frame)):
+        with pytest.raises(ValueError, match=r"'day' holds dates.*C\(day\)"):
+            fit()
+    assert_allclose(jl.fit_formula("y ~ C(day)", frame).coef, newton(np.eye(20)[offsets][:, 1:], Y)[0], atol=1e-8)
+    theirs = smf.logit("y ~ a", FRAME).fit(disp=0, cov_type="cluster", cov_kwds={"groups": offsets})
+    assert_allclose(jl.fit(frame, "y", cluster="day", cov="HC1").covariance, theirs.cov_params(), rtol=1e-6)
+
+
+def test_an_arrow_table_is_matched_by_name():
+    model = jl.fit(pa.table(FRAME[["a", "b"]]), Y)
+    expected = FRAME[["a", "b"]] @ model.coef + model.intercept
+    for table in (pa.table(FRAME[["b", "a"]]), pa.RecordBatch.from_pandas(FRAME[["b", "a"]])):
+        assert_allclose(model.decision_function(table), expected)
+
+
+def test_unusual_arrays():
+    for x in (sparse.dok_array(TX), TX.astype(ml_dtypes.bfloat16)):
+        assert_allclose(jl.fit(x, TY).predict_proba(x)[[0, -1], 1], [0.25, 0.75])
+    model = jl.fit([[0], [1]], [0.07 * 100, 0.57 * 100], trials=[100, 100])
+    assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.07, 0.57])
+
+
+def test_a_formula_too_large_to_expand_is_refused():
+    with pytest.raises(ValueError, match="31,640,625 terms"):
+        jl.fit_formula("y ~ (.)**4", {**{f"v{n}": FRAME.a for n in range(75)}, "y": Y})

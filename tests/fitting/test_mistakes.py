@@ -52,9 +52,9 @@ def test_rows_to_predict_must_line_up():
         model.predict({"a": [1.0, 2.0], "b": [2.0]}, offset=0)
 
 
-def test_two_cluster_columns():
+def test_two_weight_columns():
     with pytest.raises(ValueError, match="one column's name"):
-        jl.fit(FRAME, "y", cluster=["k", "b"])
+        jl.fit(FRAME, "y", weights=["k", "b"])
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_two_processes_with_unequal_shares_get_the_whole_answer():
             found["firth"], jl.fit(frame, "y", firth=True, intervals="profile").statistics.intervals, rtol=1e-5
         )
         assert found["message"].startswith("Process 1: x contains NaN")
-        assert found["dates"].startswith("Process 1: datetime.date(2020, 1,")
+        assert found["times"].startswith("Process 1: datetime.time(")
 
 
 def test_a_dead_process_fails_the_other():

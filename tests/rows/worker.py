@@ -53,7 +53,7 @@ try:
 except ValueError as error:
     found["message"] = np.array(str(error))
 try:
-    jl.fit(x, y, cluster=[datetime.date(2020, 1, 1 + row % 9) if rank else row % 9 for row in mine], distributed=True)
+    jl.fit(x, y, cluster=[datetime.time(row % 9) if rank else row % 9 for row in mine], distributed=True)
 except ValueError as error:
-    found["dates"] = np.array(str(error))
+    found["times"] = np.array(str(error))
 print(json.dumps({name: value.tolist() for name, value in found.items()}))

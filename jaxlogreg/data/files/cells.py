@@ -1,132 +1,154 @@
-"""What a file's text column means: numbers as people write them, or categories."""
+"""One column of one block of text: its values, and the evidence that it gives of the whole column's type."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ...runtime.errors import listed
-from ..columns import Coded, Column, level_array
+from ..arrow import as_numpy, coded_text, mask_array, text_array
+from ..columns import MISSING, Coded, Kind, as_values, spread_out
+from . import spellings
+from .evidence import BARE_POINT, EXAMPLES, Evidence, Example
+from .spellings import MARKS, OTHER_MARK
 
-MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "."]
-STRAY_WORDS = 3  # a column of mostly numbers with up to this many different words is numbers with mistakes
+PROBED_CELLS = 40  # that choose between the quick reading and the general one; they never decide a type
 
-_DECORATED = re.compile(r"\(?[-+]?\s*([$€£¥]\s*)?[-+]?\d[\d.,\s']*([$€£¥%]|\s[^\W\d_]{1,3})?\)?")
-_SPELLINGS = {
-    point: re.compile(
-        rf"[-+]?(([1-9]\d{{0,2}}([{group} \u00a0\u202f']\d{{3}})+|\d+)(\{point}\d*)?|\{point}\d+)([eE][-+]?\d+)?"
-    )
-    for point, group in ((".", ","), (",", "."))
-}
-
-
-def _numbers(words: list[str], point: str) -> np.ndarray:
-    """NaN for what is not a number with this decimal mark."""
-    plain = str.maketrans({**dict.fromkeys(".,' \u00a0\u202f"), point: "."})
-    signed = (word.replace("\u2212", "-") for word in words)
-    return np.array([float(word.translate(plain)) if _SPELLINGS[point].fullmatch(word) else np.nan for word in signed])
+_PLAIN = {mark: re.compile(rf"-?\d+(\{mark}\d+)?([eE][-+]?\d+)?") for mark in MARKS}
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}([eE].*)?")
 
 
-def decimal_mark(cells: list[str], separator: str) -> str | None:
-    """The mark that some cell proves, as 0,5 does and 1,234 does not; None leaves it to each column."""
-    marked = [cell for cell in cells if "," in cell or "." in cell]
-    fits = {point: {cell for cell in marked if pattern.fullmatch(cell)} for point, pattern in _SPELLINGS.items()}
-    dot, comma = fits["."] - fits[","], fits[","] - fits["."]
-    if not dot and not comma and fits["."] and separator == ";":
-        raise ValueError(
-            f"in values such as {min(fits['.'])!r} the mark may be for decimals or for thousands. "
-            "Give the decimal mark: --decimal , or --decimal ."
+class PlainNumbers:
+    """Cells that Arrow converts as they stand, and whose decimal mark, if they have one, is beyond doubt."""
+
+    def __init__(self, values: np.ndarray, proofs: dict[str, Example], first: Example) -> None:
+        self._values = values
+        present = len(values) - int(np.count_nonzero(np.isnan(values)))
+        self.evidence = Evidence(present, present, different_numbers=present, proofs=proofs)
+        if values.any():
+            self.evidence.units[""] = first
+
+    def numbers(self, mark: str) -> np.ndarray:
+        return self._values
+
+
+class Words:
+    """Any cells, as codes into their different words, so that each word is looked at once."""
+
+    def __init__(self, cells: pa.Array, lines: np.ndarray, missing: pa.Array) -> None:
+        encoded = pc.utf8_trim_whitespace(cells).dictionary_encode()
+        self.words, self.codes, self._lines = encoded.dictionary, as_numpy(encoded.indices), lines
+        self._present = ~as_numpy(pc.is_in(self.words, missing))
+        self.evidence = self._evidence()
+
+    def _matching(self, pattern: str) -> np.ndarray:
+        return as_numpy(pc.match_substring_regex(self.words, pattern)) & self._present
+
+    def _examples(self, chosen: np.ndarray, count: int = 1) -> list[Example]:
+        """The first few chosen words. Arrow lists words in the order of their first rows."""
+        codes = np.flatnonzero(chosen)[:count].tolist()
+        return [Example(int(self._lines[(self.codes == code).argmax()]), self.words[code].as_py()) for code in codes]
+
+    def _evidence(self) -> Evidence:
+        counts = np.bincount(self.codes, minlength=len(self.words))
+        under = {mark: self._matching(spellings.number_pattern(mark)) for mark in MARKS}
+        is_number = under["."] | under[","]
+        is_word = self._present & ~is_number
+        found = Evidence(
+            present=int(counts[self._present].sum()),
+            numbers=int(counts[is_number].sum()),
+            different_numbers=int(is_number.sum()),
+            different_words=int(is_word.sum()),
+            strays={each.word: each for each in self._examples(is_word, EXAMPLES)},
         )
-    return "." if dot and not comma else "," if comma and not dot and separator != "," else None
+        if found.different_words:
+            found.booleans = int(counts[self._matching(spellings.BOOLEAN)].sum())
+            found.almost_numbers = int(counts[self._matching(spellings.ALMOST_A_NUMBER) & is_word].sum())
+        if found.different_numbers:
+            self._add_marks_and_units(found, under)
+        found.two_capitals = int(counts[self._matching("^[A-Z]{2}$")].sum())
+        found.na = next(iter(self._examples(as_numpy(pc.match_like(self.words, "NA")) & ~self._present)), None)
+        return found
 
-
-def is_plain_number(word: str) -> bool:
-    return "," not in word and not np.isnan(_numbers([word], ".")[0]) and " " not in word
-
-
-def with_booleans_as_digits(column: Coded) -> Coded:
-    """So that true and false mean the same in CSV, in Parquet and in a frame."""
-    digits = {"false": "0", "true": "1"}
-    is_boolean = len(column.levels) <= 6 and all(word.casefold() in digits for word in column.levels)
-    return respelled(column, lambda word: digits[word.casefold()]) if is_boolean else column
-
-
-def cleaned(word: str) -> str:
-    return unicodedata.normalize("NFC", word.strip().strip("\0"))
-
-
-def respelled(column: Coded, spell: Callable[[str], str | None]) -> Coded:
-    """With each level respelled, or missing for None. Levels that become equal merge, and unused ones go."""
-    used = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:] > 0
-    words = [spell(level) if present else None for level, present in zip(column.levels, used)]
-    levels = sorted({word for word in words if word is not None})
-    return Coded(np.maximum(Coded(column.codes, np.array(words, object)).recoded(levels), -1), np.array(levels, object))
-
-
-def interpreted(column: Coded, name: str, decimal: str | None, numeric: bool | None, first_row: int) -> Column:
-    """Numbers if the words are numbers. `numeric` says which it must be, where that is already known."""
-    words = column.levels.tolist()
-    if numeric is False:
-        return column
-    if numeric is None and len(words) > 1000 and not any(map(_DECORATED.fullmatch, words[:: len(words) // 100])):
-        return column
-    readings = {point: _numbers(words, point) for point in decimal or ".,"}
-    complete = [values for values in readings.values() if not np.isnan(values).any()]
-    if len(complete) == 2 and (differ := complete[0] != complete[1]).any() and "," in "".join(words):
-        raise ValueError(
-            f"column {name!r} has values such as {words[differ.argmax()]!r}, whose comma may mark decimals "
-            "or thousands. Give the decimal mark: --decimal , or --decimal ."
+    def _add_marks_and_units(self, found: Evidence, under: dict[str, np.ndarray]) -> None:
+        is_number = under["."] | under[","]
+        either = under["."] & under[","] & ~self._matching(f"^[^0-9]*[{spellings.POINT_CURRENCIES}]")
+        has_unit = is_number & self._matching(spellings.UNIT)
+        found.proofs = self._first_of_each({mark: under[mark] & ~under[OTHER_MARK[mark]] for mark in MARKS})
+        bare_point = self._matching("^[^€]*[.][^€]*$")
+        found.doubts = self._first_of_each(
+            {BARE_POINT: either & bare_point, "other": either & ~bare_point & self._matching("[.,]")}
         )
-    if complete:
-        return np.append(complete[0], np.nan)[column.codes]
+        units = {unit: has_unit & self._matching(f"[{unit}]") for unit in spellings.UNITS} if has_unit.any() else {}
+        found.units = self._first_of_each(units | {"": is_number & ~has_unit & self._matching("[1-9]")})
 
-    is_word = min(map(np.isnan, readings.values()), key=np.sum)
-    counts = np.bincount(column.codes + 1, minlength=len(words) + 1)[1:]
-    share = counts[~is_word].sum() / counts.sum()
-    decorated = sum(count for word, count in zip(words, counts) if _DECORATED.fullmatch(word)) / counts.sum()
-    few_words = is_word.sum() <= STRAY_WORDS and (share > 0.5 or (~is_word).sum() > 10)
-    if numeric or share >= 0.9 or few_words or (decorated >= 0.9 and len(words) > 10):
-        row = int(np.append(is_word, False)[column.codes].argmax())
-        word = words[column.codes[row]]
-        correct = "Remove the signs or units" if _DECORATED.fullmatch(word) else "Correct it"
-        others = "" if numeric else " Or read the column as --categories, or leave it out."
-        raise ValueError(
-            f"column {name!r} holds numbers, but row {first_row + row + 1:,} of the data has {word!r}. "
-            f"{correct}, or call it missing (--missing).{others}"
-            + " If that row is the header, pass --header."
-            * (first_row + row == 0)
-        )
-    return column
+    def _first_of_each(self, groups: dict[str, np.ndarray]) -> dict[str, Example]:
+        return {name: self._examples(chosen)[0] for name, chosen in groups.items() if chosen.any()}
+
+    def numbers(self, mark: str) -> np.ndarray:
+        """NaN for whatever is not a number with this decimal mark."""
+        is_number = self._matching(spellings.number_pattern(mark))
+        text = self.words.filter(mask_array(is_number))
+        for pattern, plain in (("[(\u2212]", "-"), (f"{spellings.DECORATION}|[{OTHER_MARK[mark]}]", ""), (",", ".")):
+            text = pc.replace_substring_regex(text, pattern, plain)
+        return as_values(spread_out(as_numpy(text.cast(pa.float64())), is_number))[self.codes]
+
+    def present_words(self) -> tuple[pa.Array, np.ndarray]:
+        """The words that do not mean missing, and each row's place among them."""
+        places = np.where(self._present, np.cumsum(self._present) - 1, MISSING).astype(np.int32)
+        return self.words.filter(mask_array(self._present)), places[self.codes]
 
 
-def label_key(label: object) -> str:
-    """Labels that differ only in case, width or spacing, or by a final full stop, are one."""
-    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).removesuffix(".")
+Cells = PlainNumbers | Words
 
 
-def check_one_case(levels: Iterable[str], name: str) -> None:
-    seen: dict[str, str] = {}
-    for level in levels:
-        if seen.setdefault(label_key(level), level) != level:
-            raise ValueError(
-                f"column {name!r} has both {listed([seen[label_key(level)], level])}. "
-                "Merge them with --ignore-case, or keep them apart by naming the column in --categories."
-            )
+def _as_array(words: Collection[str]) -> pa.Array:
+    return text_array([word.encode() for word in words]).cast(pa.string())
 
 
-def with_whole_numbers(column: Column) -> Column:
-    """Integers where every value is one, so that labels and levels read 1 and not 1.0."""
-    if isinstance(column, Coded) or (column[:100] != np.floor(column[:100])).any():
-        return column
-    with np.errstate(invalid="ignore"):
-        whole = column.astype(np.int64)
-    return whole if (whole == column).all() else column
+def read_cells(cells: pa.Array, lines: np.ndarray, missing: Collection[str], as_words: bool) -> Cells:
+    return (None if as_words else _plain_numbers(cells, lines, missing)) or Words(cells, lines, _as_array(missing))
 
 
-def tidy_levels(column: Coded) -> Coded:
-    return (
-        Coded(column.codes, with_whole_numbers(level_array(column.levels)))
-        if column.levels.dtype.kind == "f"
-        else column
-    )
+def _plain_numbers(cells: pa.Array, lines: np.ndarray, missing: Collection[str]) -> PlainNumbers | None:
+    """The quick reading, for the columns that make up most of a large file."""
+    first = map(Example, lines[:PROBED_CELLS].tolist(), map(str.strip, cells[:PROBED_CELLS].to_pylist()))
+    probed = [each for each in first if each.word not in missing]
+    mark = "," if any("," in each.word for each in probed) else "."
+    if not probed or not all(_PLAIN[mark].fullmatch(each.word) for each in probed):
+        return None
+    proof = next((each for each in probed if mark in each.word and not _MAY_BE_THOUSANDS.fullmatch(each.word)), None)
+    unexplained_marks = {".", mark} - ({mark} if proof else set())
+    if any(each.encode() in cells.buffers()[2].to_pybytes() for each in unexplained_marks):
+        return None
+    values = _converted(cells, mark, missing)
+    return None if values is None else PlainNumbers(values, {mark: proof} if proof else {}, probed[0])
+
+
+def _converted(cells: pa.Array, mark: str, missing: Collection[str]) -> np.ndarray | None:
+    def as_floats(text: pa.Array) -> np.ndarray:
+        return as_numpy((text if mark == "." else pc.replace_substring(text, mark, ".")).cast(pa.float64()))
+
+    if not cells[0].as_py().startswith(" "):
+        with suppress(pa.ArrowInvalid):  # most columns have neither gaps nor padding
+            return as_floats(cells)
+    trimmed = pc.utf8_trim_whitespace(cells)
+    present = pc.invert(pc.is_in(trimmed, _as_array(missing)))
+    try:
+        return as_values(spread_out(as_floats(trimmed.filter(present)), as_numpy(present)))
+    except pa.ArrowInvalid:
+        return None
+
+
+def joined_words(parts: Sequence[Words]) -> Coded:
+    """The blocks' words as one column with sorted levels."""
+    words, places = zip(*(part.present_words() for part in parts))
+    everything = pa.concat_arrays([each.cast(pa.large_string()) for each in words])
+    merged = coded_text(everything)
+    if not pc.all(pc.string_is_ascii(everything), min_count=0).as_py():
+        merged = merged.respelled(spellings.cleaned)
+    by_part = np.split(merged.codes, np.cumsum([len(each) for each in words])[:-1])
+    codes = [np.append(table, MISSING).astype(np.int32)[rows] for table, rows in zip(by_part, places)]
+    return Coded(np.concatenate(codes), merged.levels, Kind.TEXT)

@@ -1,191 +1,204 @@
 """A file as inputs and a label: which column is which, and what is left out."""
 
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ...runtime.errors import listed
-from ..columns import Coded, Column, as_coded, missing
-from . import cells
-from .delimited import memory_limit
-from .libsvm import index_range, libsvm_chunks, with_indices
-from .table import ReadOptions, TableFile, as_pandas, file_format, reading
+from ..columns import Coded, Column, Frame, Kind, as_coded, as_whole_numbers, combined
+from ..specification import Specification
+from . import roles
+from .formats import Format, file_format, is_too_large
+from .options import Reading, ReadOptions
+from .table import Selection, Table
 
-DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d")
-IDENTIFIER = re.compile(r"(?i:(.*[^a-z])?id|id[^a-z].*|row[ ._]?(names?|num(ber)?|id)?|index|unnamed.*)|.*[a-z]I[Dd]")
+if TYPE_CHECKING:
+    from ..formulas.formula import Formula
+
+
+class Chunk(NamedTuple):
+    x: Any  # a Frame, or a sparse matrix
+    y: Column | None  # None where a formula gives it
+    per_row: dict[str, Column]
 
 
 @dataclass
 class Dataset:
-    """`chunks()` yields x, y and the per-row options: once for a file in memory, and afresh for a streamed one."""
+    """`chunks()` yields one chunk for a file in memory, and reads a streamed one afresh."""
 
-    chunks: Callable[[], Iterator[tuple[Any, Any, dict[str, Any]]]]
+    chunks: Callable[[], Iterator[Chunk]]
     streamed: bool
     target: str
+    rows: int
+    reading: Reading
+    formula: Specification | None = None
     names: list[str] | None = None  # of a sparse matrix's columns
+    skipped: dict[str, int] = field(default_factory=dict)  # records that are not rows, by cause
     notes: list[str] = field(default_factory=list)
-    reading: dict[str, Any] = field(default_factory=dict)  # what reading another such file needs to know
+    first_index: int | None = None  # of a LIBSVM file's columns
 
 
-def is_too_large(path: Path, kind: str) -> bool:
-    packed = kind == "parquet" or path.suffix.lower() == ".gz"
-    size = path.stat().st_size * (5 if packed else 1)
-    return size > 2**26 and 8 * size > memory_limit()
+@dataclass(frozen=True)
+class Choices:
+    """What the user says of the columns. `per_row` names those of options, such as {"weights": ["n"]}."""
+
+    target: str | None = None
+    formula: "Formula | None" = None
+    per_row: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    drop: Collection[str] = ()
+    keep: Collection[str] = ()
+
+    @property
+    def option_columns(self) -> list[str]:
+        return [name for names in self.per_row.values() for name in names]
 
 
-def open_dataset(
-    path: Path,
-    options: ReadOptions,
-    target: str | None = None,
-    *,
-    roles: dict[str, str] | None = None,
-    drop: Collection[str] = (),
-    keep: Collection[str] = (),
-    formula: Any = None,
-    stream: bool | None = None,
-) -> Dataset:
-    """`roles` names the columns of per-row options, such as {"weights": "n"}."""
-    kind, roles = file_format(path, options), roles or {}
+def open_table(
+    path: Path, options: ReadOptions, trained: Reading | None = None, expected: Collection[str] = ()
+) -> Table:
+    """For prediction, `trained` is how the model's own file was read, and `expected` the columns that it needs."""
+    kind = file_format(path, options.encoding)
+    if kind is Format.LIBSVM:
+        raise ValueError(f"{path} is a LIBSVM file, which has no named columns. In Python, use read_xy.")
+    if options.first_index is not None:
+        raise ValueError(f"--first-index is for LIBSVM files, and {path} is not one.")
+    if kind is Format.PARQUET:
+        from .parquet import ParquetTable
+
+        return ParquetTable(path, options)
+    from .text import TextTable
+
+    return TextTable(path, options, trained, expected)
+
+
+def open_dataset(path: Path, options: ReadOptions, choices: Choices, stream: bool | None) -> Dataset:
+    kind = file_format(path, options.encoding)
     streamed = is_too_large(path, kind) if stream is None else stream
-    if kind == "libsvm":
-        if target or roles or drop or keep or formula:
-            raise ValueError(f"{path} is a LIBSVM file: its label comes first, and it has no columns to name.")
-        return _sparse_dataset(path, streamed)
-    file = TableFile(path, options)
-    file.check_has([*roles.values(), *drop, *keep, *([] if target is None else [target])])
-    if len(file.names) < 2:
-        raise ValueError(f"{path}: only one column was found. If there are more, say what parts them with --separator.")
-    inputs, notes = [name for name in file.names if name not in {*roles.values(), *drop}], file.notes
-    if formula is not None:
-        inputs, target = formula.columns(file.names, inputs)
-        if clash := [name for name in drop if name in inputs]:
-            raise ValueError(f"The formula uses {listed(clash)}, so it cannot be dropped. Take it out of the formula.")
-        keep = inputs if formula.names_all else keep
-    elif target is None:
-        if not inputs:
-            raise ValueError("No column is left to be the label. Leave out fewer, or name it with --target.")
-        target = inputs[-1]
+    if kind is not Format.LIBSVM:
+        return _table_dataset(open_table(path, options), choices, streamed)
+    if choices.target or choices.formula or choices.per_row or choices.drop or choices.keep:
+        raise ValueError(f"{path} is a LIBSVM file: its label comes first, and it has no columns to name.")
+    return _sparse_dataset(path, options, streamed)
+
+
+def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
+    notes = (
+        [] if table.has_header else [f"No header: the columns are called x0 to {table.names[-1]}. Or pass --header."]
+    )
+    target, labels, inputs, named = _chosen_columns(table, choices)
+    if choices.target is None and choices.formula is None:
         notes.append(f"The label is the last column, {target!r}; choose another with --target.")
-    labels = [target] if formula is None else formula.outcome_columns
-    if clash := [name for name in drop if name in labels]:
-        raise ValueError(f"{listed(clash)} is the label, so it cannot be dropped.")
-    file.labels = set(labels) if target in file.names else set()
-    if "cluster" in roles and roles["cluster"] not in inputs:
-        file.keep_as_text([roles["cluster"]])  # long identifiers would lose digits as numbers
-    inputs = [name for name in inputs if name not in labels]
+    needed = {*inputs, *labels, *choices.option_columns}
+    selection = Selection(
+        [name for name in [*table.names, *table.index_names] if name in needed],
+        labels=labels if labels == [target] else (),
+        identifiers=set(choices.per_row.get("cluster", ())).difference(inputs, labels),
+    )
+    first = table.load(selection, streamed)
 
-    def needed() -> list[str]:
-        return [name for name in file.names if name in {*inputs, *labels, *roles.values()}]
-
-    first = next(file.chunks(needed()), None) if streamed else file.read(needed())
-    if first is None:
-        raise ValueError(f"{path}: there are no rows.")
-    left_out = {name: why for name in inputs if name not in keep and (why := _not_an_input(name, first[name]))}
-    if left_out:
-        notes.append(
-            f"Left out {', '.join(f'{name!r} ({why})' for name, why in left_out.items())}; --keep brings one back."
-        )
+    left_out = {
+        name: why for name in inputs if name not in named and (why := roles.why_not_an_input(name, first[name]))
+    }
+    if len(inputs) == 1 and left_out == {inputs[0]: "row numbers"}:
+        left_out = {}
     inputs = [name for name in inputs if name not in left_out]
-    with reading(path):
-        for name in inputs:
-            if isinstance(first[name], Coded) and name not in options.categories:
-                cells.check_one_case(first[name].levels, name)
-    if "trials" not in roles and target in first:
+    notes += _notes_on_inputs(
+        left_out, [name for name in inputs if name not in named and roles.counts_rows(first[name])]
+    )
+    for name in inputs if table.is_text else ():
+        table.problems += roles.spelling_problems(name, first[name])
+    counts_successes = "trials" in choices.per_row
+    if target in first and not counts_successes:
         classes = as_coded(first[target])
-        _check_label(classes, target, not streamed)
-        notes += [] if streamed else _class_counts(classes)
-    held = None if streamed else [first]
+        table.problems += roles.label_problems(target, classes, all_rows=not streamed)
+        notes += [] if streamed or table.problems else roles.rarest_classes(classes)
+    table.check()
 
-    def chunks() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
-        for frame in held or file.chunks(needed()):
-            x = {name: frame[name] for name in inputs + labels * (formula is not None)}
-            y = frame.get(target)
-            if y is not None and "trials" not in roles and not isinstance(y, Coded) and y.dtype.kind == "f":
-                y = cells.tidy_levels(as_coded(y))
-            yield x, y, {role: frame[name] for role, name in roles.items()}
+    formula = None if choices.formula is None else choices.formula.bind([*table.names, *table.index_names], inputs)
 
-    remembered: dict[str, Any] = {"missing": list(options.missing), "ignore_case": options.ignore_case}
-    remembered["unnamed_columns"] = None if file.has_header else len(file.names)
-    return Dataset(chunks, streamed, target, notes=notes, reading=remembered)
+    def as_chunk(frame: Frame) -> Chunk:
+        x = {name: _as_categories(frame[name]) for name in (inputs if formula is None else inputs + labels)}
+        y = None if formula is not None else frame[target] if counts_successes else _as_labels(frame[target])
+        return Chunk(x, y, {role: combined([frame[name] for name in names]) for role, names in choices.per_row.items()})
 
-
-def _not_an_input(name: str, column: Column) -> str:
-    present = len(column) - np.count_nonzero(missing(column))
-    if not present:
-        return "empty"
-    if isinstance(column, Coded):
-        levels = len(column.levels)
-        if levels > 2 and all(map(DATE.match, column.levels[:100])):
-            return "dates"
-        return "identifiers or free text" if 2 * levels > present and (levels > 10 or levels == present > 2) else ""
-    if column.dtype.kind == "i" and len(column) >= 20 and column[0] in (0, 1) and (np.diff(column[:50]) == 1).all():
-        return "row numbers" if (np.diff(column) > 0).all() else ""
-    head = column[:100_000]
-    return (
-        "identifiers"
-        if IDENTIFIER.fullmatch(name) and not (head % 1 > 0).any() and 2 * len(np.unique(head)) > len(head)
-        else ""
+    return Dataset(
+        lambda: map(as_chunk, table.chunks()),
+        streamed,
+        target,
+        table.rows,
+        table.reading,
+        formula,
+        None,
+        table.skipped,
+        notes,
     )
 
 
-def _check_label(column: Coded, name: str, whole: bool) -> None:
-    levels = column.levels
-    if not len(levels) and whole:
-        raise ValueError(f"The label {name!r} is empty. Name another with --target.")
-    fractional = levels.dtype.kind == "f" and (levels % 1 != 0).any()
-    if fractional or len(levels) > max(20, min(len(column), 100_000) / 10) or (len(levels) < 2 and whole):
+def _chosen_columns(table: Table, choices: Choices) -> tuple[str, list[str], list[str], set[str]]:
+    """The target, the columns that it comes from, the inputs, and those of them that the user named."""
+    given = [*choices.option_columns, *choices.drop, *choices.keep]
+    table.check_has(given if choices.target is None else [*given, choices.target])
+    everything = [*table.names, *table.index_names]
+    if len(everything) < 2:
         raise ValueError(
-            f"The label {name!r} has {len(levels):,} different value(s) ({listed(levels, 3)}), so it does not "
-            "look like classes. Name the label with --target; for counts of successes, add --trials."
+            f"{table.path}: only one column was found. If there are more, say what parts them with --separator."
         )
+    offered = [*table.names, *(name for name in table.index_names if name in choices.keep)]
+    available = [name for name in offered if name not in {*choices.option_columns, *choices.drop}]
+    if choices.formula is None:
+        if choices.target is None and not available:
+            raise ValueError("No column is left to be the label. Leave out fewer, or name it with --target.")
+        target = choices.target or [name for name in available if name in table.names][-1]
+        labels, inputs, named = [target], [name for name in available if name != target], set(choices.keep)
+    else:
+        formula = choices.formula.bind(everything, available)
+        assert formula.outcome is not None
+        target, labels, inputs = formula.outcome.text, list(formula.outcome.expression.columns), formula.columns
+        named = {*choices.keep, *formula.named_columns}
+    if clash := [name for name in choices.drop if name in inputs + labels]:
+        raise ValueError(f"{listed(clash)} is the label or is in the formula, so it cannot be dropped.")
+    return target, labels, inputs, named
 
 
-def _class_counts(labels: Coded) -> list[str]:
-    """A typing mistake in a yes-or-no label would otherwise pass as a third class."""
-    if len(labels.levels) < 3:
-        return []
-    counts = labels[labels.codes >= 0].totals()
-    rarest = ", ".join(f"{label!r} ({counts[label]:,})" for label in sorted(counts, key=counts.__getitem__)[:5])
-    return [f"The label has {len(counts):,} classes. Rows in the rarest: {rarest}."]
+def _notes_on_inputs(left_out: dict[str, str], counters: list[str]) -> list[str]:
+    notes = [f"{name!r} counts up like a row number. If it is one, leave it out with --drop." for name in counters]
+    if left_out:
+        reasons = ", ".join(f"{name!r} ({why})" for name, why in left_out.items())
+        notes.append(f"Left out {reasons}; --keep brings one back.")
+    return notes
 
 
-def _sparse_dataset(path: Path, streamed: bool) -> Dataset:
+def _as_categories(column: Column) -> Column:
+    """The file's own checks have passed, so a frame's need not repeat them."""
+    return replace(column, kind=Kind.CATEGORY) if isinstance(column, Coded) and column.kind is Kind.TEXT else column
+
+
+def _as_labels(column: Column) -> Column:
+    """Whole numbers stay whole though some are missing."""
+    if isinstance(column, Coded) or column.dtype.kind != "f":
+        return column
+    coded = as_coded(column)
+    return replace(coded, levels=as_whole_numbers(coded.levels))
+
+
+def _sparse_dataset(path: Path, options: ReadOptions, streamed: bool) -> Dataset:
     from scipy import sparse
 
-    with reading(path):
-        held = None if streamed else list(libsvm_chunks(path))
-        indices = index_range(held or libsvm_chunks(path))
-    whole: Any = bool(held) and [
-        (
-            sparse.vstack([with_indices(x, indices) for x, _ in held or []]),
-            np.concatenate([y for _, y in held or []]),
-            {},
-        )
-    ]
+    from .libsvm import libsvm_chunks, own_indices, survey, with_indices
 
-    def chunks() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
-        return iter(whole or ((with_indices(x, indices), y, {}) for x, y in libsvm_chunks(path)))
+    held = None if streamed else list(libsvm_chunks(path, options.encoding))
+    used, rows = survey(held or libsvm_chunks(path, options.encoding))
+    indices = own_indices(used, options.first_index)
+    whole = []
+    if held:
+        x = sparse.vstack([with_indices(part, indices) for part, _ in held])
+        whole = [Chunk(x, np.concatenate([y for _, y in held]), {})]
 
-    return Dataset(chunks, streamed, "label", names=[str(index) for index in indices])
+    def chunks() -> Iterator[Chunk]:
+        return iter(whole or (Chunk(with_indices(x, indices), y, {}) for x, y in libsvm_chunks(path, options.encoding)))
 
-
-def read_xy(
-    path: str | Path, target: str | None = None, *, drop: Sequence[str] = (), keep: Sequence[str] = (), **options: Any
-) -> tuple[Any, Any]:
-    """The inputs and the label as `jaxlogreg fit` sees them: a frame and a series, or CSR and an array for LIBSVM.
-
-    `target` defaults to the last column. Row numbers, identifiers and free text are left out unless in `keep`.
-    The other options are `read_table`'s.
-    """
-    import pandas
-
-    dataset = open_dataset(Path(path), ReadOptions(**options), target, drop=drop, keep=keep, stream=False)
-    x, y, _ = next(dataset.chunks())
-    if not isinstance(x, dict):
-        return x, y
-    frame = pandas.DataFrame({name: as_pandas(column) for name, column in x.items()}, range(len(y)), copy=False)
-    return frame, pandas.Series(as_pandas(y), name=dataset.target)
+    reading = Reading(encoding=options.encoding)
+    return Dataset(chunks, streamed, "label", rows, reading, names=list(map(str, indices)), first_index=indices.start)

@@ -1,90 +1,229 @@
-"""Where a text table starts and what its columns are called, from its first rows already split into cells."""
+"""Where a text table starts, what parts its cells and what its columns are called, from its first lines."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
+from itertools import takewhile
 from typing import NamedTuple
 
 from ...runtime.errors import listed
+from .options import WHITESPACE, ReadOptions
+from .records import Block, cells_of, parse
+from .spellings import MISSING_WORDS, cleaned, looks_like_a_number
 
-NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+SEPARATORS = (",", ";", "\t", "|")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
 
 
 class Layout(NamedTuple):
-    names: list[str | None]  # None for trailing columns with neither a name nor values
-    first_line: int  # lines before the data
+    separator: str
+    width: int  # cells in a record
+    names: list[str]  # of all but any last columns that have neither a name nor values
     has_header: bool
-    title_lines: int
+    first_line: int  # of the data
+    titles: list[int]  # the lines of the records above the table
 
 
-def find_layout(rows: list[tuple[int, list[str]]], header: bool | None, missing: set[str], quoted: bool) -> Layout:
-    """`rows` are the rows that are not blank, each with the number of lines up to its end.
+def find_layout(head: str, options: ReadOptions, expected: Collection[str] = (), headerless: bool = False) -> Layout:
+    """`head` is the first lines of the file.
 
-    `quoted` says that the file starts with a quotation mark, as R's do.
+    For prediction, `expected` are the names that the model needs, and `headerless` says that its file had none.
     """
-    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    columns = list(zip(*(cells for _, cells in rows if len(cells) == width)))
-    numeric = [place for place, cells in enumerate(columns) if _share_of_numbers(cells, missing) >= 0.5]
+    separator = options.separator or _separator(head, expected)
+    rows = _rows(head, separator)
+    if not rows:
+        raise ValueError("there are no rows.")
+    width = _usual([len(row.cells) for row in rows])
+    used = max(place + 1 for row in rows for place, cell in enumerate(row.cells[:width]) if cell or not place)
+    missing = MISSING_WORDS | set(options.missing)
+    titles = list(takewhile(lambda row: _may_be_title(row.cells, width, used, missing), rows[:-1]))
+    table = _Table([row for row in rows if len(row.cells) == width and row not in titles], missing)
+    top = rows[len(titles)]
+    if titles and not table.has_names(top.cells) and _is_short_header(titles[-1].cells, table, width):
+        top = titles.pop()
 
-    def filled(index: int) -> int:
-        return sum(map(bool, rows[index][1]))
+    names_known = bool(expected) and set(expected) <= set(map(cleaned, top.cells))
+    has_header = options.header
+    if has_header is None:
+        has_header = names_known or (not headerless and (len(top.cells) < width or _decide_header(top, table)))
+    if not has_header:
+        _check_titles_of_data(titles, width, declared=options.header is False)
+        names = [f"x{place}" for place in range(used)]
+        return Layout(separator, width, names, False, top.line, [row.line for row in titles])
+    below = rows[len(titles) + 1 :]
+    if options.header is None:
+        _check_no_more_headers(below, _Table([row for row in below if len(row.cells) == width], missing))
+    first_line = top.line + 1 + sum(cell.count("\n") for cell in top.cells)
+    names = _names(top, below, width, quoted=head.startswith('"'))
+    return Layout(separator, width, names[:used], True, first_line, [row.line for row in titles])
 
-    def is_data(cells: list[str]) -> bool:
-        share = _share_of_numbers([cells[place] for place in numeric if place < len(cells)], missing)
-        if len(cells) != width:  # a ragged row of numbers is an error for later, not a title
-            return len(cells) > 1 and share > 0.5
-        return share >= 0.5 or (math.isnan(share) and (any(cells[1:]) or cells[0] in missing))
 
-    top = next((index for index in range(len(rows)) if 2 * filled(index) > width), 0)
-    if header:
-        data = top + 1
-    elif numeric:
-        data = next((index for index, (_, cells) in enumerate(rows) if is_data(cells)), 1)
-    else:  # all words: a header's words do not come again below it
-        repeats = sum(cells.count(cell) > 1 for cell, cells in zip(rows[top][1], columns))
-        data = top + (header is None and 2 * repeats <= width)
-    if data >= len(rows):
-        raise ValueError("there is a header but no rows.")
-    above: list[int] = list(range(data))
-    named: int | None = max(reversed(above), key=filled) if above else None
-    if named is not None and filled(named) <= (width > 2):
-        named = None
-    if header is False and named is not None:
-        data, named = named, None
-    if named is None and header is None and _could_be_names(rows[data][1], columns, numeric):
-        raise ValueError(
-            f"the first row, {listed(rows[data][1], 4)}, may be names or data. Say which: --header or --no-header."
+def _usual(widths: list[int]) -> int:
+    """The commonest. Of equally common ones, the last, since titles and headers come first."""
+    return Counter(reversed(widths)).most_common(1)[0][0]
+
+
+def _widths(head: str, separator: str) -> list[int]:
+    records = parse(Block(head, 1), separator, 1)
+    single = [(line, 1) for line, cell in zip(records.lines, records.columns[0].to_pylist()) if cell.strip()]
+    return [width for _, width in sorted(single + [(each.line, each.width) for each in records.ragged])]
+
+
+def _separator(head: str, expected: Collection[str]) -> str:
+    """The one under which the most records agree on a width above 1."""
+    if head.partition("\n")[0].strip() in expected:
+        return ","  # a single column, whatever its name holds
+    support = {}
+    for separator in (*SEPARATORS, WHITESPACE):
+        widths = _widths(head, separator)
+        if widths and _usual(widths) > 1:
+            support[separator] = widths.count(_usual(widths))
+    best = [separator for separator, count in support.items() if count == max(support.values())]
+    if len(best) > 1 and best[-1] == WHITESPACE:
+        best.pop()  # a tab, or padding, is whitespace too
+    if len(best) > 1:
+        raise ValueError(f"{listed(best)} could each separate the columns. Say which with --separator.")
+    return best[0] if best else ","
+
+
+def _rows(head: str, separator: str) -> list[Row]:
+    """The first records that are not blank."""
+    width = _usual(_widths(head, separator) or [1])
+    records = parse(Block(head, 1), separator, width)
+    by_row = zip(*(column.to_pylist() for column in records.columns))
+    rows = [Row(int(line), [cell.strip(" \t") for cell in cells]) for line, cells in zip(records.lines, by_row)]
+    rows += [Row(each.line, cells_of(each, separator)) for each in records.ragged]
+    return sorted(row for row in rows if any(row.cells))
+
+
+class _Table:
+    """What the first rows show of each column."""
+
+    def __init__(self, rows: list[Row], missing: set[str]) -> None:
+        self.missing = missing
+        self.columns = [
+            Counter(cell for cell in cells if cell not in missing) for cells in zip(*(r.cells for r in rows))
+        ]
+        self.numeric = [
+            2 * sum(count for cell, count in column.items() if looks_like_a_number(cell)) >= column.total() > 0
+            for column in self.columns
+        ]
+
+    def among_numbers(self, cells: list[str]) -> list[str]:
+        return [cell for cell, numeric in zip(cells, self.numeric) if numeric and cell not in self.missing]
+
+    def recurrences(self, cells: list[str]) -> list[bool]:
+        """For each of a row's cells in a column of words, whether another row has it too."""
+        places = zip(cells, self.columns, self.numeric)
+        return [column[cell] > 1 for cell, column, numeric in places if not numeric and cell not in self.missing]
+
+    def has_names(self, cells: list[str]) -> bool | None:
+        """Whether a row holds names and not data; None if it could be either."""
+        numbers = list(map(looks_like_a_number, self.among_numbers(cells)))
+        recur = self.recurrences(cells)
+        if not numbers:  # all words: a header's do not come again below it
+            return False if all(recur) else True if 2 * sum(recur) <= len(recur) else None
+        if all(numbers):
+            return None if self._numbers_may_be_names(cells) else False
+        like_data = 2 * sum(numbers) >= len(numbers) or (len(recur) > len(numbers) and all(recur))
+        return None if like_data else True
+
+    def _numbers_may_be_names(self, cells: list[str]) -> bool:
+        """0, 1, 2 as pandas writes them, or years beside a word that its column of few words never repeats."""
+        counting = [cell for cell in cells if cell]
+        if len(counting) > 1 and counting == list(map(str, range(len(counting)))):
+            return len(counting) > 2 or any(column[cell] == 1 for cell, column in zip(cells, self.columns))
+        words = [(cell, column) for cell, column, numeric in zip(cells, self.columns, self.numeric) if not numeric]
+        odd_one_out = [column[cell] == 1 and _has_few_levels(column) for cell, column in words]
+        return (
+            any(odd_one_out) and not any(self.recurrences(cells)) and all(map(str.isdigit, self.among_numbers(cells)))
         )
 
-    given = [""] * width if named is None else rows[named][1]
-    used = [any(cells[place] for _, cells in rows[data:] if place < len(cells)) for place in range(width)]
-    if not any(used[len(given) :]):
-        given = given + [""] * (width - len(given))
-    elif quoted and len(given) == width - 1 and len(set(columns[0])) == len(columns[0]):
-        given = ["", *given]  # R leaves out the name of its row names
-    if len(given) != width:
+    def is_foreign(self, cells: list[str]) -> bool:
+        """Whether a row has, in every column of numbers or few levels, a word that no other row has there."""
+        telling = [
+            not looks_like_a_number(cell) and (numeric or column[cell] == 1)
+            for cell, column, numeric in zip(cells, self.columns, self.numeric)
+            if cell not in self.missing and (numeric or _has_few_levels(column))
+        ]
+        return len(telling) > 1 and all(telling)
+
+
+def _has_few_levels(column: Counter[str]) -> bool:
+    """Most of its cells are one of a few words, each in several rows."""
+    return 2 * sum(count for count in column.values() if count > 2) > column.total()
+
+
+def _may_be_title(cells: list[str], width: int, used: int, missing: set[str]) -> bool:
+    """A record that is too short for the table, or that a spreadsheet has padded to its width."""
+    if looks_like_a_number(cells[0]) or cells[0] in missing - {""}:
+        return False
+    if len(cells) != width:
+        return len(cells) < used
+    leading = len(list(takewhile(bool, cells)))
+    return 0 < leading <= min(2, used / 2) and not any(cells[leading:])
+
+
+def _is_short_header(cells: list[str], table: _Table, width: int) -> bool:
+    """Several words right above the data are its names, though one may be lacking."""
+    return (
+        sum(map(bool, cells)) > 1
+        and len(cells) < width
+        and not any(map(looks_like_a_number, table.among_numbers(cells)))
+    )
+
+
+def _decide_header(top: Row, table: _Table) -> bool:
+    has_names = table.has_names(top.cells)
+    if has_names is None:
         raise ValueError(
-            f"the header on line {rows[named or 0][0]} has {len(given)} name(s), but rows have {width} cells. "
-            "Name every column, or check the --separator."
+            f"line {top.line}, {listed(top.cells, 4)}, may be names or data. Say which: --header or --no-header."
         )
-    unnamed = "x" if named is None else "unnamed"
-    names = [name or (f"{unnamed}{place}" if any(used[place:]) else None) for place, name in enumerate(given)]
-    repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    if repeated:
+    return has_names
+
+
+def _check_titles_of_data(titles: list[Row], width: int, declared: bool) -> None:
+    """With no header below it, a title might be the header, or a row that lacks values."""
+    doubtful = [row for row in titles if not declared or len(row.cells) == width or len(row.cells) > 1]
+    if doubtful:
+        line, cells = doubtful[-1]
+        raise ValueError(
+            f"line {line}, {listed(cells, 4)}, may be a title, names or a row that lacks values; the rows below have "
+            f"{width} cells. Pass --skip {_span(titles)} for a title, or correct the line, or check the --separator."
+        )
+
+
+def _check_no_more_headers(below: list[Row], table: _Table) -> None:
+    extra = list(takewhile(lambda row: table.is_foreign(row.cells), below))
+    if extra:
+        raise ValueError(
+            f"line {extra[0].line}, {listed(extra[0].cells, 4)}, is unlike the rows below it, as units or question "
+            f"text would be. Pass --skip {_span(extra)} to leave that out, --skip 1-{extra[0].line - 1} if it is the "
+            "header, or --header if it is data."
+        )
+
+
+def _span(rows: list[Row]) -> str:
+    first, last = rows[0].line, rows[-1].line + sum(cell.count("\n") for cell in rows[-1].cells)
+    return str(first) if first == last else f"{first}-{last}"
+
+
+def _names(header: Row, below: list[Row], width: int, quoted: bool) -> list[str]:
+    """`quoted` says that the file starts with a quotation mark, as R's do."""
+    names = [re.sub(r"\s*\n\s*", " ", cleaned(cell)) for cell in header.cells]  # a wrapped cell is one line of text
+    unnamed_cells = [cell for row in below for cell in row.cells[len(names) : width]]
+    first_cells = [row.cells[0] for row in below]
+    if len(names) == width - 1 and any(unnamed_cells) and quoted and len(set(first_cells)) == len(first_cells):
+        names = ["", *names]  # R leaves out the name of its row names
+    elif any(unnamed_cells) or any(names[width:]):
+        raise ValueError(
+            f"the header on line {header.line} has {len(names)} name(s), but rows have {width} cells. "
+            f"Name every column, check the --separator, or pass --skip {header.line} if it is a title."
+        )
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ValueError(f"more than one column is named {listed(repeated)}. Rename them.")
-    return Layout(names, rows[data - 1][0] if data else 0, named is not None, data - (named is not None))
-
-
-def _could_be_names(first: list[str], columns: list[tuple[str, ...]], numeric: list[int]) -> bool:
-    """Names can be numbers: 0, 1, 2 as pandas writes them, or years beside a word that its column never repeats."""
-    if len(first) > 2 and first == [str(place) for place in range(len(first))]:
-        return True
-    words = [cells for place, cells in enumerate(columns) if place not in numeric]
-    alone = [len(cells) >= 10 and cells.count(cells[0]) == 1 and len(set(cells)) <= 4 for cells in words]
-    return bool(alone) and all(alone) and all(cell.isdigit() or not NUMBER.fullmatch(cell) for cell in first)
-
-
-def _share_of_numbers(cells: Sequence[str], missing: set[str]) -> float:
-    numbers = [NUMBER.fullmatch(cell) is not None for cell in cells if cell not in missing]
-    return sum(numbers) / len(numbers) if numbers else math.nan
+    return [name or f"unnamed{place}" for place, name in enumerate(names + [""] * (width - len(names)))]

@@ -1,63 +1,77 @@
-"""Mistakes in a formula's text that parsing would pass over in silence, or report with no remedy."""
+"""Mistakes in a formula that parsing would pass over in silence, take for ever on, or report with no remedy."""
 
 import ast
-import builtins
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 
-from formulaic.parser.algos.tokenize import tokenize
-from formulaic.parser.types import Token
-from formulaic.transforms import TRANSFORMS
+from formulaic.parser.types import ASTNode, Token
 
-from ...runtime.errors import listed
-from .expressions import translate
+from ...runtime.limits import MOST_FORMULA_TERMS, check_limit
+from .expressions import Expression
 
 INSTEAD = {
     "factor": "write C(column)",
     "as.factor": "write C(column)",
     "relevel": "write C(column, contr.treatment('level'))",
-    "ns": "write cr(column, df=4)",
+    "ns": "write cr(column, df=4, constraints='center')",
     "sqrt": "write np.sqrt(column)",
     "offset": "name that column as the offset option",
     "cbind": "make successes the outcome, and name their totals as the trials option",
     "strata": "there are no conditional models, but the cluster option gives clustered errors",
+    "lag": "compute that column first",
+    "hashed": "compute that column first",
 }
 
 
-def check_formula(text: str, columns: list[str], context: Collection[str]) -> None:
-    """Every term is checked, also those that the formula goes on to subtract."""
-    tokens = list(tokenize(text))
+def check_tokens(tokens: Sequence[Token], shown: Callable[[str], str]) -> None:
+    """`shown` turns a token into the user's own words."""
     uses = Counter(token.token.replace(" ", "") for token in tokens)
     for before, token in zip([Token(), *tokens], tokens):
-        if token.kind is Token.Kind.OPERATOR:
-            _check_operator(token.token, before)
-        elif token.kind is Token.Kind.PYTHON or (token.kind is Token.Kind.NAME and token.token != "."):
-            _check_factor(token, columns, {*context, *TRANSFORMS, *vars(builtins)})
-            if token.kind is Token.Kind.PYTHON and before.token == "-" and uses[token.token.replace(" ", "")] == 1:
-                raise ValueError(f"The formula subtracts {token.token!r}, which it never adds. Subtract the column.")
+        is_operator = token.kind is Token.Kind.OPERATOR
+        if is_operator and token.token == "|":
+            raise ValueError("A formula takes no | term: there are no mixed models. For grouped rows, use clusters.")
+        follows_factor = before.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and before.token != "."
+        if is_operator and token.token in ("^", "**") and follows_factor:
+            raise ValueError(
+                f"In a formula, {token.token} crosses terms, so it does nothing to {shown(before.token)!r} alone. "
+                "For a power, write I(column**2)."
+            )
+        if token.kind is Token.Kind.PYTHON and before.token == "-" and uses[token.token.replace(" ", "")] == 1:
+            raise ValueError(f"The formula subtracts {shown(token.token)!r}, which it never adds. Subtract the column.")
 
 
-def _check_operator(operator: str, before: Token) -> None:
-    if operator == "|":
-        raise ValueError("A formula takes no | term: there are no mixed models. For grouped rows, use clusters.")
-    if operator in ("^", "**") and before.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and before.token != ".":
-        raise ValueError(
-            f"In a formula, {operator} crosses terms, so it does nothing to {before.token!r} alone. "
-            "For a power, write I(column**2)."
-        )
-
-
-def _check_factor(token: Token, columns: list[str], known: set[str]) -> None:
-    is_name = token.kind is Token.Kind.NAME
-    expression = translate(token.token, is_name, columns)
-    for function in (ast.unparse(call.func) for call in expression.calls):
-        if function in INSTEAD and function not in known:
+def check_expression(text: str, expression: Expression) -> None:
+    for function in map(expression.function, expression.calls()):
+        if function in INSTEAD:
             raise ValueError(f"A formula has no {function}(): {INSTEAD[function]}.")
-    xors = [node for node in ast.walk(expression.tree) if isinstance(getattr(node, "op", None), ast.BitXor)]
-    if any(not isinstance(getattr(node, "right", None), ast.Compare) for node in xors):
-        raise ValueError(f"In {token.token!r}, write ** for a power instead of ^.")
-    if unknown := [name for name in expression.unknown if is_name or name not in known]:
-        raise ValueError(
-            f"The formula names {listed(unknown)}, but the columns are {listed(columns, 20)}. "
-            "Put a name with spaces or symbols in `backticks`."
-        )
+    for node in ast.walk(expression.tree):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor) and not isinstance(node.right, ast.Compare):
+            raise ValueError(f"In {text!r}, write ** for a power instead of ^.")
+
+
+def check_size(tree: ASTNode | Token | None, columns: int) -> None:
+    """Before the terms are formed. A dot stands for `columns` of them."""
+    sizes: dict[int, float] = {}
+    nodes = [tree]
+    for node in nodes:  # a long sum is too deep a tree for recursion
+        nodes += node.args if isinstance(node, ASTNode) else []
+    for node in reversed(nodes):
+        if isinstance(node, ASTNode):
+            sizes[id(node)] = _terms_formed(node, [sizes[id(each)] for each in node.args], columns)
+            check_limit(sizes[id(node)], MOST_FORMULA_TERMS, "terms in a formula", "Cross fewer columns.")
+        else:
+            sizes[id(node)] = 1
+
+
+def _terms_formed(node: ASTNode, operands: list[float], columns: int) -> float:
+    match node.operator.symbol, operands:
+        case ".", _:
+            return columns
+        case ":", [left, right]:
+            return left * right
+        case "*", [left, right]:
+            return left * right + left + right
+        case "**" | "^", [left, _]:
+            power = getattr(node.args[1], "token", "")
+            return max(left ** min(int(power), 30), int(power)) if power.isdigit() else left
+    return sum(operands)

@@ -1,130 +1,167 @@
-"""The Python expressions inside a formula: which columns they read, and whether they are safe to store."""
+"""The Python expression inside a term, with a stand-in for each column so that no name is ever read as code."""
 
 import ast
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from formulaic.utils.code import sanitize_variable_names
+import numpy as np
 
-LEARNING = {"bs", "cc", "cr", "cs", "center", "poly", "scale", "standardize"}  # they remember the training rows
-_MATHS = {"log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "square", "minimum", "maximum"}
-_CONTRASTS = {f"contr.{name}" for name in ("treatment", "sum", "helmert", "diff", "poly", "SAS")}
-STORABLE = (
-    LEARNING
-    | _CONTRASTS
-    | {"C", "I", "Treatment", "Sum", "Helmert", "Diff", "Poly", "abs", "log", "log2", "log10", "exp", "exp2", "exp10"}
-    | {f"np.{name}" for name in _MATHS}
-)
-_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Pow, ast.BitAnd, ast.BitOr)
-LARGEST_SETTING = 1000  # of a spline's or polynomial's size
+TRANSFORMS = {"bs", "cc", "cr", "cs", "center", "poly", "scale", "standardize"}  # they learn from the training rows
+FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
+    "exp10": lambda x: np.power(10.0, x),
+    **{name: getattr(np, name) for name in ("abs", "log", "log2", "log10", "exp", "exp2")},
+    **{
+        f"np.{name}": getattr(np, name)
+        for name in (
+            "log",
+            "log2",
+            "log10",
+            "log1p",
+            "exp",
+            "sqrt",
+            "abs",
+            "sin",
+            "cos",
+            "square",
+            "minimum",
+            "maximum",
+        )
+    },
+}
+ARITHMETIC = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+}
+LOGIC = {
+    ast.BitAnd: np.logical_and,
+    ast.And: np.logical_and,
+    ast.BitOr: np.logical_or,
+    ast.Or: np.logical_or,
+    ast.BitXor: np.logical_xor,
+}
+COMPARISONS: dict[type, np.ufunc] = {
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+# Code that names one of these is given its columns' missing values. Any other would take them for false, or fail.
+HANDLERS_OF_MISSING = {
+    "fillna",
+    "isna",
+    "notna",
+    "isnull",
+    "notnull",
+    "isnan",
+    "isfinite",
+    "nan_to_num",
+    "combine_first",
+}
+ROUNDING = {"round", "floor", "ceil", "trunc", "rint", "sign", "digitize", "cut", "qcut", "astype", "isin", "between"}
+LONGEST_CODE = 10_000
 
 
 def stand_in(index: int) -> str:
     return f"_column{index}_"
 
 
-class Expression(NamedTuple):
-    """With each column's name replaced by a stand-in, so that no name, however odd, is ever read as code."""
+@dataclass(frozen=True)
+class Expression:
+    code: str
+    columns: tuple[str, ...]  # `stand_in(i)` in the code is `columns[i]`
+    context: Mapping[str, object] = field(default_factory=dict)  # the user's own names that the code uses
 
-    tree: ast.expr
-    columns: list[str]
-    unknown: list[str]  # names that are used as values but are not columns
-
-    @property
-    def code(self) -> str:
-        return ast.unparse(self.tree)
-
-    @property
-    def calls(self) -> list[ast.Call]:
-        return [node for node in ast.walk(self.tree) if isinstance(node, ast.Call)]
+    @classmethod
+    def of_column(cls, name: str) -> "Expression":
+        return cls(stand_in(0), (name,))
 
     @property
-    def category(self) -> str | None:
-        """The column, if this is `C(column, ...)`."""
-        tree = self.tree
-        plain = (
-            isinstance(tree, ast.Call)
-            and ast.unparse(tree.func) == "C"
-            and tree.args
-            and isinstance(tree.args[0], ast.Name)
-        )
-        return self.columns[0] if plain and self.columns else None
+    def column(self) -> str | None:
+        """Its name, if this is one column and nothing more."""
+        return self.columns[0] if self.code == stand_in(0) else None
 
-    @property
-    def steps(self) -> bool:
-        """Whether it compares, rounds or categorises."""
-        rounding = {"C", "round", "floor", "ceil", "trunc", "rint", "sign", "digitize", "cut", "qcut", "astype"}
-        jumps = any(isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod) for node in ast.walk(self.tree))
-        return jumps or any(ast.unparse(call.func).split(".")[-1] in rounding for call in self.calls)
+    @cached_property
+    def tree(self) -> ast.expr:
+        return ast.parse(self.code, mode="eval").body
 
-    @property
-    def learns(self) -> bool:
-        """Whether it may depend on rows other than the one at hand."""
-        names = [ast.unparse(call.func) for call in self.calls]
-        return any(name in LEARNING or name not in STORABLE for name in names) or ("C" in names and not self.category)
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The column that each stand-in is."""
+        return {stand_in(index): name for index, name in enumerate(self.columns)}
 
+    def calls(self) -> Iterator[ast.Call]:
+        return (node for node in ast.walk(self.tree) if isinstance(node, ast.Call))
 
-def translate(text: str, is_name: bool, columns: Sequence[str]) -> Expression:
-    aliases: dict[str, str] = {"_": text} if is_name else {}
-    tree = ast.parse(
-        "_" if is_name else sanitize_variable_names(text, dict.fromkeys(columns), aliases), mode="eval"
-    ).body
-    functions = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    used, unknown = [], []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and id(node) not in functions:
-            name = aliases.get(node.id, node.id)
-            if name in columns:
-                used.append(name)
-                node.id = stand_in(columns.index(name))
-            else:
-                unknown.append(name)
-    return Expression(tree, used, unknown)
+    def function(self, call: ast.Call) -> str | None:
+        """The name of what is called, unless the user's context has replaced it."""
+        name = ast.unparse(call.func)
+        return None if name.partition(".")[0] in self.context else name
 
-
-def is_storable(node: ast.expr, stand_ins: Collection[str]) -> bool:
-    """Only columns, arithmetic, comparisons and the listed transforms with literal settings."""
-    match node:
-        case ast.Name(name):
-            return name in stand_ins
-        case ast.Constant(value):
-            return isinstance(value, int | float)
-        case ast.UnaryOp(_, operand):
-            return is_storable(operand, stand_ins)
-        case ast.BinOp(left, operator, right):
-            # A tower of powers of constants would never finish.
-            tower = isinstance(operator, ast.Pow) and not any(isinstance(each, ast.Name) for each in ast.walk(node))
-            parts = is_storable(left, stand_ins) and is_storable(right, stand_ins)
-            return isinstance(operator, _ARITHMETIC) and parts and not tower
-        case ast.Compare(left, _, others):
-            return all(_is_literal(each) or is_storable(each, stand_ins) for each in [left, *others])
-        case ast.Call(function, arguments, keywords):
-            name = ast.unparse(function)
-            # formulaic pastes a call's text between double quotes in code of its own.
-            if name not in STORABLE or (name != "I" and set(ast.unparse(node)) & set('"\\')):
-                return False
-            if name.startswith("np."):  # more arguments would name an array to overwrite
-                inputs = 2 if name.endswith("imum") else 1
-                return not keywords and len(arguments) == inputs and all(is_storable(a, stand_ins) for a in arguments)
-            if name in LEARNING:
-                sizes = [*arguments[1:], *(each.value for each in keywords if each.arg in ("df", "degree"))]
-                if not all(_is_literal(each) and _is_small(ast.literal_eval(each)) for each in sizes):
-                    return False
-            values = [*arguments, *(each.value for each in keywords)]
-            named = all(each.arg and not each.arg.startswith("_") for each in keywords)
-            return named and all(
-                _is_literal(a) or ast.unparse(a) in STORABLE or is_storable(a, stand_ins) for a in values
-            )
-    return False
-
-
-def _is_literal(node: ast.expr) -> bool:
-    try:
-        ast.literal_eval(node)
-    except (ValueError, TypeError):
+    def is_known(self, node: ast.expr) -> bool:
+        """Whether this node is computed by our own rules, and not run as Python. Its operands may not be."""
+        match node:
+            case ast.Name(name):
+                return name in self.names
+            case ast.Constant(value):
+                return isinstance(value, int | float | str)
+            case ast.UnaryOp() | ast.BoolOp():
+                return True
+            case ast.BinOp(_, operator, _):
+                return type(operator) in ARITHMETIC or type(operator) in LOGIC
+            case ast.Compare(_, operators, _):
+                return all(type(each) in COMPARISONS for each in operators)
+            case ast.Call(_, arguments, keywords) if arguments:
+                function = self.function(node)
+                inputs = 2 if function in ("np.minimum", "np.maximum") else 1  # one more would be an array to overwrite
+                is_plain = (function == "I" or function in FUNCTIONS) and len(arguments) == inputs and not keywords
+                return is_plain or function in TRANSFORMS
         return False
-    return True
+
+    def is_all_known(self, node: ast.expr) -> bool:
+        """A transform's settings do not count, since only learning reads them."""
+        if not self.is_known(node):
+            return False
+        if isinstance(node, ast.Call):
+            return all(map(self.is_all_known, node.args[:1] if self.function(node) in TRANSFORMS else node.args))
+        return all(self.is_all_known(each) for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
+
+    @cached_property
+    def is_storable(self) -> bool:
+        return self.column is not None or (len(self.code) <= LONGEST_CODE and self.is_all_known(self.tree))
+
+    @property
+    def may_use_other_rows(self) -> bool:
+        return self.column is None and (
+            not self.is_storable or any(self.function(call) in TRANSFORMS for call in self.calls())
+        )
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether it compares or rounds."""
+        jumps = any(isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod) for node in ast.walk(self.tree))
+        return jumps or any(_last_name(call) in ROUNDING for call in self.calls())
+
+    @cached_property
+    def optional_columns(self) -> set[str]:
+        """Those whose missing values the code itself deals with."""
+        if self.is_storable:
+            return set()
+        handled = (node for call in self.calls() if self._handles_missing(call) for node in ast.walk(call))
+        return {self.names[node.id] for node in handled if isinstance(node, ast.Name) and node.id in self.names}
+
+    def _handles_missing(self, call: ast.Call) -> bool:
+        own_function = self.context.get(ast.unparse(call.func))
+        names_inside = getattr(getattr(own_function, "__code__", None), "co_names", ())
+        return not HANDLERS_OF_MISSING.isdisjoint([_last_name(call), *names_inside])
 
 
-def _is_small(value: object) -> bool:
-    return not isinstance(value, int) or value <= LARGEST_SETTING
+def _last_name(call: ast.Call) -> str:
+    return ast.unparse(call.func).rpartition(".")[2]

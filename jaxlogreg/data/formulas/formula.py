@@ -1,238 +1,222 @@
-"""R-style formulas. formulaic parses them and builds their columns; what it learns is kept here as plain data."""
+"""From a formula's text and a frame's column names to its terms. formulaic does the algebra."""
 
-import copy
-import math
+import ast
+import builtins
+import keyword
+import numbers
 import re
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+import unicodedata
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import formulaic
 import numpy as np
-import pandas as pd
-from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.errors import FormulaicError
 from formulaic.formula import SimpleFormula
-from formulaic.parser.types import Factor, Term
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.algos.tokenize import tokenize
+from formulaic.parser.types import Token
 
-from ...runtime.checks import is_sparse
 from ...runtime.errors import listed
-from ..columns import Coded, Frame, as_column, level_array, missing
-from ..encoding import Encoding, Variables, check_width, stays_sparse
-from .checks import check_formula
-from .expressions import STORABLE, Expression, is_storable, stand_in, translate
+from ..specification import Specification, WantedFactor, WantedTerm
+from .checks import check_expression, check_size, check_tokens
+from .contrasts import CONTRASTS, category_of
+from .evaluation import Evaluation, computing
+from .expressions import FUNCTIONS, TRANSFORMS, Expression, stand_in
 
-Parts = list[list[list[str]]]  # terms, of factors, of [text, "lookup" or "python" or "literal"]
-
-
-MARK = "\uf8ff"  # while parsing, tells a column named 1 from the intercept
-
-
-@contextmanager
-def plain_errors(action: str) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):  # a NaN is reported later, with its row
-            warnings.simplefilter("error", DataMismatchWarning)
-            yield
-    except (FormulaicError, SyntaxError, DataMismatchWarning, TypeError) as error:
-        raise ValueError(f"Could not {action}: {str(error).splitlines()[0]}") from error
-
-
-def _parts(side: Any) -> Parts:
-    return [[[factor.expr.replace(MARK, ""), factor.eval_method.value] for factor in term.factors] for term in side]
-
-
-def _expressions(parts: Parts, columns: list[str]) -> dict[str, Expression]:
-    factors = (factor for term in parts for factor in term)
-    return {text: translate(text, kind == "lookup", columns) for text, kind in factors if kind != "literal"}
+_STRING_OR_BACKTICKS = re.compile(r"""`([^`]*)`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_PLACEHOLDER = re.compile(r"_name(\d+)_")
+_BUILT_IN = {"C", "I", "np", "contr", *CONTRASTS, *FUNCTIONS, *TRANSFORMS, *vars(builtins)}
 
 
 class Formula:
     """A formula that has not yet met its data."""
 
-    def __init__(self, text: str, context: dict[str, Any] | None = None) -> None:
+    def __init__(self, text: str, context: Mapping[str, Any] | None = None) -> None:
         if not isinstance(text, str) or "~" not in text:
             raise ValueError(f'A formula is text such as "y ~ x1 + C(group)"; got {text!r:.80}.')
-        self._text, self._context = text, context or {}
-        self.names_all = not re.search(r"(?<![\w`.])\.(?![\w`.])", text)  # it has no dot for "the rest"
-        self.categories: set[str] = set()
+        self._text = text
+        self._context = {name: value for name, value in (context or {}).items() if not (name == "np" and value is np)}
+        self._bound: dict[tuple[tuple[str, ...], ...], Specification] = {}  # a stream binds each chunk
 
-    def columns(self, frame: list[str], available: list[str]) -> tuple[list[str], str]:
-        """Of the `frame`'s columns, those that the right side uses; and the outcome. A dot means all `available`."""
-        with plain_errors(f"read the formula {self._text!r}"):
-            check_formula(self._text, frame, self._context)
-            names = [name + MARK * (name == "1") for name in available]
-            text = self._text.replace("`1`", f"`1{MARK}`")
-            parsed: Any = formulaic.Formula.from_spec(text, context={"__formulaic_variables_available__": names})
-            sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-            simple = all(isinstance(side, SimpleFormula) for side in sides)
-            if not simple or [len(term.factors) for term in parsed.lhs] != [1]:
-                raise ValueError("A formula needs one outcome, then ~, then its terms. For counts, add trials=.")
-            outcome, self._parts = map(_parts, sides)
-            left, right = _expressions(outcome, frame), _expressions(self._parts, frame)
-        as_numbers = {name for each in right.values() if not each.category for name in each.columns}
-        self.categories = {each.category for each in right.values() if each.category} - as_numbers
-        used = {name for each in right.values() for name in each.columns}
-        self.outcome, kind = outcome[0][0]
-        if kind == "literal":
-            raise ValueError(
-                f"The formula's outcome must be a column. If {self.outcome} is one, put it in `backticks`."
-            )
-        self._left = None if kind == "lookup" else left[self.outcome]
-        self.outcome_columns = left[self.outcome].columns
-        return [name for name in frame if name in used], self.outcome
-
-    def read(self, frame: dict[str, Any], available: list[str]) -> tuple[list[str], Any]:
-        """The columns that the right side uses, and the left side's values."""
-        used, label = self.columns(list(frame), available)
-        return used, frame[label] if self._left is None else self._outcome(self._left, frame)
-
-    def _outcome(self, expression: Expression, frame: dict[str, Any]) -> np.ndarray:
-        columns = {name: as_column(frame[name], f"Column {name!r}") for name in expression.columns}
-        data = {stand_in(list(frame).index(name)): _series(column) for name, column in columns.items()}
-        with plain_errors("compute the formula's outcome"):
-            side = SimpleFormula([Term([Factor(expression.code, eval_method="python")])])
-            values = side.get_model_matrix(
-                pd.DataFrame(data), context=self._context, na_action="ignore", output="numpy"
-            )
-        if values.shape[1] != 1:
-            raise ValueError("The formula's outcome must be one column: its name, or a test such as I(y == 'yes').")
-        gaps = np.any([missing(column) for column in columns.values()], axis=0)
-        return np.where(gaps, np.nan, values[:, 0]) if gaps.any() else np.asarray(values[:, 0])
-
-    def learn(self, variables: Variables, frame: Frame, intercept: bool, partial_rows: bool) -> "FormulaEncoding":
-        """With `partial_rows`, `frame` is only some of the rows."""
-        parts = [term for term in self._parts if intercept or term != [["1", "literal"]]]
-        encoding = FormulaEncoding(variables, [["1", "literal"]] in parts, parts, context=self._context)
-        check_width(encoding.estimated_width)
-        learning = [text for text, each in encoding.expressions.items() if each.learns]
-        if learning and partial_rows:
-            raise ValueError(
-                f"{listed(learning)} would need all rows at once. Compute that column in each chunk instead."
-            )
-        if not variables:
-            return encoding
-        rows = encoding.aligned(frame if learning else {name: column[:2] for name, column in frame.items()})
-        whole = encoding.materialise(rows)
-        spec = whole.model_spec
-        labels = encoding.original(spec.column_names)
-        first = int(encoding.intercept)
-        encoding = replace(
-            encoding,
-            names=labels[first:],
-            terms={
-                ":".join(text for text, _ in term): [place - first for place in places]
-                for term, places in zip(parts[first:], list(spec.term_indices.values())[first:])
-            },
-            learned=spec.transform_state,
-            categories={
-                code: level_array(state["categories"]).tolist()
-                for code, (_, state) in spec.encoder_state.items()
-                if "categories" in state
-            },
-        )
-        if learning:
-            _check_row_by_row(encoding, rows, whole.__wrapped__[:, first:])
-        return encoding
-
-
-def _check_row_by_row(encoding: "FormulaEncoding", frame: Frame, whole: Any) -> None:
-    """A term such as x - x.mean() would be worked out afresh, and differently, from the rows being predicted."""
-    for rows in ([0], [whole.shape[0] // 2, whole.shape[0] - 1]):
-        alone, among_all = encoding.matrix({name: column[rows] for name, column in frame.items()}), whole[rows]
-        pair = [each.toarray() if is_sparse(each) else each for each in (alone, among_all)]
-        differs = ~np.isclose(pair[0], pair[1], 1e-9, 1e-12, equal_nan=True).all(0)
-        if differs.any():
-            raise ValueError(
-                f"The term {encoding.names[differs.argmax()]!r} depends on other rows, so predictions would change "
-                "with the rows beside them. Use center() or scale(), or compute that column first."
-            )
-
-
-def _series(column: Any) -> Any:
-    if not isinstance(column, Coded):
-        return column.astype(float, copy=False)  # integers would wrap around when multiplied
-    return pd.Categorical.from_codes(column.codes.astype(np.int32), level_array(column.levels))
-
-
-@dataclass(frozen=True)
-class FormulaEncoding(Encoding):
-    variables: Variables
-    intercept: bool
-    parts: Parts
-    names: list[str] = field(default_factory=list)
-    terms: dict[str, list[int]] = field(default_factory=dict)
-    learned: dict[str, Any] = field(default_factory=dict)  # knots, means and scales
-    categories: dict[str, list[Any]] = field(default_factory=dict)
-    context: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def expressions(self) -> dict[str, Expression]:
-        return _expressions(self.parts, list(self.variables))
-
-    @cached_property
-    def estimated_width(self) -> int:
-        levels = {
-            text: math.prod(len(self.variables[name] or " ") for name in set(each.columns))
-            for text, each in self.expressions.items()
+    def own_columns(self, rows: int) -> dict[str, Any]:
+        """The context's values that have an entry for each row."""
+        mentioned = {name: self._context[name] for name in re.findall(r"\w+", self._text) if name in self._context}
+        return {
+            name: value
+            for name, value in mentioned.items()
+            if (isinstance(value, list | tuple) and len(value) == rows) or getattr(value, "shape", None) == (rows,)
         }
-        return sum(math.prod(levels.get(text, 1) for text, _ in term) for term in self.parts)
 
-    def check_storable(self) -> None:
-        stand_ins = [stand_in(index) for index in range(len(self.variables))]
-        for text, each in self.expressions.items():
-            overridden = any(name in self.context for name in re.findall(r"\w+", each.code) if name != "np")
-            if overridden or not is_storable(each.tree, stand_ins):
-                raise ValueError(
-                    "A saved formula may hold only columns, arithmetic, comparisons and "
-                    f"{', '.join(sorted(STORABLE))}, "
-                    f"with no quote or backslash inside a transform's text; {text!r} does not. "
-                    "Compute that column before fitting."
-                )
+    def bind(self, columns: Sequence[str], available: Sequence[str]) -> Specification:
+        """Its terms, over a frame with these `columns`. A dot stands for those `available` but the outcome's."""
+        key = tuple(columns), tuple(available)
+        if key not in self._bound:
+            try:
+                self._bound[key] = FormulaReader(columns, self._context).specification(self._text, available)
+            except (FormulaicError, SyntaxError) as error:
+                cause = _PLACEHOLDER.sub("a name", str(error).partition("\n")[0])
+                raise ValueError(f"Could not read the formula {self._text!r}: {cause}") from error
+        return self._bound[key]
 
-    def has_steps(self, name: str) -> bool:
-        return any(name in each.columns and each.steps for each in self.expressions.values())
 
-    def original(self, labels: Iterable[str]) -> list[str]:
-        """Labels from formulaic, in the user's own words."""
-        texts = {each.code: text for text, each in self.expressions.items()}
-        pattern = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
-        return [re.sub(pattern, lambda found: texts[found[0]], label) for label in labels]
+class FormulaReader:
+    """Every name becomes a placeholder before parsing, so that none, however odd, is taken for anything else."""
 
-    def materialise(self, frame: Frame) -> Any:
-        expressions = self.expressions
-        terms = [
-            Term(
-                [
-                    Factor(text, eval_method=kind)
-                    if kind == "literal"
-                    else Factor(expressions[text].code, eval_method="python")
-                    for text, kind in term
-                ]
+    def __init__(self, columns: Sequence[str], context: Mapping[str, Any], trusted: bool = True) -> None:
+        """Only in `trusted` text may a setting of C() be code; elsewhere it must be a literal."""
+        self._columns, self._context, self._trusted = dict.fromkeys(columns), context, trusted
+        self._as_python_reads = {unicodedata.normalize("NFKC", name): name for name in columns}
+        self._placeholders: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+
+    def specification(self, text: str, available: Sequence[str]) -> Specification:
+        tokens = list(tokenize(self._without_backticks(text)))
+        words = [self._word(token) for token in tokens]
+        written = [word for word, token in zip(words, tokens) if _is_factor(token)]
+        named = {word: self._factor(word.strip("{}")) for word in written}  # also those that it goes on to subtract
+        check_tokens(tokens, self._shown)
+
+        tilde = next((place for place, word in enumerate(words) if word.startswith("~")), 0)
+        left = {name for word in words[:tilde] if word in named for name in named[word].expression.columns}
+        others = [self._placeholder(name) for name in available if name not in left]
+        outcome, terms = self._parsed(" ".join(words), others)
+        factors = {code: self._factor(code) for term in terms for code, kind in term if kind != "literal"}
+        if leaked := left.intersection(name for each in factors.values() for name in each.expression.columns):
+            raise ValueError(f"The formula has its outcome, {listed(leaked)}, among its terms too. Take it out.")
+        return Specification(
+            factors={each.text: each for each in factors.values()},
+            terms=[_term(term, factors) for term in terms if term != [("1", "literal")]],
+            intercept=[("1", "literal")] in terms,
+            outcome=self._factor(outcome),
+            named_columns={name for each in named.values() for name in each.expression.columns},
+            order=list(self._columns),
+        )
+
+    def _parsed(self, text: str, available: list[str]) -> tuple[str, list[list[tuple[str, str]]]]:
+        """The outcome, and each term's factors with how formulaic would compute them."""
+        check_size(DefaultFormulaParser().get_ast(text), len(available))
+        parsed = formulaic.Formula.from_spec(text, context={"__formulaic_variables_available__": available})
+        left, right = (getattr(parsed, side, None) for side in ("lhs", "rhs"))
+        is_simple = isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)
+        if not is_simple or [len(term.factors) for term in left] != [1]:  # type: ignore[union-attr]
+            raise ValueError("A formula needs one outcome, then ~, then its terms. For counts, add trials=.")
+        sides = [[[(f.expr, f.eval_method.value) for f in term.factors] for term in side] for side in (left, right)]  # type: ignore[union-attr]
+        outcome, kind = sides[0][0][0]
+        if kind == "literal":
+            raise ValueError(f"The formula's outcome must be a column. If {outcome} is one, put it in `backticks`.")
+        return outcome, sides[1]
+
+    def factor(self, text: str) -> WantedFactor:
+        """One factor's Python code, on its own."""
+        return self._factor(self._without_backticks(text))._replace(text=text)
+
+    def _without_backticks(self, text: str) -> str:
+        return _STRING_OR_BACKTICKS.sub(
+            lambda found: found[0] if found[1] is None else self._placeholder(found[1]), text
+        )
+
+    def _placeholder(self, name: str) -> str:
+        placeholder = self._placeholders.setdefault(name, f"_name{len(self._placeholders)}_")
+        self._names[placeholder] = name
+        return placeholder
+
+    def _word(self, token: Token) -> str:
+        if token.kind is Token.Kind.PYTHON:
+            return f"{{{token.token}}}"
+        return self._placeholder(self._names.get(token.token, token.token)) if _is_factor(token) else token.token
+
+    def _shown(self, code: str) -> str:
+        def written(found: re.Match[str]) -> str:
+            name = self._names.get(found[0], found[0])
+            return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+
+        return self._names.get(code) or _PLACEHOLDER.sub(written, code)
+
+    def _factor(self, code: str) -> WantedFactor:
+        if self._names.get(code) in self._columns:
+            return WantedFactor(self._names[code], Expression.of_column(self._names[code]))
+        tree = ast.parse(code.strip(), mode="eval").body
+        text, translator = self._shown(ast.unparse(tree)), _Translator(self.column_named, self._context)
+        tree = translator.visit(tree)
+        unknown = [self._names.get(name, name) for name in translator.unknown_names(tree)]
+        whole = Expression(ast.unparse(tree), tuple(translator.columns), translator.used_context)
+        check_expression(text, whole)
+        if unknown:
+            raise ValueError(
+                f"The formula names {listed(unknown)}, but the columns are {listed(self._columns, 20)}. "
+                "Put a name with spaces or symbols in `backticks`, and pass your own functions as context."
             )
-            for term in self.parts
-        ]
-        spec = formulaic.ModelSpec(
-            formula=SimpleFormula(terms, _ordering="none"),
-            na_action="ignore",  # type: ignore[arg-type]
-            output="sparse" if stays_sparse(self.estimated_width, len(terms)) else "numpy",
-            transform_state=copy.deepcopy(self.learned),
-            encoder_state={
-                code: (Factor.Kind.CATEGORICAL, {"categories": each}) for code, each in self.categories.items()
-            },
-        )
-        data = pd.DataFrame(
-            {stand_in(index): _series(frame[name]) for index, name in enumerate(self.variables)}, copy=False
-        )
-        try:
-            with plain_errors("compute the formula's columns"):
-                return spec.get_model_matrix(data, context=self.context)
-        except ValueError as error:
-            raise ValueError(*self.original([str(error)])) from error
+        if not whole.columns:
+            raise ValueError(f"The term {text!r} uses no column, and has no value for each row. Take it out.")
+        if not (isinstance(tree, ast.Call) and whole.function(tree) == "C" and tree.args):
+            return WantedFactor(text, whole)
+        with computing(text):
+            category = category_of(tree, Evaluation(whole, {}, ()).run if self._trusted else ast.literal_eval)
+        return WantedFactor(text, Expression(ast.unparse(tree.args[0]), whole.columns, whole.context), category)
 
-    def matrix(self, frame: Frame) -> Any:
-        if not len(next(iter(frame.values()))):
-            return np.empty((0, self.width))
-        return self.materialise(frame).__wrapped__[:, int(self.intercept) :]
+    def column_named(self, name: str) -> str | None:
+        """Python reads a micro sign as a mu, and so on."""
+        name = self._names.get(name, name)
+        return name if name in self._columns else self._as_python_reads.get(name)
+
+
+def _is_factor(token: Token) -> bool:
+    return token.kind is Token.Kind.PYTHON or (token.kind is Token.Kind.NAME and token.token != ".")
+
+
+def _term(parts: list[tuple[str, str]], factors: Mapping[str, WantedFactor]) -> WantedTerm:
+    texts = [code if kind == "literal" else factors[code].text for code, kind in parts]
+    scale = float(np.prod([float(code) for code, kind in parts if kind == "literal"]))
+    return WantedTerm(":".join(texts), tuple(factors[code].text for code, kind in parts if kind != "literal"), scale)
+
+
+class _Translator(ast.NodeTransformer):
+    """Puts a stand-in for each column, and the value for each of the context's numbers and words."""
+
+    def __init__(self, column_named: Any, context: Mapping[str, Any]) -> None:
+        self._column_named, self._context = column_named, context
+        self.columns: list[str] = []
+        self.used_context: dict[str, Any] = {}
+
+    def unknown_names(self, tree: ast.expr) -> list[str]:
+        names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        local |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+        known = {*_BUILT_IN, *self.used_context, *local, *map(stand_in, range(len(self.columns)))}
+        return [node.id for node in names if node.id not in known]
+
+    def _stand_in(self, column: str) -> ast.Name:
+        self.columns += [] if column in self.columns else [column]
+        return ast.Name(stand_in(self.columns.index(column)), ast.Load())
+
+    def _not_a_column(self, node: ast.Name) -> ast.expr:
+        value = self._context.get(node.id, node)
+        if isinstance(value, str) or (isinstance(value, numbers.Real) and np.isfinite(float(value))):
+            return ast.parse(repr(np.asarray(value).item()), mode="eval").body
+        if value is not node:
+            self.used_context[node.id] = value
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        column = self._column_named(node.id)
+        return self._not_a_column(node) if column is None else self._stand_in(column)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if (column := self._column_named(ast.unparse(node))) is not None:  # as R's names are: Sepal.Length
+            return self._stand_in(column)
+        if isinstance(node.value, ast.Name) and node.value.id in ("np", "contr"):
+            self._not_a_column(node.value)
+            return node
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []) if "Q" not in self._context:
+                column = self._column_named(name)
+                return ast.Name(name, ast.Load()) if column is None else self._stand_in(column)
+        # A column may share its name with a function.
+        node.func = self._not_a_column(node.func) if isinstance(node.func, ast.Name) else self.visit(node.func)
+        node.args = [self.visit(each) for each in node.args]
+        node.keywords = [self.visit(each) for each in node.keywords]
+        return node

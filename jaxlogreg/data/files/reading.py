@@ -1,0 +1,68 @@
+"""`read_table` and `read_xy`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..columns import Frame
+from ..frames import as_pandas
+from .dataset import Choices, open_dataset, open_table
+from .options import FIRST_INDEX, ReadOptions
+from .table import Selection
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def read_table(path: str | Path, **options: Any) -> "pandas.DataFrame":
+    """Every column of a CSV, TSV, whitespace or Parquet file, with text as categories and gaps as NaN.
+
+    Args:
+        path: the file, which may be gzipped.
+        **options: settle what a file leaves ambiguous. They are `separator`, `header`, `decimal`, `encoding`,
+            `skip` (line numbers), `missing` (more words that mean missing), `categories` (columns to read as
+            text), `ignore_case` and `keep_totals`.
+
+    Example:
+        >>> list(read_table("data/generated_police.txt"))
+        ['Reservations', 'Temperature', 'Tourists', 'Police']
+    """
+    table = open_table(Path(path), ReadOptions(**options))
+    frame = table.load(Selection(table.names))
+    table.check()
+    return _as_pandas_frame(frame, table.rows)
+
+
+def read_xy(
+    path: str | Path, target: str | None = None, *, drop: Sequence[str] = (), keep: Sequence[str] = (), **options: Any
+) -> tuple[Any, Any]:
+    """The inputs and the label as `jaxlogreg fit` sees them: a frame and a series, or CSR and an array for LIBSVM.
+
+    Args:
+        path: the file.
+        target: the label's column; by default the last.
+        drop: columns to leave out.
+        keep: columns to use though they look like row numbers, identifiers or free text.
+        **options: those of `read_table`, and for LIBSVM `first_index`, 0 or 1.
+
+    Example:
+        >>> x, y = read_xy("data/generated_police.txt")
+        >>> x.shape, y.name
+        ((30, 3), 'Police')
+    """
+    choices = Choices(
+        target, drop=[drop] if isinstance(drop, str) else drop, keep=[keep] if isinstance(keep, str) else keep
+    )
+    dataset = open_dataset(Path(path), ReadOptions(**options), choices, stream=False)
+    x, y, _ = next(dataset.chunks())
+    if dataset.names is not None:
+        setattr(x, FIRST_INDEX, dataset.first_index)
+        return x, y
+    assert y is not None
+    return _as_pandas_frame(x, dataset.rows), as_pandas(y).rename(dataset.target)
+
+
+def _as_pandas_frame(frame: Frame, rows: int) -> "pandas.DataFrame":
+    import pandas
+
+    return pandas.DataFrame({name: as_pandas(column) for name, column in frame.items()}, range(rows), copy=False)

@@ -1,0 +1,176 @@
+"""Text to records, by Arrow's CSV parser, with the line that each one starts on.
+
+Arrow forgives a quotation mark that is never closed, and swallows the rows after it. So a block's quoting is
+checked before it is parsed, and afterwards its records must account for each of its lines.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from ..arrow import as_numpy, text_array
+from .options import WHITESPACE
+
+LONGEST_RECORD = 2**27  # characters; a quotation mark that is open for longer was never meant to be
+HEAD_LINES = 200
+HEAD_CHARACTERS, FEWEST_LINES = 2**20, 30  # of a very wide table, fewer lines say as much
+
+_QUOTED = '"(?:[^"]|"")*"'
+
+
+class BadQuote(ValueError):
+    """Nothing after it can be read, since where each record ends is no longer known."""
+
+
+class Block(NamedTuple):
+    """Whole records, each ending in a line feed."""
+
+    text: str
+    first_line: int
+
+
+class Ragged(NamedTuple):
+    """A record with another number of cells than the table."""
+
+    line: int
+    width: int
+    text: str
+
+
+class Records(NamedTuple):
+    columns: list[pa.Array]  # of text, as written
+    lines: np.ndarray  # where each record starts, counted from 1
+    ragged: list[Ragged]
+
+
+def _grammar(separator: str) -> tuple[str, str, str]:
+    """Patterns for what ends a cell, for the padding around one, and for the text of one that is not quoted."""
+    stops = " \t\n" if separator == WHITESPACE else re.escape(separator) + "\n"
+    padding = " *" if separator == "\t" else "[ \t]*"
+    return f"[{stops}]", padding, f'[^" \t{stops}][^{stops}]*'
+
+
+def _replaced(text: str, pattern: str, replacement: str) -> str:
+    """`re.sub` by Arrow, whose time is linear in the text and leaves other threads free."""
+    return pc.replace_substring_regex(text_array([text.encode()]), pattern, replacement)[0].as_py()
+
+
+def _from_first_bad_quote(text: str, separator: str) -> str:
+    if '"' not in text:
+        return ""
+    end, padding, bare = _grammar(separator)
+    return _replaced(text, rf"\A(?:{padding}(?:{_QUOTED}{padding}|{bare})?{end})*", "")
+
+
+def _next_line(file: TextIO) -> str:
+    line = file.readline(LONGEST_RECORD)
+    if len(line) == LONGEST_RECORD:
+        raise ValueError(f"a line is longer than the limit of {LONGEST_RECORD:,} characters. Is this a table?")
+    return line
+
+
+def _rest_of_quoted_cell(file: TextIO, opening: str) -> str:
+    """The lines up to the one that closes the cell; nothing if it is already closed, or never is."""
+    lines: list[str] = []
+    quotes, length = opening.count('"'), len(opening)
+    while quotes % 2:
+        lines.append(_next_line(file))
+        quotes, length = quotes + lines[-1].count('"'), length + len(lines[-1])
+        if not lines[-1] or length > LONGEST_RECORD:
+            return ""
+    return "".join(lines)
+
+
+def _terminated(text: str) -> str:
+    return text if text.endswith("\n") else text + "\n"
+
+
+def _emptied(text: str, first_line: int, skip: Collection[int]) -> str:
+    """With nothing on the lines to skip, so that no quotation mark in them can open a cell."""
+    if max(skip, default=0) < first_line:
+        return text
+    return "\n".join("" if number in skip else line for number, line in enumerate(text.split("\n"), first_line))
+
+
+def head(file: TextIO, skip: Collection[int]) -> str:
+    """The first lines, enough to show the table's layout."""
+    lines: list[str] = []
+    length, skipped = 0, max(skip, default=0)
+    while len(lines) < skipped + (HEAD_LINES if length < HEAD_CHARACTERS else FEWEST_LINES):
+        if not (line := _next_line(file)):
+            break
+        lines.append(line)
+        length += len(line)
+    return _emptied(_terminated("".join(lines)), 1, skip)
+
+
+def blocks(file: TextIO, separator: str, skip: Collection[int], size: int) -> Iterator[Block]:
+    """Each of about `size` characters."""
+    first_line = 1
+    while text := file.read(size):
+        text = _emptied(_terminated(text if text.endswith("\n") else text + _next_line(file)), first_line, skip)
+        doubtful = _from_first_bad_quote(text, separator)
+        while doubtful:  # the block may only have ended inside a quoted cell
+            rest = _rest_of_quoted_cell(file, doubtful)
+            if not rest:
+                line = first_line + text.count("\n") - doubtful.count("\n")
+                raise BadQuote(
+                    f"line {line:,} has a quotation mark that is not closed at the end of its cell: "
+                    f"{doubtful.partition(chr(10))[0][:40]!r}. Close or remove it, or pass --skip {line}."
+                )
+            text += _terminated(rest)
+            doubtful = _from_first_bad_quote(doubtful + _terminated(rest), separator)
+        yield Block(text, first_line)
+        first_line += text.count("\n")
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """Arrow takes one character between cells, and sees a quotation mark only at a cell's very start."""
+    _, padding, bare = _grammar(separator)
+    if separator == WHITESPACE:
+        marked = _replaced(text, f"{padding}({_QUOTED}|{bare}){padding}", "\\1 \0")
+        return marked.replace(" \0\n", "\n").replace(" \0", " ")
+    if '"' in text and (' "' in text or (separator != "\t" and '\t"' in text)):
+        return _replaced(text, f"{padding}({_QUOTED}|{bare})", r"\1")
+    return text
+
+
+def parse(block: Block, separator: str, width: int) -> Records:
+    """An empty line is a record of empty cells."""
+    data, names = _unpadded(block.text, separator).encode(), list(map(str, range(width)))
+    invalid: list[csv.InvalidRow] = []
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        invalid.append(row)
+        return "skip"
+
+    table = csv.read_csv(
+        pa.py_buffer(data),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+    is_whole = np.ones(len(table) + len(invalid), bool)
+    is_whole[[row.number - 1 for row in invalid]] = False
+    spans, lines = np.ones(len(is_whole), np.int64), np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    if lines != len(spans):
+        spans[is_whole] += sum(as_numpy(pc.count_substring(column, "\n")) for column in columns)
+        spans[~is_whole] += np.array([row.text.removesuffix("\n").count("\n") for row in invalid], np.int64)
+    if spans.sum() < lines:
+        raise ValueError(f"some lines after line {block.first_line:,} belong to no record. Save the file again.")
+    starts = block.first_line + np.cumsum(spans) - spans
+    ragged = [Ragged(int(starts[row.number - 1]), row.actual_columns, row.text) for row in invalid]
+    return Records(columns, starts[is_whole], ragged)
+
+
+def cells_of(record: Ragged, separator: str) -> list[str]:
+    columns = parse(Block(record.text + "\n", record.line), separator, record.width).columns
+    return [column[0].as_py().strip() for column in columns]

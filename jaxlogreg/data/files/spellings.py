@@ -1,0 +1,54 @@
+"""How people write numbers, booleans and missing values. Python and Arrow both read these patterns."""
+
+import re
+import unicodedata
+
+SPREADSHEET_ERRORS = {"#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+NEVER_A_LEVEL = {"", *SPREADSHEET_ERRORS}
+MISSING_WORDS = NEVER_A_LEVEL | {"?", ".", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"}
+BOOLEAN = "^(?i:true|false)$"
+
+MARKS = (".", ",")
+OTHER_MARK = {".": ",", ",": "."}
+POINT_CURRENCIES = "$£¥₹"  # those whose countries write a decimal point
+CURRENCIES = POINT_CURRENCIES + "€"
+UNITS = "%" + CURRENCIES
+UNIT = f"[{UNITS}]"
+MINUS = "-\u2212"
+_SPACES = " \u00a0\u202f"
+_GROUPERS = _SPACES + "'\u2019"
+DECORATION = f"[{UNITS}{_GROUPERS})]"
+
+
+def number_pattern(mark: str) -> str:
+    """A number with this decimal mark: 1234.5, 1,234.5, 12%, -$5.00, ($5.00) or 5.00 €."""
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}{_GROUPERS}][0-9]{{3}})+"
+    digits = f"(?:(?:{grouped}|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    sign, gap, money = f"[{MINUS}+]?", f"[{_SPACES}]*", f"[{CURRENCIES}]"
+    forms = [
+        f"{sign}{digits}(?:{gap}{UNIT})?",
+        f"(?:{sign}{money}{gap}|{money}{gap}{sign}){digits}",
+        f"(?:[(]{money}{gap}|{money}{gap}[(]){digits}[)]",  # an accountant's negative
+        f"{sign}(?i:inf|infinity)",
+    ]
+    return f"^(?:{'|'.join(forms)})$"
+
+
+NUMBER = re.compile("|".join(map(number_pattern, MARKS)))
+_AMOUNT = f"[{MINUS}+]?[.,]?[0-9][0-9.,]*"
+# Meant as a number, but not one: <0.5, (12) or 5 kg.
+ALMOST_A_NUMBER = rf"^(?:[<>≤≥~]=? ?{_AMOUNT}|[(]{_AMOUNT}[)]|{_AMOUNT} [^\s0-9]{{1,3}})$"
+_NUMBER_LIKE = re.compile(f"{NUMBER.pattern}|{ALMOST_A_NUMBER}")
+
+
+def looks_like_a_number(cell: str) -> bool:
+    return _NUMBER_LIKE.match(cell) is not None
+
+
+def cleaned(word: str) -> str:
+    return unicodedata.normalize("NFC", word.strip().strip("\0"))
+
+
+def label_key(label: object) -> str:
+    """Labels that differ only in case, width or spacing, or by a final full stop, are one."""
+    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).removesuffix(".")

@@ -1,0 +1,174 @@
+"""CSV, TSV and whitespace tables. One pass over the whole file decides the types before any row is handed on."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...runtime.threads import in_parallel
+from ..columns import Coded, Column, Kind, as_values, as_whole_numbers, missing
+from . import records
+from .cells import Words, joined_words
+from .evidence import Evidence, doubts_of_a_point, proven_mark
+from .formats import naming, open_text, report
+from .layout import find_layout
+from .options import Reading, ReadOptions
+from .scan import Part, Scan
+from .spellings import MISSING_WORDS, NEVER_A_LEVEL, NUMBER, cleaned
+from .table import Table
+from .totals import TotalsCheck
+
+RAGGED_LINES_SHOWN = 5
+
+
+class TextTable(Table):
+    is_text = True
+
+    def __init__(
+        self, path: Path, options: ReadOptions, trained: Reading | None = None, expected: Collection[str] = ()
+    ) -> None:
+        """For prediction, `trained` is how the model's own file was read, and `expected` the columns that it needs."""
+        super().__init__(path, options)
+        self._trained = trained or Reading()
+        with naming(path), open_text(path, options.encoding) as file:
+            head = records.head(file, set(options.skip))
+            self._layout = find_layout(head, options, expected, headerless=self._trained.unnamed_columns is not None)
+        self.names, self.has_header = self._layout.names, self._layout.has_header
+        self._scan = Scan(path, options, self._layout, empty_cells_are_rows=trained is not None)
+        self._kinds: dict[str, Kind] = {}
+        self._mark: str | None = None
+        self._units: dict[str, str] = {}
+        self._total_line: int | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return replace(
+            super().reading,
+            separator=self._layout.separator,
+            decimal=self._mark,
+            encoding=self.options.encoding,
+            units=self._units,
+            unnamed_columns=None if self.has_header else len(self.names),
+        )
+
+    def _load(self, streamed: bool) -> dict[str, Column] | None:
+        selection = self._selection
+        as_text = {*self.options.categories, *selection.identifiers, *selection.levels}
+        evidence, parts = self._survey(selection.names, as_text, keep=not streamed)
+        self._decide(evidence, as_text)
+        if streamed or not parts:
+            return None
+        mixed = [name for name in self._text_names() if not all(isinstance(p.cells[name], Words) for p in parts)]
+        if mixed:  # some blocks of these held only numbers, whose spelling was not kept
+            for part, again in zip(parts, self._parts_with_rows(mixed, mixed)):
+                part.cells.update(again.cells)
+        totals = TotalsCheck(self._total_line)
+        frame = self._frame(parts, totals)
+        self.problems += [] if self.options.keep_totals else totals.problems()
+        return frame
+
+    def _chunks(self) -> Iterator[dict[str, Column]]:
+        totals = TotalsCheck(self._total_line)
+        for part in self._parts_with_rows(self._selection.names, self._text_names()):
+            yield self._frame([part], totals)
+        report([] if self.options.keep_totals else totals.problems())
+
+    def _text_names(self) -> set[str]:
+        return {name for name, kind in self._kinds.items() if kind is not Kind.NUMBER}
+
+    def _survey(self, names: Sequence[str], as_text: set[str], keep: bool) -> tuple[dict[str, Evidence], list[Part]]:
+        """Count the file's records, and gather the evidence of these columns."""
+        evidence = {name: Evidence() for name in names}
+        skipped = Counter({"title": len(self._layout.titles)})
+        kept: list[Part] = []
+        shown: list[records.Ragged] = []
+        ragged = 0
+        for part in self._parts(names, as_text):
+            self.rows += len(part.lines)
+            skipped.update(part.skipped)
+            ragged += len(part.ragged)
+            shown += part.ragged[: RAGGED_LINES_SHOWN - len(shown)]
+            self._total_line = self._total_line or part.total_line
+            for name, cells in part.cells.items():
+                evidence[name].add(cells.evidence)
+            if keep and len(part.lines):
+                kept.append(part)
+        self.skipped = {cause: count for cause, count in skipped.items() if count}
+        if ragged:
+            found = ", ".join(f"line {each.line:,} has {each.width} cells" for each in shown)
+            more = f" (and {ragged - len(shown):,} more lines)" if ragged > len(shown) else ""
+            self.problems.append(f"{found}{more}, but the table has {len(self.names)}. Correct or --skip each.")
+        if self._scan.bad_quote:
+            self.problems.append(self._scan.bad_quote)
+        return evidence, kept
+
+    def _decide(self, evidence: dict[str, Evidence], as_text: set[str]) -> None:
+        selection = self._selection
+        for name, found in evidence.items():
+            is_word_label = name in selection.labels and found.kind is Kind.BOOLEAN
+            needs_numbers = name in selection.numbers and found.kind is Kind.TEXT
+            kind = Kind.NUMBER if needs_numbers else found.kind
+            self._kinds[name] = Kind.TEXT if name in as_text or is_word_label else kind
+            if self._kinds[name] is Kind.TEXT and name not in as_text and "NA" not in self.options.missing:
+                self.problems += found.problems_as_text(name)
+        numeric = {name: found for name, found in evidence.items() if self._kinds[name] is Kind.NUMBER}
+        self._mark = self.options.decimal or proven_mark(numeric) or self._unproven_mark(numeric)
+        self._units = {name: found.unit for name, found in numeric.items() if found.unit}
+        for name, found in numeric.items():
+            self.problems += found.problems_as_numbers(name, self._mark or ".", name not in selection.numbers)
+
+    def _unproven_mark(self, numeric: dict[str, Evidence]) -> str | None:
+        """Where no number in use shows the mark, the other columns may, and then the training file."""
+        if not any(found.doubts for found in numeric.values()):
+            return None
+        others = {name: Evidence() for name in self.names if name not in self._kinds}
+        for part in self._parts_with_rows(list(others), ()) if others else ():
+            for name, cells in part.cells.items():
+                others[name].add(cells.evidence)
+        if mark := proven_mark({name: found for name, found in others.items() if found.numbers == found.present}):
+            return mark
+        trained = self._trained
+        if trained.decimal and (trained.separator == self._layout.separator or len(self.names) == 1):
+            return trained.decimal
+        point_is_usual = self._layout.separator != ";" and trained.decimal != ","
+        self.problems += doubts_of_a_point(numeric, point_is_usual)
+        return "."
+
+    def _parts(self, names: Iterable[str], as_text: Collection[str]) -> Iterator[Part]:
+        return self._scan.parts({name: self._missing_words(name) for name in names}, as_text)
+
+    def _parts_with_rows(self, names: Iterable[str], as_text: Collection[str]) -> Iterator[Part]:
+        return (part for part in self._parts(names, as_text) if len(part.lines))
+
+    def _missing_words(self, name: str) -> set[str]:
+        """A word is never missing where it is a declared category, or a level that the model knows."""
+        usual = NEVER_A_LEVEL if name in self.options.categories else MISSING_WORDS
+        return usual.difference(self._selection.levels.get(name, ())).union(self.options.missing, [""])
+
+    def _frame(self, parts: list[Part], totals: TotalsCheck) -> dict[str, Column]:
+        names = self._selection.names
+        each_column = in_parallel if len(parts) > 1 else map
+        frame = dict(zip(names, each_column(partial(self._column, parts), names)))
+        totals.add(frame, np.concatenate([part.lines for part in parts]))
+        return frame
+
+    def _column(self, parts: list[Part], name: str) -> Column:
+        cells = [part.cells.pop(name) for part in parts]  # so that each column's blocks are freed once it is joined
+        if self._kinds[name] is Kind.NUMBER:
+            return as_whole_numbers(np.concatenate([each.numbers(self._mark or ".") for each in cells]))
+        column = joined_words([each for each in cells if isinstance(each, Words)])
+        if self._kinds[name] is Kind.BOOLEAN:
+            truth = column.respelled(lambda word: word.lower() == "true").with_levels([False, True])
+            return Coded(truth.codes, truth.levels, Kind.BOOLEAN) if missing(truth).any() else as_values(truth)
+        if name in self._selection.levels:  # a model fitted in Python may have padded levels
+            as_trained = {cleaned(level): level for level in self._selection.levels[name]}
+            return column.respelled(lambda word: as_trained.get(word, word))
+        words = (
+            [level for level in column.levels if level not in MISSING_WORDS] if name in self.options.categories else []
+        )
+        if words and all(map(NUMBER.match, words)):  # among numeric codes, NA is no code
+            return column.with_levels(words)
+        return column

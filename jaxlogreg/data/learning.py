@@ -1,0 +1,158 @@
+"""Learning an encoding from the training rows. This is the only place where anything is learned from them."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from ..runtime.errors import listed
+from .coding import Labelled, Options, category_options, coded_terms, number_options
+from .columns import Coded, Column, Frame, Kind, Level, as_coded, as_values, gaps_in, kind_of, take_rows
+from .complete import Complete, Setup
+from .encoding import Encoding, Named, Numbers, aligned
+from .formulas.evaluation import Learning, computing
+from .formulas.expressions import TRANSFORMS, Expression
+from .inputs import repeats
+from .schema import Description, merged_descriptions, variables_of
+from .specification import Category, WantedFactor
+from .tally import Tally, check_enough_rows
+from .terms import Coding, Factor, Variable
+
+
+def learn_encoding(
+    descriptions: Sequence[Description], rows: Complete, setup: Setup, streamed: bool = False
+) -> Encoding:
+    """`descriptions` cover all rows. Those of a stream or of several processes are more than `rows`."""
+    specification = rows.specification
+    if specification is None:
+        width = reduce(merged_descriptions, descriptions)
+        assert isinstance(width, int)
+        return Numbers(width, setup.intercept, rows.names, setup.first_index)
+    if not len(rows.numbers) and not setup.distributed:
+        check_enough_rows(Tally(stored_rows=rows.weightless, dropped=rows.dropped, missing=rows.missing))
+    variables = variables_of(descriptions, specification)
+    computed = [each.expression for each in specification.factors.values() if each.expression.column is None]
+    used = {name: variables[name] for expression in computed for name in expression.columns}
+    learner = _Learner(
+        variables,
+        aligned(rows.x, used),
+        repeats(rows) if any(each.may_use_other_rows for each in computed) else None,
+        has_all_rows=not (streamed or setup.distributed),
+        is_formula=specification.outcome is not None,
+    )
+    unpenalised = {factor for term in specification.terms if not setup.penalises(term.name) for factor in term.factors}
+    factors, options = {}, {}
+    for text, wanted in specification.factors.items():
+        factors[text], options[text] = learner.factor(wanted, penalised=text not in unpenalised)
+    intercept = setup.intercept and specification.intercept
+    terms, names = coded_terms(specification.terms, options, intercept)
+    return Named(variables, factors, terms, names, intercept)
+
+
+class _Learner:
+    def __init__(
+        self,
+        variables: Mapping[str, Variable],
+        frame: Frame,
+        weights: np.ndarray | None,
+        has_all_rows: bool,
+        is_formula: bool,
+    ) -> None:
+        self._variables, self._frame, self._weights = variables, frame, weights
+        self._has_all_rows, self._is_formula = has_all_rows, is_formula
+
+    def factor(self, wanted: WantedFactor, penalised: bool) -> tuple[Factor, Options]:
+        text, expression, category = wanted
+        if expression.column is None:
+            factor, values = self._computed(wanted)
+            kind = kind_of(values)
+            levels = self._levels(text, values) if category or isinstance(values, Coded) else None
+        else:
+            factor, variable = Factor(expression), self._variables[expression.column]
+            kind, levels, values = variable.kind, _levels_with_rows(variable), np.empty(0)
+        if category is None and kind is Kind.DATE:
+            raise ValueError(
+                f"Column {text!r} holds dates. Convert it to a number of days, or leave it out; "
+                f"for a coefficient for each date, write C({text}) in a formula."
+            )
+        if category is None and kind is Kind.BOOLEAN and self._is_formula:
+            return factor, Options(
+                Labelled(Coding(text, complement=True), ["[False]", "[True]"]), Labelled(Coding(text), [""])
+            )
+        if levels is None or (category is None and kind in (Kind.NUMBER, Kind.BOOLEAN)):
+            return factor, number_options(text, factor, as_values(values).shape[1:])
+        category = category or Category()
+        factor = replace(factor, levels=category.levels or levels)
+        with computing(text):
+            return factor, category_options(text, category.levels or levels, category, penalised)
+
+    def _computed(self, wanted: WantedFactor) -> tuple[Factor, Column]:
+        """The factor with its transforms learned, and enough of its values to tell its type and levels."""
+        text, expression, category = wanted
+        if expression.may_use_other_rows:
+            self._check_has_all_rows(text)
+        needs_rows = expression.may_use_other_rows or category is not None
+        frame = {name: self._frame[name] for name in expression.columns}
+        learning = Learning(expression, frame if needs_rows else take_rows(frame, slice(1)), self._weights)
+        with computing(text):
+            values = learning.result()
+        factor = Factor(without_settings(expression), tuple(learning.learned))
+        if isinstance(values, Coded) and not needs_rows:
+            values = factor.computed(text, frame)
+        if not factor.expression.is_storable:
+            _check_row_by_row(text, factor, frame, values)
+        return factor, values
+
+    def _levels(self, text: str, values: Column) -> list[Level]:
+        if kind_of(values) is Kind.BOOLEAN:
+            return [False, True]
+        self._check_has_all_rows(text)
+        return [level for level, count in as_coded(values).totals().items() if count]
+
+    def _check_has_all_rows(self, text: str) -> None:
+        if not self._has_all_rows:
+            raise ValueError(
+                f"{listed([text])} would need all rows at once. Compute that column in each chunk instead."
+            )
+
+
+def _levels_with_rows(variable: Variable) -> list[Level] | None:
+    if variable.levels is None or variable.checksums is None:
+        return variable.levels
+    return [level for level, checksum in zip(variable.levels, variable.checksums) if checksum]
+
+
+def without_settings(expression: Expression) -> Expression:
+    """Once learned, a transform needs only its first argument, and the context that the rest of the code names."""
+    tree = ast.parse(expression.code, mode="eval")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and expression.function(node) in TRANSFORMS:
+            node.args, node.keywords = node.args[:1], []
+    named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return Expression(
+        ast.unparse(tree), expression.columns, {k: v for k, v in expression.context.items() if k in named}
+    )
+
+
+def _check_row_by_row(text: str, factor: Factor, frame: Frame, among_all: Column) -> None:
+    """A term such as x - x.mean() would be worked out afresh, and differently, from the rows being predicted."""
+    ranks = among_all.codes if isinstance(among_all, Coded) else among_all.reshape(len(among_all), -1)[:, 0]
+    telling = {0, ranks.argmin(), ranks.argmax(), *(gaps.argmax() for gaps in gaps_in(frame).values())}
+    for rows in (*(np.array([row]) for row in telling), np.array([len(ranks) // 2, len(ranks) - 1])):
+        try:
+            same = _are_equal(factor.computed(text, take_rows(frame, rows)), among_all[rows])
+        except ValueError:  # as when one row is cut into quantiles
+            same = False
+        if not same:
+            raise ValueError(
+                f"The term {text!r} depends on other rows, so predictions would change "
+                "with the rows beside them. Use center() or scale(), or compute that column first."
+            )
+
+
+def _are_equal(a: Column, b: Column) -> bool:
+    if isinstance(a, Coded) and isinstance(b, Coded):
+        return np.array_equal(a.recoded(b.levels.tolist()), b.codes)
+    return bool(np.isclose(as_values(a), as_values(b), 1e-9, 1e-12, equal_nan=True).all())

@@ -1,0 +1,109 @@
+"""What an encoding is made of: variables, the factors computed from them, and the products that are its columns."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.errors import listed
+from .columns import MISSING, UNKNOWN, Coded, Column, Frame, Kind, Level, as_coded, as_values, level_array
+from .formulas.evaluation import Evaluation, computing
+from .formulas.expressions import Expression
+from .formulas.transforms import Transform
+
+
+class Variable(NamedTuple):
+    """One of the user's columns, as it was in training."""
+
+    kind: Kind = Kind.NUMBER
+    levels: list[Level] | None = None
+    # With these, two models can be compared without their rows.
+    checksums: list[float] | None = None  # of the row numbers that had each level, or false and true
+    span: list[float] | None = None  # the least and greatest value, of a number that a formula transforms
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A variable, or an expression of some: either numbers, or a category with these `levels`."""
+
+    expression: Expression
+    learned: tuple[Transform, ...] = ()
+    levels: list[Level] | None = None
+
+    def computed(self, text: str, frame: Frame, lenient: bool = False) -> Column:
+        if self.expression.column is not None:
+            return frame[self.expression.column]
+        with computing(text):
+            return Evaluation(self.expression, frame, self.learned, lenient).result()
+
+    def values(self, text: str, frame: Frame, lenient: bool = False) -> np.ndarray:
+        """Codes into the levels, or numbers. If `lenient`, what training never saw is missing, and not an error."""
+        column = self.computed(text, frame, lenient)
+        if self.levels is not None:
+            return coded_as(column, self.levels, self.expression.column or text, lenient).codes
+        if isinstance(column, Coded) and not column.holds_numbers:
+            raise ValueError(f"{text!r} gave numbers in training, but here gives {listed(column.levels, 3)}.")
+        return as_values(column)
+
+
+def coded_as(column: Column, levels: list[Level], name: str, lenient: bool) -> Coded:
+    """The column over the levels of training."""
+    column = as_coded(column)
+    if column.holds_numbers and isinstance(levels[0], str):  # codes that training read as text
+        column = column.respelled(lambda code: str(code).removesuffix(".0"))
+    codes = column.recoded(levels)
+    if codes is not column.codes and (unknown := codes == UNKNOWN).any():
+        if not lenient:
+            unseen = column.levels[np.unique(column.codes[unknown]).astype(np.intp)]
+            raise ValueError(
+                f"Column {name!r} has the level {listed(unseen)} in {unknown.sum():,} row(s), which training never "
+                f"saw; it saw {listed(levels)}. Recode those rows or refit with them. For blank predictions there, "
+                "make it missing (--missing on the command line, where --ignore-case also forgives capitals)."
+            )
+        codes = np.maximum(codes, MISSING)
+    same_levels = codes is column.codes and len(levels) == len(column.levels)
+    return Coded(
+        codes.view(np.int8) if codes.dtype == bool else codes, column.levels if same_levels else level_array(levels)
+    )
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The columns that one factor brings to a product. By default, its one column of numbers."""
+
+    factor: str
+    kept: np.ndarray | None = None  # a category's levels that get a 0/1 column, or those of a factor's several columns
+    contrasts: np.ndarray | None = None  # (levels, columns), for any other coding of a category
+    complement: bool = False  # a boolean as two columns, for false and true
+
+    @property
+    def width(self) -> int:
+        if self.contrasts is not None:
+            return self.contrasts.shape[1]
+        if self.kept is not None:
+            return len(self.kept)
+        return 2 if self.complement else 1
+
+
+@dataclass(frozen=True)
+class Product:
+    """A column for each combination of its codings' columns, the first coding's varying fastest."""
+
+    codings: tuple[Coding, ...]
+    scale: float = 1.0
+
+    @cached_property
+    def width(self) -> int:
+        return math.prod(coding.width for coding in self.codings)
+
+
+class Term(NamedTuple):
+    name: str
+    factors: tuple[str, ...]
+    products: tuple[Product, ...]  # several where the terms within it are absent from the model
+
+    @property
+    def width(self) -> int:
+        return sum(product.width for product in self.products)

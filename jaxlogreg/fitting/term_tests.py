@@ -1,0 +1,47 @@
+"""Type II likelihood-ratio tests: each term against the model without it, both lacking the terms that contain it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.problem import Problem
+from ..inference.likelihood import value_without
+from .estimate import Estimate, estimate
+
+
+def term_tests(problem: Problem, fitted: Estimate, firth: bool) -> dict[str, list[float]]:
+    """Each term's statistic and degrees of freedom."""
+    terms = problem.encoding.terms
+    pairs = {}
+    for name in terms:
+        higher = frozenset(problem.encoding.terms_containing(name))
+        pairs[name] = (higher, higher | {name})
+    omissions = [each for each in dict.fromkeys(each for pair in pairs.values() for each in pair) if each]
+    groups = [[place for name in omitted for place in terms[name]] for omitted in omissions]
+    refits = dict(zip(omissions, _refits(problem, fitted, groups, firth)))
+    refits[frozenset()] = (float(fitted.solution.value[0]), int(fitted.objective.free.sum()))
+
+    tests = {}
+    for name, (with_term, without_term) in pairs.items():
+        (value, columns), (smaller_value, fewer_columns) = refits[with_term], refits[without_term]
+        statistic = float(np.maximum(2 * (smaller_value - value), 0.0))
+        tests[name] = [statistic, (columns - fewer_columns) * (len(problem.classes) - 1)]
+    return tests
+
+
+def _refits(problem: Problem, fitted: Estimate, groups: list[list[int]], firth: bool) -> list[tuple[float, int]]:
+    """Without each group of columns: the objective's minimum, and how many columns are estimated."""
+    objective = fitted.objective
+    if firth or not len(fitted.aliasing.columns):  # Firth's penalty is that of the whole model's columns
+        values = value_without(objective, problem.start(), groups, fitted.aliasing.basis)
+        return [(value, int(_without(objective.free, group).sum())) for value, group in zip(values, groups)]
+    # A column that was aliased may stand in for those that go.
+    plain = replace(objective, rows=problem.rows)
+    refits = (estimate(replace(plain, free=_without(problem.free, group)), problem.start()) for group in groups)
+    return [(float(each.solution.value[0]), int(each.objective.free.sum())) for each in refits]
+
+
+def _without(free: np.ndarray, columns: list[int]) -> np.ndarray:
+    rest = free.copy()
+    rest[0, 1:][columns] = False
+    return rest

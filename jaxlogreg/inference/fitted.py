@@ -1,0 +1,132 @@
+"""What a fit found, and the rows of new data as the model sees them. `Model` adds what users call."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.columns import as_values
+from ..data.encoding import Encoding
+from ..data.files.options import Reading
+from ..data.frames import as_column, by_name, check_same_order, column_names, is_frame
+from ..runtime.checks import as_numbers, check_finite, is_sparse
+from ..runtime.settings import jax_settings_for
+from .statistics import Statistics
+
+
+class Design(NamedTuple):
+    """The complete rows of some data."""
+
+    matrix: Any
+    offset: np.ndarray | None  # (rows, 1 or classes)
+    complete: np.ndarray | None  # which of the data's rows they are, or None for all
+
+    def without(self, unwanted: np.ndarray) -> "Design":
+        if not unwanted.any():
+            return self
+        complete = np.ones(len(unwanted), bool) if self.complete is None else self.complete.copy()
+        complete[complete] = ~unwanted
+        return Design(self.matrix[~unwanted], None if self.offset is None else self.offset[~unwanted], complete)
+
+    def on_host(self) -> "Design":
+        with jax_settings_for(self.matrix):
+            return self if is_sparse(self.matrix) else self._replace(matrix=np.asarray(self.matrix))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    coef: np.ndarray
+    intercept: Any
+    classes: np.ndarray
+    converged: bool
+    encoding: Encoding
+    statistics: Statistics
+    per_row: Mapping[str, str | bool]  # each offset, weight or trials option of the fit: its column's name, or True
+    outcome: str | None = None  # the label's name, where it had one
+    reading: Reading = field(default_factory=Reading)  # how the command line read the training file
+
+    def __post_init__(self) -> None:
+        for name in ("coef", "intercept", "classes"):
+            values = np.array(getattr(self, name), order="C")
+            values.flags.writeable = False
+            object.__setattr__(self, name, values if values.ndim else values[()])
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each coefficient's column."""
+        return list(self.encoding.names)
+
+    @property
+    def aliased(self) -> list[str]:
+        """Columns set aside because earlier ones already explain them."""
+        return [self.encoding.names[index] for index in np.flatnonzero(~self.statistics.free[1:])]
+
+    @property
+    def separated(self) -> list[str]:
+        """Columns with no finite best coefficient. `coef` holds values large enough to predict with."""
+        signs = self.statistics.signs
+        return [] if signs is None else [self.encoding.names[index] for index in np.flatnonzero(signs[:, 1:].any(0))]
+
+    @property
+    def covariance(self) -> np.ndarray | None:
+        """Of the intercept and coefficients, class by class against the first; NaN where there is no estimate."""
+        return self.statistics.covariance
+
+    @property
+    def contrasts(self) -> np.ndarray:
+        """(classes - 1, 1 + columns): each class's intercept and coefficients against the first class."""
+        theta = np.column_stack([np.atleast_1d(self.intercept), np.atleast_2d(self.coef)])
+        return theta if len(theta) == 1 else theta[1:] - theta[0]
+
+    def per_row_values(self, role: str, x: Any) -> np.ndarray | None:
+        """The column of `x` that has the name which this option had in the fit, if there is one."""
+        name = self.per_row.get(role)
+        return (
+            self.named_values(x, name, role)
+            if isinstance(name, str) and is_frame(x) and name in column_names(x)
+            else None
+        )
+
+    @staticmethod
+    def named_values(x: Any, values: Any, role: str) -> Any:
+        """The values themselves, or if they are a name, that column of `x`."""
+        if not isinstance(values, str):
+            return values
+        if not is_frame(x) or values not in column_names(x):
+            raise ValueError(f"{role}={values!r} is not a column of these rows.")
+        return as_numbers(as_values(as_column(by_name(x)[values], role)), role)
+
+    def logits(self, design: Design) -> np.ndarray:
+        """(rows, classes), each against the first."""
+        self.encoding.check_finite(design.matrix)
+        z = np.asarray(design.matrix @ self.contrasts[:, 1:].T + self.contrasts[:, 0])
+        if (offset := design.offset) is not None:
+            z = z + (offset if offset.shape[1] == 1 else offset[:, 1:] - offset[:, :1])
+        return np.pad(z, ((0, 0), (1, 0)))
+
+    def design(self, x: Any, offset: Any, lenient: bool = False) -> Design:
+        """If `lenient`, a row that training never covered is incomplete, and not an error."""
+        matrix, complete = self.encoding.encode(x, lenient)
+        if offset is None and "offset" not in self.per_row:
+            return Design(matrix, None, complete)
+        check_same_order({"x": x, "offset": offset})
+        offset = self.per_row_values("offset", x) if offset is None else self.named_values(x, offset, "offset")
+        if offset is None:
+            raise ValueError("This model was fitted with an offset. Pass these rows' offset, or offset=0 for none.")
+        shape = (matrix.shape[0] if complete is None else len(complete), len(np.atleast_2d(self.coef)))
+        values = np.asarray(as_numbers(offset, "offset"), float)
+        values = values[:, None] if values.ndim == 1 else values
+        if values.shape not in ((), shape):
+            raise ValueError(f"offset must be one number or have shape {shape}; got {values.shape}.")
+        values = np.broadcast_to(values, shape)
+        values = values if complete is None else values[complete]
+        is_gap = np.isnan(values.sum(1)) & is_frame(x)
+        check_finite(values[~is_gap], "offset")
+        return Design(matrix, values, complete).without(is_gap)
+
+    def determined(self, design: Design) -> Design:
+        """Without the rows whose logits the training data cannot determine, as in an empty cell of a * b."""
+        if self.statistics.aliased_combinations is None:
+            return design
+        return design.without(self.statistics.is_undetermined(design.on_host().matrix))

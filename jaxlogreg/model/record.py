@@ -1,0 +1,183 @@
+"""Between a model's parts in memory and format 2's record, which holds only plain data and arrays."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..data.columns import Coded, Frame, Kind, level_array
+from ..data.encoding import Encoding, Named, Numbers
+from ..data.files.options import Reading
+from ..data.formulas import transforms
+from ..data.formulas.expressions import Expression
+from ..data.terms import Coding, Factor, Product, Term, Variable
+from ..inference.fitted import Fitted
+from ..inference.statistics import Statistics
+from . import schema
+
+Record = dict[str, Any]
+
+_TRANSFORMS: dict[str, type[transforms.Transform]] = {
+    "scaling": transforms.Scaling,
+    "powers": transforms.Powers,
+    "orthogonal_polynomials": transforms.OrthogonalPolynomials,
+    "b_spline": transforms.BSpline,
+    "cubic_spline": transforms.CubicSpline,
+}
+
+
+def _picked(instance: object, keys: Iterable[str]) -> Record:
+    return {key: _plain(getattr(instance, key)) for key in keys}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def record_of(model: Fitted) -> Record:
+    record = {
+        "coef": model.coef,
+        "intercept": np.atleast_1d(model.intercept),
+        "classes": model.classes.tolist(),
+        "converged": model.converged,
+        "outcome": model.outcome,
+        "per_row": dict(model.per_row),
+        "encoding": encoding_record(model.encoding),
+        "statistics": _picked(model.statistics, schema.STATISTICS),
+        "reading": _picked(model.reading, schema.READING),
+    }
+    if where := schema.fault(record, schema.MODEL):
+        raise ValueError(
+            f"Only text, numbers and booleans can be saved as labels or levels, and {where} is none. "
+            "Convert it to text."
+        )
+    return record
+
+
+def encoding_record(encoding: Encoding) -> Record:
+    if isinstance(encoding, Numbers):
+        return {"kind": "numbers"} | _picked(encoding, ("intercept", "count", "labels", "first_index"))
+    named = encoding.as_terms
+    named.check_storable()
+    return {
+        "kind": "terms",
+        "intercept": named.intercept,
+        "names": named.names,
+        "variables": {name: _picked(variable, schema.VARIABLE) for name, variable in named.variables.items()},
+        "factors": {text: _factor_record(factor) for text, factor in named.factors.items()},
+        "terms": [_term_record(term) for term in named.coded_terms],
+    }
+
+
+def _factor_record(factor: Factor) -> Record:
+    names = {kind: name for name, kind in _TRANSFORMS.items()}
+    learned = [
+        {"transform": names[type(each)]} | _picked(each, schema.TRANSFORMS[names[type(each)]])
+        for each in factor.learned
+    ]
+    return _picked(factor.expression, ("code", "columns")) | {"learned": learned, "levels": _plain(factor.levels)}
+
+
+def _term_record(term: Term) -> Record:
+    products = [
+        {"codings": [_picked(coding, schema.CODING) for coding in product.codings], "scale": product.scale}
+        for product in term.products
+    ]
+    return {"name": term.name, "factors": list(term.factors), "products": products}
+
+
+def parts_of(record: Record) -> Fitted:
+    """Raises unless the record is whole, and its parts fit together."""
+    if where := schema.fault(record, schema.MODEL):
+        raise ValueError(f"{where} is not what it should be")
+    intercept = record["intercept"]
+    fitted = Fitted(
+        coef=record["coef"],
+        intercept=intercept.reshape(()) if record["coef"].ndim == 1 else intercept,
+        classes=level_array(record["classes"]),
+        converged=record["converged"],
+        encoding=_encoding(record["encoding"]),
+        statistics=Statistics(**record["statistics"]),
+        per_row=record["per_row"],
+        outcome=record["outcome"],
+        reading=Reading(**record["reading"]),
+    )
+    _check_shapes(fitted)
+    return fitted
+
+
+def _encoding(record: Record) -> Encoding:
+    if record["kind"] == "numbers":
+        if record["labels"] is not None and len(record["labels"]) != record["count"]:
+            raise ValueError("its columns and their names do not fit together")
+        return Numbers(record["count"], record["intercept"], record["labels"], record["first_index"])
+    variables = {name: Variable(**each | {"kind": Kind(each["kind"])}) for name, each in record["variables"].items()}
+    factors = {text: _factor(each) for text, each in record["factors"].items()}
+    encoding = Named(
+        variables, factors, [_term(each) for each in record["terms"]], record["names"], record["intercept"]
+    )
+    encoding.check_storable()
+    for factor in factors.values():
+        has_words = factor.expression.column is not None and any(isinstance(each, str) for each in factor.levels or ())
+        if has_words and variables[factor.expression.columns[0]].levels is None:
+            raise ValueError("a category's levels are lost")
+    if sum(term.width for term in encoding.coded_terms) != encoding.width:
+        raise ValueError("its terms and their names do not fit together")
+    encoding.matrix(trial_row(variables), 1, lenient=True)  # whatever else is wrong shows here, and not in prediction
+    return encoding
+
+
+def trial_row(variables: Mapping[str, Variable]) -> Frame:
+    """A row that any sound encoding of these variables can compute."""
+    return {
+        name: np.full(1, np.nan)
+        if each.levels is None
+        else Coded(np.zeros(1, int), level_array(each.levels), each.kind)
+        for name, each in variables.items()
+    }
+
+
+def _factor(record: Record) -> Factor:
+    arrays = [value for each in record["learned"] for value in each.values() if isinstance(value, np.ndarray)]
+    if not all(np.isfinite(each).all() for each in arrays):
+        raise ValueError("what a transform learned is not finite")
+    learned = [
+        _TRANSFORMS[each["transform"]](**{key: each[key] for key in schema.TRANSFORMS[each["transform"]]})
+        for each in record["learned"]
+    ]
+    return Factor(Expression(record["code"], tuple(record["columns"])), tuple(learned), record["levels"])
+
+
+def _term(record: Record) -> Term:
+    products = [
+        Product(tuple(Coding(**each) for each in part["codings"]), part["scale"]) for part in record["products"]
+    ]
+    return Term(record["name"], tuple(record["factors"]), tuple(products))
+
+
+def _check_shapes(model: Fitted) -> None:
+    found, classes, size = model.statistics, len(model.classes), model.encoding.width + 1
+    by_class = () if classes == 2 else (classes,)
+    table = (classes - 1, size)
+    expected = [
+        (model.coef, (*by_class, size - 1)),
+        (model.intercept, by_class),
+        (found.center, (size - 1,)),
+        (found.free, (size,)),
+        (found.signs, table),
+        (found.centred_covariance, (table[0] * size,) * 2),
+        (found.intervals, (*table, 2)),
+        (found.p_values, table),
+        (found.undetermined, table),
+        (found.covariance_root, (table[0] * size,) * 2),
+        (None if found.aliased_combinations is None else found.aliased_combinations[0], (size,)),
+        (found.aliased_tolerance, (size,)),
+        (found.values_seen, (len(model.encoding.variables) if isinstance(model.encoding, Named) else size - 1,)),
+    ]
+    shapes_agree = classes >= 2 and all(part is None or np.shape(part) == shape for part, shape in expected)
+    tests_are_sound = all(len(test) == 2 and 0 <= test[1] <= classes * size for test in found.term_tests.values())
+    counts_are_sound = 0 <= found.parameters <= classes * size and found.observations > 0 and 0 < found.level < 1
+    if not (shapes_agree and tests_are_sound and counts_are_sound and np.isfinite(model.contrasts).all()):
+        raise ValueError("its parts do not fit together")
