@@ -1,5 +1,8 @@
 """Surviving a fork. The child inherits its parent's memory, held locks included, but only the thread that forked."""
 
+# These two lock themselves before a fork, and hooks run latest first. Ours waits for threads that may need them.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import sys
 import threading

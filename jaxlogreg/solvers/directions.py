@@ -167,7 +167,7 @@ class Directions:
             direction, gap = proximal.projected_direction(point, self._history, curvature, kinks)
             return direction, proximal.predicted_change(point, direction, kinks), gap
         matrices = np.broadcast_to(self._matrix, (len(point.theta), *self._matrix.shape[1:]))
-        models = [proximal.Matrix(matrix) for matrix in matrices]
+        models = [proximal.Matrix(matrices[fit]) for fit in range(len(matrices))]
         self._landing = proximal.newton_landing(point, models, kinks, self._free())
         direction = self._landing.theta - point.theta
         slope = proximal.predicted_change(point, direction, kinks)
