@@ -2,20 +2,22 @@
 
 import numbers
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from .data.complete import Setup
-from .fitting.cross_validation import chosen_index, cross_validate
+from .fitting.cross_validation import ClassWeight, Split, search_penalties
 from .fitting.fit import Source, fit, make_problem
 from .fitting.paths import checked_alphas
-from .fitting.penalty import checked_penalty
 from .model.model import Model
 from .runtime.checks import check_count, check_number
 from .runtime.devices import is_jax_array
@@ -27,12 +29,30 @@ NEVER = -1e30  # the logit of an impossible class
 L1_RATIOS = {"l2": 0.0, "l1": 1.0}
 
 
+def _coefficients(model: Model, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`coef_` and `intercept_`. A class with no weight is not in the model but keeps its place, as in scikit-learn."""
+    if len(classes) == len(model.classes):
+        return np.array(model.coef, ndmin=2), np.array(model.intercept, ndmin=1)
+    coef = np.zeros((len(classes), len(model.names)))
+    intercept = np.full(len(classes), NEVER)
+    places = np.searchsorted(classes, model.classes)
+    if len(places) == 2:  # the model has one logit, for the second class; the first class's is 0
+        intercept[places[0]] = 0
+        places = places[1:]
+    coef[places], intercept[places] = model.coef, model.intercept
+    return coef, intercept
+
+
+def _as_weights(sample_weight: ArrayLike | None) -> np.ndarray | None:
+    return None if sample_weight is None else np.asarray(sample_weight)
+
+
 class _Classifier(ClassifierMixin, BaseEstimator):
     fit_intercept: bool
-    class_weight: Any
+    class_weight: ClassWeight
     device: Any
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
@@ -50,25 +70,31 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         X = self._checked(X, reset=True)
         return Source(X, names=getattr(self, "feature_names_in_", None)), column_or_1d(y, warn=True)
 
-    def _fit(self, x: Source, y: np.ndarray, alpha: float, l1_ratio: float, weights: Any, init: Model | None) -> Self:
-        fits = alpha or (x.data.shape[1] + 1) * len(set(y.tolist())) <= MOST_COVARIANCE_SIDE
-        weights, class_weight = None if weights is None else np.asarray(weights), self.class_weight
-        if isinstance(class_weight, dict) and 0 in class_weight.values():
-            weights, class_weight = compute_sample_weight(class_weight, y) * (1 if weights is None else weights), None
-        options = {"intercept": self.fit_intercept, "class_weight": class_weight, "device": self.device, "init": init}
-        l1_ratio = l1_ratio if alpha else 0.0
-        self.model_ = model = fit(x, y, alpha, l1_ratio, weights=weights, cov="model" if fits else None, **options)
+    def _fit(
+        self, x: Source, y: np.ndarray, alpha: float, l1_ratio: float, weights: np.ndarray | None, init: Model | None
+    ) -> Self:
+        class_weight = self.class_weight
+        if isinstance(class_weight, dict) and 0 in class_weight.values():  # `fit` takes a 0 only as a row's weight
+            factors = compute_sample_weight(class_weight, y)
+            weights = factors if weights is None else factors * weights
+            class_weight = None
+        too_wide_for_errors = not alpha and (x.data.shape[1] + 1) * len(set(y.tolist())) > MOST_COVARIANCE_SIDE
+        self.model_ = model = fit(
+            x,
+            y,
+            alpha,
+            l1_ratio if alpha else 0.0,
+            intercept=self.fit_intercept,
+            weights=weights,
+            class_weight=class_weight,
+            cov=None if too_wide_for_errors else "model",
+            init=init,
+            device=self.device,
+        )
         self.classes_ = model.classes.astype(y.dtype) if weights is None or weights.all() else np.unique(y)
-        self.coef_, self.intercept_ = np.array(model.coef, ndmin=2), np.array(model.intercept, ndmin=1)
-        if len(self.classes_) > len(model.classes):  # a class with no weight keeps its column, as in scikit-learn
-            places = np.searchsorted(self.classes_, model.classes)
-            self.coef_, self.intercept_ = (
-                np.zeros((len(self.classes_), len(model.names))),
-                np.full(len(self.classes_), NEVER),
-            )
-            self.intercept_[places], fitted = 0, places[len(places) == 2 :]
-            self.coef_[fitted], self.intercept_[fitted] = model.coef, model.intercept
-        self.n_iter_, self.solver_ = np.array([model.statistics.sweeps]), "jaxlogreg"
+        self.coef_, self.intercept_ = _coefficients(model, self.classes_)
+        self.n_iter_ = np.array([model.statistics.sweeps])
+        self.solver_ = "jaxlogreg"
         return self
 
     def _current(self) -> Model:
@@ -84,48 +110,69 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return replace(self.model_, coef=coef, intercept=intercept, classes=self.classes_, statistics=statistics)
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """The logits of the rows `X`: (rows,) for two classes, else (rows, classes)."""
         X = self._checked(X)
         return self._current().decision_function(X, device=self.device)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest label for each row of `X`."""
         X = self._checked(X)
         return self._current().predict(X, device=self.device).astype(self.classes_.dtype, copy=False)
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes): the probabilities for the rows `X`, in the order of `classes_`."""
         X = self._checked(X)
         return self._current().predict_proba(X, device=self.device)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba(X)`, which stays finite where that rounds to 0."""
         X = self._checked(X)
         return self._current().predict_log_proba(X, device=self.device)
 
 
-def _ratio_for(penalty: Any, l1_ratio: Any) -> Any:
+def _ratio_for(penalty: str | None, l1_ratio: Any) -> Any:
     if penalty not in (UNSET, None, "elasticnet", *L1_RATIOS):
         raise ValueError(f'penalty must be "l2", "l1", "elasticnet" or None; got {penalty!r}.')
-    return L1_RATIOS.get(penalty, 0.0 if l1_ratio is None else l1_ratio)
+    if penalty in L1_RATIOS:
+        return L1_RATIOS[penalty]
+    return 0.0 if l1_ratio is None else l1_ratio
 
 
 class LogisticRegression(_Classifier):
     """scikit-learn's `LogisticRegression`, fully converged. `model_` is the `jaxlogreg.Model`.
 
-    `C` is 1 / `alpha`, and wins if given. Arguments that only steer scikit-learn's solvers (`solver`, `tol`,
-    `max_iter`, `dual`, `intercept_scaling`, `random_state`, `verbose`, `n_jobs`) are accepted and have no effect.
+    Args:
+        alpha: the penalty's strength.
+        C: 1 / `alpha`. It wins if given.
+        l1_ratio: 0 for ridge, 1 for the lasso, or a mix.
+        penalty: "l2", "l1", "elasticnet" or None, as older scikit-learn took it.
+        warm_start: start each fit from the last. It changes the time, not the answer.
+        fit_intercept: whether the model has one.
+        class_weight: "balanced", or a dict from class to factor.
+        device: "cpu", "gpu", a JAX device or a list of them; by default the fastest for the size.
+        solver, tol, max_iter, dual, intercept_scaling, random_state, verbose, n_jobs: accepted, with no effect.
+            They only steer scikit-learn's solvers.
+
+    Example:
+        >>> x, y = jl.read_xy("data/generated_boundary.csv")
+        >>> classifier = jl.LogisticRegression(C=10).fit(x, y)
+        >>> classifier.predict_proba(x).shape
+        (100, 2)
     """
 
     def __init__(
         self,
         *,
         alpha: float = 1.0,
-        C: Any = UNSET,
+        C: float = UNSET,
         l1_ratio: float | None = 0.0,
-        penalty: Any = UNSET,
-        dual: Any = UNSET,
+        penalty: str | None = UNSET,
+        dual: bool = UNSET,
         tol: float = 1e-4,
         fit_intercept: bool = True,
-        intercept_scaling: Any = UNSET,
-        class_weight: Any = None,
-        random_state: Any = None,
+        intercept_scaling: float = UNSET,
+        class_weight: ClassWeight = None,
+        random_state: int | np.random.RandomState | None = None,
         solver: str = "auto",
         max_iter: int = 100,
         verbose: int = 0,
@@ -139,26 +186,47 @@ class LogisticRegression(_Classifier):
         self.dual, self.tol, self.intercept_scaling, self.random_state = dual, tol, intercept_scaling, random_state
         self.solver, self.max_iter, self.verbose, self.n_jobs = solver, max_iter, verbose, n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to the rows `X` and labels `y`. A `sample_weight` of 2 means the row twice."""
         x, y = self._training_data(X, y)
+        alpha = self._alpha()
+        l1_ratio = _ratio_for(self.penalty, self.l1_ratio)
+        init = getattr(self, "model_", None) if self.warm_start else None
+        return self._fit(x, y, alpha, l1_ratio, _as_weights(sample_weight), init)
+
+    def _alpha(self) -> float:
         alpha = self.alpha
         if self.C != UNSET:
             if alpha != 1:
                 warn(f"alpha={alpha} has no effect, because C is given too. Set only one of them.", UserWarning)
             alpha = 0.0 if np.inf == self.C else 1 / check_number(self.C, "C", low=1e-300)
-        init = getattr(self, "model_", None) if self.warm_start else None
-        return self._fit(
-            x, y, 0.0 if self.penalty is None else alpha, _ratio_for(self.penalty, self.l1_ratio), sample_weight, init
-        )
+        return 0.0 if self.penalty is None else alpha
 
 
 class LogisticRegressionCV(_Classifier):
     """Chooses `alpha` and `l1_ratio` by cross-validation, with all folds sharing each pass over the data.
 
-    `alphas` is a list, or a count of values from 1e4 down to 1e-4; `Cs` is the same in terms of 1 / alpha.
-    `cv` is a number of stratified folds or any splitter. `scoring` is log-loss unless another scorer is named.
-    `selection="1se"` takes the largest alpha within one standard error of the best.
-    `scores_` has shape (folds, alphas, l1_ratios).
+    Args:
+        alphas: a list, or a count of values from 1e4 down to 1e-4.
+        Cs: the same in terms of 1 / alpha.
+        l1_ratios: the mixes to try, from 0 for ridge to 1 for the lasso.
+        penalty: "l2", "l1" or "elasticnet", as older scikit-learn took it.
+        cv: a number of stratified folds, or any splitter.
+        scoring: a scorer or its name; by default the log-loss.
+        selection: "best", or "1se" for the largest alpha within one standard error of the best.
+        refit: must be True: the chosen penalty is always refitted to all rows.
+        use_legacy_attributes: must not be True. `scores_` has the shape (folds, alphas, l1_ratios).
+        fit_intercept: whether the model has one.
+        class_weight: "balanced", or a dict from class to factor.
+        device: "cpu", "gpu", a JAX device or a list of them; by default the fastest for the size.
+        solver, tol, max_iter, dual, intercept_scaling, random_state, verbose, n_jobs: accepted, with no effect.
+            They only steer scikit-learn's solvers.
+
+    Example:
+        >>> x, y = jl.read_xy("data/generated_boundary.csv")
+        >>> search = jl.LogisticRegressionCV(alphas=[100, 1], cv=3).fit(x, y)
+        >>> search.alpha_, search.scores_.shape
+        (1.0, (3, 2, 1))
     """
 
     def __init__(
@@ -167,22 +235,22 @@ class LogisticRegressionCV(_Classifier):
         alphas: Any = 10,
         Cs: Any = UNSET,
         l1_ratios: Any = (0.0,),
-        penalty: Any = UNSET,
+        penalty: str | None = UNSET,
         cv: Any = 5,
         scoring: Any = None,
         selection: str = "best",
         refit: bool = True,
         fit_intercept: bool = True,
-        class_weight: Any = None,
-        dual: Any = UNSET,
+        class_weight: ClassWeight = None,
+        dual: bool = UNSET,
         tol: float = 1e-4,
-        intercept_scaling: Any = UNSET,
-        random_state: Any = None,
+        intercept_scaling: float = UNSET,
+        random_state: int | np.random.RandomState | None = None,
         solver: str = "auto",
         max_iter: int = 100,
         verbose: int = 0,
         n_jobs: int | None = None,
-        use_legacy_attributes: Any = UNSET,
+        use_legacy_attributes: bool = UNSET,
         device: Any = None,
     ) -> None:
         self.alphas, self.Cs, self.l1_ratios, self.penalty = alphas, Cs, l1_ratios, penalty
@@ -192,35 +260,29 @@ class LogisticRegressionCV(_Classifier):
         self.solver, self.max_iter, self.verbose, self.n_jobs = solver, max_iter, verbose, n_jobs
         self.use_legacy_attributes = use_legacy_attributes
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+        """Choose the penalty, then fit to all of `X` and `y`. `groups` is for the splitter."""
         x, y = self._training_data(X, y)
         if not self.refit or self.use_legacy_attributes is True or self.penalty is None:
             raise ValueError("refit=False, penalty=None and use_legacy_attributes=True are not supported.")
         self.alphas_ = self._grid()
         self.l1_ratios_ = np.atleast_1d(_ratio_for(self.penalty, self.l1_ratios)).astype(float)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
+        weights = _as_weights(sample_weight)
         problem = make_problem(x, y, Setup({"weights": weights}, self.fit_intercept, device=self.device))
         splits = list(check_cv(self.cv, y, classifier=True).split(x.data, y, groups))
-        scores, paths = [], []
-        for l1_ratio in self.l1_ratios_:
-            found = cross_validate(
-                problem, checked_penalty(problem.encoding, l1_ratio), self.alphas_, splits, self.class_weight
-            )
-            coef, intercept = problem.coefficients(found.theta)
-            paths.append(np.concatenate([coef, intercept[..., None]], axis=-1))
-            scores.append(-found.log_loss.T)
-            if self.scoring not in (None, "neg_log_loss"):
-                scores[-1] = self._scores(coef, intercept, problem.classes, splits, x.data, y, weights)
-        self.scores_ = np.stack(scores, axis=-1)
-        self.coefs_paths_ = np.stack(paths, axis=2).swapaxes(0, 1)[..., : None if self.fit_intercept else -1]
-        candidates = np.repeat(self.alphas_, len(self.l1_ratios_))
-        best = chosen_index(self.scores_.reshape(len(splits), -1), candidates, self.selection)
-        self.alpha_, self.l1_ratio_ = float(candidates[best]), float(self.l1_ratios_[best % len(self.l1_ratios_)])
+        scorer = None
+        if self.scoring not in (None, "neg_log_loss"):
+            scorer = partial(self._scores, problem.classes, splits, x.data, y, weights)
+        search = search_penalties(
+            problem, self.alphas_, self.l1_ratios_.tolist(), splits, self.class_weight, self.selection, scorer
+        )
+        self.alpha_, self.l1_ratio_, self.scores_ = search.alpha, search.l1_ratio, search.scores
+        self.coefs_paths_ = search.paths if self.fit_intercept else search.paths[..., :-1]
         with np.errstate(divide="ignore"):
             self.Cs_, self.C_ = 1 / self.alphas_, float(np.reciprocal(self.alpha_))
         return self._fit(x, y, self.alpha_, self.l1_ratio_, weights, None)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """By `scoring`, or accuracy if that is not set."""
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         return get_scorer(self.scoring or "accuracy")(self, X, y, **options)
@@ -233,17 +295,27 @@ class LogisticRegressionCV(_Classifier):
         with np.errstate(divide="ignore"):
             return checked_alphas(1 / np.asarray(given, float) if inverse else given)
 
-    def _scores(self, coef: Any, intercept: Any, classes: Any, splits: Any, X: Any, y: Any, weights: Any) -> np.ndarray:
+    def _scores(
+        self,
+        classes: np.ndarray,
+        splits: list[Split],
+        X: Any,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        coef: np.ndarray,
+        intercept: np.ndarray,
+    ) -> np.ndarray:
+        """(folds, alphas) by `scoring`. A scorer needs an estimator, so one is made to hold each fit in turn."""
         from sklearn.linear_model import LogisticRegression as Holder
 
-        scorer, holder, scores = get_scorer(self.scoring), Holder(), np.empty((len(splits), len(coef)))
+        scorer, holder = get_scorer(self.scoring), Holder()
         holder.classes_ = classes.astype(y.dtype)
+        scores = np.empty((len(splits), len(coef)))
         for fold, (_, rows) in enumerate(splits):
-            held_out, options = X[rows], {} if weights is None else {"sample_weight": weights[rows]}
+            held_out = X[rows]
+            options = {} if weights is None else {"sample_weight": weights[rows]}
             for index in range(len(coef)):
-                holder.coef_, holder.intercept_ = (
-                    np.atleast_2d(coef[index, fold]),
-                    np.atleast_1d(intercept[index, fold]),
-                )
+                holder.coef_ = np.atleast_2d(coef[index, fold])
+                holder.intercept_ = np.atleast_1d(intercept[index, fold])
                 scores[fold, index] = scorer(holder, held_out, y[rows], **options)
         return scores

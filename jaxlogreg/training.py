@@ -1,75 +1,120 @@
 """Gradient descent: one `lax.scan` loop for every batch size and optimizer."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 import numpy as np
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from .core import Params, gradient, log_loss
 from .descent.batches import fold_rows, mean_over_blocks
 from .descent.checks import check_outcome, checked_inputs
 from .descent.curves import EPOCHS_AT_ONCE, score_path
+from .runtime.arithmetic import ceil_div
 from .runtime.progress import Progress
 from .runtime.settings import jax_settings
 from .runtime.threads import cores
 
+if TYPE_CHECKING:
+    import optax
+
+Optimizer: TypeAlias = "optax.GradientTransformation | Callable[..., optax.GradientTransformation] | None"
+State: TypeAlias = "optax.OptState"
+
 CPU_BLOCK_VALUES = 2**16  # a block this size stays in cache between x @ w and error @ x
-GPU_BLOCK_VALUES = 2**26
+GPU_BLOCK_VALUES = 2**26  # fills a GPU, and bounds the temporaries
 LEG_VALUES = 2**31  # values of x read in one compiled call; between calls Ctrl-C works
-LEG_EPOCHS = 12_500
-TRAJECTORY_VALUES = 2**20
+LEG_EPOCHS = 12_500  # longer legs save calls, but leave more to score after the last one
+TRAJECTORY_VALUES = 2**20  # parameters kept; a longer run keeps only every few epochs
+ROW_OVERHEAD = 16  # a row's sigmoid costs about as much as this many values of x
+FEWEST_BLOCK_ROWS = 8  # however wide they are; fewer would waste the products
 
 
 @dataclass(frozen=True)
 class Run:
-    """What `train` found. `loss[k]` and `accuracy[k]` hold after k epochs, k = 0..epochs."""
+    """What `train` found.
+
+    Attributes:
+        params: the parameters after the last epoch.
+        loss: `loss[k]` is the log-loss after k epochs, k = 0..epochs.
+        accuracy: likewise, the share of rows classified correctly.
+        trajectory: row i holds the parameters after `trajectory_epochs[i]` epochs.
+        trajectory_epochs: every epoch, or evenly spaced ones where all would take too much memory.
+        device: the JAX device that did the work.
+
+    Example:
+        >>> run = jl.train([[-1.0], [1.0]], [0, 1], epochs=2, learning_rate=1.0)
+        >>> run.loss.round(3)
+        array([0.693, 0.474, 0.348])
+        >>> run.trajectory.weights.shape
+        (3, 1)
+    """
 
     params: Params
     loss: np.ndarray
     accuracy: np.ndarray
-    trajectory: Params  # row i holds the parameters after trajectory_epochs[i] epochs
+    trajectory: Params
     trajectory_epochs: np.ndarray
-    device: Any
+    device: jax.Device
 
 
 def train(
-    x: Any,
-    y: Any,
+    x: ArrayLike,
+    y: ArrayLike,
     epochs: int = 100_000,
     learning_rate: float = 1e-3,
     *,
     bias: bool = True,
     init: Params | None = None,
     batch_size: int | None = None,
-    optimizer: Any = None,
+    optimizer: Optimizer = None,
     device: Any = None,
 ) -> Run:
-    """Minimise the log-loss of 0/1 labels `y` by gradient descent, from `init` or from zeros.
+    """Minimise the log-loss by gradient descent.
 
-    `batch_size=None` takes one step an epoch on all rows; a number takes one step on each batch of
-    that many rows, in order. `optimizer` replaces the plain step: either an optax transformation such
-    as `optax.adam(0.01)`, which brings its own rate, or its maker, `optax.adam`, which is given
-    `learning_rate` and is not recompiled when that changes.
+    Args:
+        x: (n, d) numbers.
+        y: (n,) labels, each 0 or 1.
+        epochs: the number of passes over the rows.
+        learning_rate: the factor on the gradient in each step.
+        bias: whether the model has one.
+        init: the parameters to start from; by default zeros.
+        batch_size: None takes one step an epoch on all rows; a number takes one step on each batch of that many
+            rows, in order.
+        optimizer: replaces the plain step: either an optax transformation such as `optax.adam(0.01)`, which brings
+            its own rate, or its maker, `optax.adam`, which is given `learning_rate` and is not recompiled when
+            that changes.
+        device: "cpu", "gpu" or a JAX device; by default the fastest for the size.
+
+    Returns:
+        The final parameters, with the loss and accuracy after each epoch.
+
+    Example:
+        >>> run = jl.train([[-1.0], [1.0]], [0, 1], epochs=2, learning_rate=1.0)
+        >>> run.params.weights.round(3)
+        array([0.878])
     """
     with jax_settings():
         x, y, params, rate = checked_inputs(x, y, epochs, learning_rate, bias, init, batch_size, optimizer, device)
         block, scoring_block = _block_rows(x)
         leg = _leg_length(epochs, x.shape)
-        stride = -(-(epochs + 1) * x.shape[1] // TRAJECTORY_VALUES)
+        stride = ceil_div((epochs + 1) * x.shape[1], TRAJECTORY_VALUES)
         kept = np.append(np.arange(0, epochs, stride), epochs)
 
         def record(path: Params, first: int) -> tuple[np.ndarray, np.ndarray, Params]:
             with jax_settings():
                 loss, right = score_path(path, x, y, block=scoring_block)
-            rows = kept[slice(*np.searchsorted(kept, [first, first + len(loss)]))] - first
+            start, stop = np.searchsorted(kept, [first, first + len(loss)])
+            rows = kept[start:stop] - first
             return np.asarray(loss), np.asarray(right), jax.tree.map(lambda a: np.asarray(a)[rows], path)
 
         # The loop keeps only parameters; a second thread scores each leg while the next one runs, given a core for it.
-        overlap = x.device.platform != "cpu" or cores(most=2) > 1
+        overlap = not _on_cpu(x) or cores(most=2) > 1
         with ThreadPoolExecutor(1) as scorer, Progress("train", "epochs", epochs) as progress:
             legs: list[Future] = [scorer.submit(record, jax.tree.map(lambda a: np.asarray(a)[None], params), 0)]
             state = None if optimizer is None else _start(params, rate, optimizer=optimizer)
@@ -92,11 +137,20 @@ def train(
 
 @partial(jax.jit, static_argnames=("epochs", "batch", "block", "optimizer"))
 def _descend(
-    params: Params, state: Any, x: Array, y: Array, rate: Array, *, epochs: int, batch: int, block: int, optimizer: Any
-) -> tuple[tuple[Params, Any], Params]:
+    params: Params,
+    state: State,
+    x: Array,
+    y: Array,
+    rate: Array,
+    *,
+    epochs: int,
+    batch: int,
+    block: int,
+    optimizer: Optimizer,
+) -> tuple[tuple[Params, State], Params]:
     """Run `epochs` epochs; return where they end and the parameters after each."""
 
-    def step(carry: tuple[Params, Any], x: Array, y: Array) -> tuple[Params, Any]:
+    def step(carry: tuple[Params, State], x: Array, y: Array) -> tuple[Params, State]:
         params, state = carry
         slope = mean_over_blocks(partial(gradient, params), x, y, block)
         if optimizer is None:
@@ -107,7 +161,7 @@ def _descend(
         )
         return jax.tree.map(lambda p, c: (p + c).astype(p.dtype), params, change), state
 
-    def epoch(carry: tuple[Params, Any], _: None) -> tuple[tuple[Params, Any], Params]:
+    def epoch(carry: tuple[Params, State], _: None) -> tuple[tuple[Params, State], Params]:
         carry = fold_rows(step, carry, x, y, batch)
         return carry, carry[0]
 
@@ -120,24 +174,34 @@ def _descend(
 
 
 @partial(jax.jit, static_argnames="optimizer")
-def _start(params: Params, rate: Array, optimizer: Any) -> Any:
+def _start(params: Params, rate: Array, optimizer: Optimizer) -> State:
     return _transformation(optimizer, rate).init(params)
 
 
-def _transformation(optimizer: Any, rate: Array) -> Any:
+def _transformation(optimizer: Optimizer, rate: Array) -> "optax.GradientTransformationExtraArgs":
     import optax
 
     return optax.with_extra_args_support(optimizer(rate) if callable(optimizer) else optimizer)
 
 
-def _block_rows(x: Any) -> tuple[int, int]:
+def _on_cpu(x: Array) -> bool:
+    (device,) = x.devices()
+    return device.platform == "cpu"
+
+
+def _block_rows(x: Array) -> tuple[int, int]:
     """Rows in a block of the gradient, a power of two; and of the scores, which hold many epochs for each row."""
-    values, columns = CPU_BLOCK_VALUES if x.device.platform == "cpu" else GPU_BLOCK_VALUES, x.shape[1]
-    return 2 ** int(np.log2(max(8, values / columns))), max(8, 3 * values // max(columns, EPOCHS_AT_ONCE))
+    values = CPU_BLOCK_VALUES if _on_cpu(x) else GPU_BLOCK_VALUES
+    columns = x.shape[1]
+    for_gradient = 2 ** int(np.log2(max(FEWEST_BLOCK_ROWS, values / columns)))
+    for_scores = max(FEWEST_BLOCK_ROWS, 3 * values // max(columns, EPOCHS_AT_ONCE))
+    return for_gradient, for_scores
 
 
 def _leg_length(epochs: int, shape: tuple[int, ...]) -> int:
     """Equal legs share one compilation; the few epochs that the last one overruns are discarded."""
-    longest = max(1, min(LEG_EPOCHS, LEG_VALUES // (shape[0] * (shape[1] + 16)), TRAJECTORY_VALUES // shape[1]))
-    legs = max(1, -(-epochs // longest))
-    return max(1, -(-epochs // legs))
+    rows, columns = shape
+    epoch_values = rows * (columns + ROW_OVERHEAD)
+    longest = max(1, min(LEG_EPOCHS, LEG_VALUES // epoch_values, TRAJECTORY_VALUES // columns))
+    legs = max(1, ceil_div(epochs, longest))
+    return max(1, ceil_div(epochs, legs))

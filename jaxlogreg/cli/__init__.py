@@ -7,12 +7,10 @@ import warnings
 from importlib import import_module
 
 from .arguments import parser
+from .notes import note
 
-
-def note(text: object) -> None:
-    from ..runtime.errors import printable
-
-    print(printable(text), file=sys.stderr)
+# A shell reports 128 plus the number of the signal that ended a program.
+INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
 def _discard_output() -> None:
@@ -34,7 +32,7 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
         _discard_output()
-        return 141
+        return PIPE_CLOSED
     except (ValueError, OSError, MemoryError) as error:
         hint = "Out of memory. Try --stream, or fewer columns." if isinstance(error, MemoryError) else error
         note(f"jaxlogreg: error: {hint}")
@@ -44,5 +42,5 @@ def main(arguments: list[str] | None = None) -> int:
             _discard_output()
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     return 0

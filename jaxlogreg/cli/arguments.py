@@ -4,19 +4,20 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
-MOST_SKIPPED = 100_000  # lines in one range
+MOST_SKIPPED = 100_000  # lines in one range, which is held as a list; more is surely a slip
 
 
 class _Once(argparse.Action):
     """argparse would keep the last of a repeated option, and drop the others in silence."""
 
+    already_given = False
+
     def __call__(
-        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option: str | None = None
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: object, option: str | None = None
     ) -> None:
-        given = vars(namespace).setdefault("given", set())
-        if self.dest in given and getattr(namespace, self.dest) != values:
+        if self.already_given and getattr(namespace, self.dest) != values:
             parser.error(f"{option} is given twice, but takes one value")
-        given.add(self.dest)
+        self.already_given = True
         setattr(namespace, self.dest, values)
 
 
@@ -29,7 +30,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def _repeatable(group: Any, flag: str, metavar: str, text: str) -> None:
+def _repeatable(group: argparse._ArgumentGroup, flag: str, metavar: str, text: str) -> None:
     group.add_argument(flag, metavar=metavar, action="append", default=[], help=f"{text}; may be repeated")
 
 
@@ -39,9 +40,10 @@ def _separator(text: str) -> str:
 
 def _lines(text: str) -> range:
     first, _, last = text.partition("-")
-    if not (first.isdecimal() and (last or first).isdecimal() and 0 <= int(last or first) - int(first) < MOST_SKIPPED):
+    last = last or first
+    if not (first.isdecimal() and last.isdecimal() and 0 <= int(last) - int(first) < MOST_SKIPPED):
         raise argparse.ArgumentTypeError(f"give a line such as 2, or up to {MOST_SKIPPED:,} such as 1-3; got {text!r}")
-    return range(int(first), int(last or first) + 1)
+    return range(int(first), int(last) + 1)
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
@@ -74,11 +76,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     )
 
 
-def parser() -> argparse.ArgumentParser:
-    top = _Parser(prog="jaxlogreg", description="Logistic regression from a file.")
-    commands = top.add_subparsers(dest="command", required=True)
-
-    fit = commands.add_parser("fit", help="fit a model and print its table", usage="%(prog)s FILE [options]")
+def _add_columns(fit: argparse.ArgumentParser) -> None:
     group = fit.add_argument_group("columns")
     label = group.add_mutually_exclusive_group()
     label.add_argument("--target", metavar="COLUMN", help="the label; default: the last column")
@@ -91,6 +89,8 @@ def parser() -> argparse.ArgumentParser:
     group.add_argument("--offset", metavar="COLUMN", help="added to each row's logit")
     _repeatable(group, "--cluster", "COLUMN", "for clustered errors, and to keep clusters whole in splits")
 
+
+def _add_model(fit: argparse.ArgumentParser) -> None:
     group = fit.add_argument_group("model")
     group.add_argument(
         "--alpha", metavar="A", default="0", help="the penalty's strength, or cv to cross-validate it; default: 0"
@@ -110,6 +110,8 @@ def parser() -> argparse.ArgumentParser:
     group.add_argument("--level", type=float, help="of the intervals; default: 0.95")
     group.add_argument("--term-tests", action="store_true", help="a likelihood-ratio test of each whole term")
 
+
+def _add_results(fit: argparse.ArgumentParser) -> None:
     group = fit.add_argument_group("results")
     group.add_argument(
         "--holdout", metavar="SHARE", type=float, help="also score a refit on this share of unseen rows, such as 0.2"
@@ -119,6 +121,17 @@ def parser() -> argparse.ArgumentParser:
     group.add_argument("--plot", metavar="DIR", type=Path, help="write diagnostic figures to this folder")
     group.add_argument("--odds-ratios", action="store_true", help="print intervals for odds ratios, not log-odds")
     group.add_argument("--json", action="store_true", help="print one JSON object instead of the table")
+
+
+def parser() -> argparse.ArgumentParser:
+    """A new parser, good for one command line."""
+    top = _Parser(prog="jaxlogreg", description="Logistic regression from a file.")
+    commands = top.add_subparsers(dest="command", required=True)
+
+    fit = commands.add_parser("fit", help="fit a model and print its table", usage="%(prog)s FILE [options]")
+    _add_columns(fit)
+    _add_model(fit)
+    _add_results(fit)
     _add_reading(fit)
 
     predict = commands.add_parser("predict", help="predict each row of a file", usage="%(prog)s MODEL FILE [options]")

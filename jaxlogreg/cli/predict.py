@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from ..model.model import Model, load
 from ..runtime.atomic import replacing
 from ..runtime.errors import listed
 from ..runtime.progress import Progress
-from . import note
 from .common import check_destination, read_options, skipped_records
+from .notes import note
 from .output import write_header, write_predictions
 from .scores import Scores, class_codes
 
@@ -29,7 +29,7 @@ OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".arrow", ".js
 
 
 class Input(NamedTuple):
-    chunks: Callable[[], Iterator[tuple[Any, Column | None]]]  # the model's inputs, and the labels if there are any
+    chunks: Callable[[], Iterator[tuple[object, Column | None]]]  # the model's inputs, and the labels if there are any
     rows: int
 
 
@@ -47,7 +47,8 @@ def run(args: Namespace) -> None:
             if not written:
                 write_header(file, model.classes.tolist())
             write_predictions(file, p, model.classes.tolist())
-            written, blank = written + len(p), blank + int(np.isnan(p[:, 0]).sum())
+            written += len(p)
+            blank += int(np.isnan(p[:, 0]).sum())
             if y is not None:
                 codes = class_codes(y, model)
                 scores.add(p, codes)
@@ -74,7 +75,8 @@ def _open(model: Model, args: Namespace) -> Input:
     )
     kind = file_format(args.file, options.encoding)
     streamed = is_too_large(args.file, kind) if args.stream is None else args.stream
-    return (_sparse_input if kind is Format.LIBSVM else _table_input)(model, args.file, options, streamed)
+    open_input = _sparse_input if kind is Format.LIBSVM else _table_input
+    return open_input(model, args.file, options, streamed)
 
 
 def _sparse_input(model: Model, path: Path, options: ReadOptions, streamed: bool) -> Input:
@@ -89,9 +91,12 @@ def _sparse_input(model: Model, path: Path, options: ReadOptions, streamed: bool
     held = None if streamed else list(libsvm_chunks(path, options.encoding))
     used, rows = survey(held or libsvm_chunks(path, options.encoding))
     indices = model_indices(used, encoding.width, first, options.first_index)
-    return Input(
-        lambda: ((with_indices(x, indices), y) for x, y in held or libsvm_chunks(path, options.encoding)), rows
-    )
+
+    def chunks() -> Iterator[tuple[object, Column | None]]:
+        for x, y in held or libsvm_chunks(path, options.encoding):
+            yield with_indices(x, indices), y
+
+    return Input(chunks, rows)
 
 
 def _table_input(model: Model, path: Path, options: ReadOptions, streamed: bool) -> Input:
@@ -100,6 +105,22 @@ def _table_input(model: Model, path: Path, options: ReadOptions, streamed: bool)
     _check_columns(table, model)
     inputs = list(variables) if by_name else table.names
     label = model.outcome if by_name and model.outcome in table.names and not model.statistics.grouped else None
+    table.load(_selection(table, model, inputs, label), streamed)
+    table.problems += _unit_problems(table, model)
+    table.check()
+    for text in skipped_records(table.rows, table.skipped):
+        note(text)
+
+    def inputs_and_label(frame: Frame) -> tuple[object, Column | None]:
+        x = frame if by_name else np.column_stack([as_values(frame[name]) for name in inputs])
+        return x, None if label is None else frame[label]
+
+    return Input(lambda: map(inputs_and_label, table.chunks()), table.rows)
+
+
+def _selection(table: Table, model: Model, inputs: list[str], label: str | None) -> Selection:
+    """The columns to read, each as the kind that it was in training."""
+    variables = model.encoding.variables
     levels = {
         name: list(map(str, each.levels))
         for name, each in variables.items()
@@ -108,24 +129,13 @@ def _table_input(model: Model, path: Path, options: ReadOptions, streamed: bool)
     dates = {name for name, each in variables.items() if each.kind is Kind.DATE}
     offset = model.per_row.get("offset")
     names = [name for name in dict.fromkeys([*inputs, label, offset]) if isinstance(name, str)]
-    selection = Selection(
-        names or table.names[:1],
+    return Selection(
+        names or table.names[:1],  # a model with no inputs still needs the rows counted
         labels=[label] if label else (),
         identifiers=[label] if label and model.classes.dtype == object else (),
         numbers=set(names) - {label, *levels, *dates},
         levels=levels,
     )
-    table.load(selection, streamed)
-    table.problems += _unit_problems(table, model)
-    table.check()
-    for text in skipped_records(table.rows, table.skipped):
-        note(text)
-
-    def inputs_and_label(frame: Frame) -> tuple[Any, Column | None]:
-        x = frame if by_name else np.column_stack([as_values(frame[name]) for name in inputs])
-        return x, None if label is None else frame[label]
-
-    return Input(lambda: map(inputs_and_label, table.chunks()), table.rows)
 
 
 def _check_columns(table: Table, model: Model) -> None:
@@ -152,8 +162,11 @@ def _unit_problems(table: Table, model: Model) -> list[str]:
     if model.reading.separator is None:  # the model was not fitted to a text file, so its units are unknown
         return []
     trained = model.reading.units
-    return [
-        f"column {name!r} is in {unit}, but in training it was {trained.get(name, 'plain numbers')}. Convert it."
-        for name, unit in table.reading.units.items()
-        if unit != trained.get(name, "" if unit == "%" else unit)
-    ]
+    problems = []
+    for name, unit in table.reading.units.items():
+        # A percentage is refused even against bare numbers, which may have been fractions.
+        differs = unit != trained[name] if name in trained else unit == "%"
+        if differs:
+            before = trained.get(name, "plain numbers")
+            problems.append(f"column {name!r} is in {unit}, but in training it was {before}. Convert it.")
+    return problems

@@ -1,41 +1,37 @@
 """A random sample of a stream, in bounded memory."""
 
-from typing import Any
-
 import numpy as np
 
 from ..rows.base import Block
 from ..runtime.checks import float_type, is_sparse
-from .columns import Coded
 from .inputs import Chunk
 from .tally import Tally
+from .thinning import ThinnedSample
 
-SAMPLE_VALUES = 2**23
+SAMPLE_VALUES = 2**23  # 64 MB; a larger sample would start the fit closer, and so save passes over the stream
+VALUES_BESIDE_X = 4  # in a row: its label, weight, offset and number
 
 
-class Reservoir:
-    """Keeps each row with one probability, which halves whenever the sample outgrows its memory."""
+class Reservoir(ThinnedSample[Chunk]):
+    """A sample of a stream's chunks, which stands in for all of them."""
 
     def __init__(self) -> None:
-        self.parts: list[Chunk] = []
-        self._share, self._values, self._random = 1.0, 0, np.random.default_rng(0)
+        super().__init__(SAMPLE_VALUES)
 
-    def add(self, chunk: Chunk) -> None:
-        self._keep(chunk, self._share)
-        while self._values > SAMPLE_VALUES and sum(len(part.numbers) for part in self.parts) > 100:
-            parts, self.parts, self._values, self._share = self.parts, [], 0, self._share / 2
-            for part in parts:
-                self._keep(part, 0.5)
+    def count_rows(self, part: Chunk) -> int:
+        return len(part.numbers)
 
-    def _keep(self, chunk: Chunk, share: float) -> None:
-        rows = np.flatnonzero(self._random.random(len(chunk.numbers)) < share)
-        if len(rows):
-            labels: Coded | None = None if chunk.labels is None else chunk.labels[rows]
-            self.parts.append(Chunk(chunk.table.take(rows), labels, None, Tally(), rows))
-            x = self.parts[-1].table.x
-            self._values += getattr(x, "nnz", x.size) + 4 * len(rows)
+    def count_values(self, part: Chunk) -> int:
+        x = part.table.x
+        stored = x.nnz if is_sparse(x) else x.size
+        return stored + VALUES_BESIDE_X * self.count_rows(part)
 
-    def table(self, classes: list[Any], class_weights: np.ndarray | None) -> Block:
+    def take(self, part: Chunk, rows: np.ndarray) -> Chunk:
+        labels = None if part.labels is None else part.labels[rows]
+        return Chunk(part.table.take(rows), labels, None, Tally(), rows)
+
+    def table(self, classes: list[object], class_weights: np.ndarray | None) -> Block:
+        """Hands the sample over as one block, weighted up to the size of the stream."""
         xs, *per_row = zip(*(part.numbered(classes, class_weights, {}) for part in self.parts))
         self.parts = []
         if any(map(is_sparse, xs)):
@@ -45,6 +41,5 @@ class Reservoir:
         else:
             x = np.concatenate(xs, dtype=np.result_type(*map(float_type, xs)))
         table = Block(x, *(None if parts[0] is None else np.concatenate(parts, axis=1) for parts in per_row))
-        return table._replace(
-            weights=(np.ones(table.y.shape) if table.weights is None else table.weights) / self._share
-        )
+        weights = np.ones(table.y.shape) if table.weights is None else table.weights
+        return table._replace(weights=weights / self.share)

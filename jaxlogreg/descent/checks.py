@@ -12,6 +12,8 @@ from ..runtime.checks import as_numbers, check_count, check_finite, check_matrix
 from ..runtime.devices import choose_devices
 from ..runtime.errors import DivergenceWarning, warn
 
+ROUNDINGS = 8  # a run that starts at the optimum may end this far above it, and is no worse
+
 
 def checked_inputs(
     x: Any,
@@ -21,8 +23,8 @@ def checked_inputs(
     bias: bool,
     init: Params | None,
     batch_size: int | None,
-    optimizer: Any,
-    device: Any,
+    optimizer: object,
+    device: object,
 ) -> tuple[Array, Array, Params, Array]:
     """x, y, the starting parameters and the rate, in one dtype on one device."""
     check_count(epochs, "epochs", 0)
@@ -71,15 +73,15 @@ def _starting_point(init: Params | None, bias: bool, columns: int) -> Params:
     return Params(weights, start if bias else None)
 
 
-def check_outcome(loss: np.ndarray, learning_rate: float, optimizer: Any) -> None:
+def check_outcome(loss: np.ndarray, learning_rate: float, optimizer: object) -> None:
     """Warn when the run made things worse."""
     blown = np.flatnonzero(~np.isfinite(loss))
     if len(blown):
         what = f"The loss blew up to {loss[blown[0]]} at epoch {blown[0]}"
-    elif loss[-1] > loss[0] * (1 + 8 * np.finfo(loss.dtype).eps):
+    elif loss[-1] > loss[0] * (1 + ROUNDINGS * np.finfo(loss.dtype).eps):
         what = f"The loss ended at {loss[-1]:.6g}, above its start of {loss[0]:.6g}"
     else:
         return
-    ours = optimizer is None or callable(optimizer)
-    rate = f"learning_rate={learning_rate:g}" if ours else "the optimizer's learning rate"
+    rate_is_ours = optimizer is None or callable(optimizer)
+    rate = f"learning_rate={learning_rate:g}" if rate_is_ours else "the optimizer's learning rate"
     warn(f"{what}: {rate} is too large for this data. Lower it, or scale the columns.", DivergenceWarning)

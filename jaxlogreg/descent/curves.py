@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import Params
+from ..runtime.arithmetic import ceil_div
 from ..runtime.products import matmul
 from .batches import mean_over_blocks
 
-EPOCHS_AT_ONCE = 128
+EPOCHS_AT_ONCE = 128  # more share each read of x, but push a block's logits out of the cache
 ROWS_IN_A_PRODUCT = 512  # each factor is at most 2, so the product stays far from overflow
 
 
@@ -18,8 +19,8 @@ ROWS_IN_A_PRODUCT = 512  # each factor is at most 2, so the product stays far fr
 def score_path(path: Params, x: Array, y: Array, block: int) -> tuple[Array, Array]:
     """Loss and accuracy for each row of `path`, reading `block` rows of `x` at a time."""
     epochs = len(path.weights)
-    groups = -(-epochs // EPOCHS_AT_ONCE)
-    width = -(-epochs // groups)
+    groups = ceil_div(epochs, EPOCHS_AT_ONCE)
+    width = ceil_div(epochs, groups)
 
     def grouped(a: Array) -> Array:
         return jnp.resize(a, (groups * width, *a.shape[1:])).reshape(groups, width, *a.shape[1:])
@@ -37,7 +38,8 @@ def _score_block(group: Params, x: Array, y: Array) -> tuple[Array, Array]:
     y = y[:, None]
     # log(1 + exp(z)) = max(z, 0) + log(1 + exp(-|z|)), and a sum of logs is the log of one product.
     factors = 1 + jnp.exp(-jnp.abs(z))
-    runs = -(-len(x) // ROWS_IN_A_PRODUCT)
-    factors = jnp.pad(factors, ((0, -len(x) % runs), (0, 0)), constant_values=1).reshape(runs, -1, z.shape[1])
+    runs = ceil_div(len(x), ROWS_IN_A_PRODUCT)
+    padding = runs * ceil_div(len(x), runs) - len(x)
+    factors = jnp.pad(factors, ((0, padding), (0, 0)), constant_values=1).reshape(runs, -1, z.shape[1])
     loss = jnp.log(factors.prod(1)).sum(0) + (jnp.maximum(z, 0) - y * z).sum(0)
     return loss / len(x), ((z > 0) == y).mean(0, dtype=float)

@@ -1,17 +1,14 @@
 """What to tell the user about a separated fit."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..inference.fitted import Fitted
 from ..runtime.errors import listed
 
-if TYPE_CHECKING:
-    from ..model.model import Model
 
-
-def separation_message(model: "Model") -> str:
+def separation_message(model: Fitted) -> str:
     remedy = "Use firth=True or" if len(model.classes) == 2 else "Use"
     return " ".join(
         [
@@ -24,7 +21,7 @@ def separation_message(model: "Model") -> str:
     )
 
 
-def separation_details(model: "Model") -> Iterator[str]:
+def separation_details(model: Fitted) -> Iterator[str]:
     """Sentences on the reference levels that cause it, and on the coefficients that it leaves open."""
     yield from _separated_references(model)
     undetermined = model.statistics.undetermined
@@ -33,7 +30,7 @@ def separation_details(model: "Model") -> Iterator[str]:
         yield f"Even the sign is undetermined for {listed(names)}, so the table has no estimate there."
 
 
-def _separated_references(model: "Model") -> Iterator[str]:
+def _separated_references(model: Fitted) -> Iterator[str]:
     """An intercept that runs off one way while a whole category's other levels run off the other."""
     signs, undetermined, encoding = model.statistics.signs, model.statistics.undetermined, model.encoding
     if signs is None or undetermined is None:
@@ -43,16 +40,23 @@ def _separated_references(model: "Model") -> Iterator[str]:
         if (reference := _reference_level(model, term)) is None:
             continue
         for label, unbounded, sure in zip(model.classes[1:].tolist(), signs != 0, sure_signs):
-            if sure[0] and unbounded[1:][columns].all() and not (sure[1:][columns] == sure[0]).any():
-                if len(signs) == 1:
-                    lack = "no events" if sure[0] < 0 else "only events"
-                else:
-                    lack = f"no rows of class {label if sure[0] < 0 else model.classes.tolist()[0]!r}"
+            intercept_sign = sure[0]
+            levels_oppose_it = unbounded[1:][columns].all() and not (sure[1:][columns] == intercept_sign).any()
+            if intercept_sign and levels_oppose_it:
+                lack = _lack(model, label, intercept_sign)
                 yield f"The reference level {reference!r} of {term} has {lack}; choose another reference."
                 break
 
 
-def _reference_level(model: "Model", term: str) -> object | None:
+def _lack(model: Fitted, label: object, intercept_sign: int) -> str:
+    """What the reference level's rows lack, when the intercept of the class `label` runs off this way."""
+    if len(model.classes) == 2:
+        return "no events" if intercept_sign < 0 else "only events"
+    absent = label if intercept_sign < 0 else model.classes.tolist()[0]
+    return f"no rows of class {absent!r}"
+
+
+def _reference_level(model: Fitted, term: str) -> object | None:
     """The one level of a category that none of this term's columns is named for, if the term codes a category."""
     encoding = model.encoding
     names = [encoding.names[index] for index in encoding.terms[term]]

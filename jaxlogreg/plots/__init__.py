@@ -1,4 +1,9 @@
-"""Figures. Each function draws on the matplotlib axis `ax`, or on a new one, and returns it."""
+"""Figures. Each function draws on the matplotlib axis `ax`, or on a new one, and returns it.
+
+Example:
+    >>> ax = jl.plots.sigmoid_curve()
+    >>> ax.figure.savefig("sigmoid.png")
+"""
 
 from .axes import save_figures
 from .descent import (

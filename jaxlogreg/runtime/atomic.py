@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[BinaryIO]:
+    """A draft beside `path`, which takes its place only if the block ends without an error."""
     if Path(path).exists() and not Path(path).is_file():  # a device or a pipe cannot be replaced
         with Path(path).open("wb") as file:
             yield file

@@ -10,9 +10,10 @@ import numpy as np
 from .devices import is_jax_array
 
 EXTENSION_DTYPE = 2  # `isbuiltin` of a type that a library adds to NumPy, such as bfloat16
+VALUES_CHECKED_AT_ONCE = 2**22  # bounds the temporary mask, yet makes each call worth its overhead
 
 
-def is_sparse(x: Any) -> bool:
+def is_sparse(x: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
 
 
@@ -55,10 +56,8 @@ def one_per_row(values: Any, name: str, rows: int) -> Any:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise ValueError(
-            f"{name} must have one value for each row; got shape {values.shape}."
-            + " Put it in a list." * (not values.ndim)
-        )
+        hint = " Put it in a list." if values.ndim == 0 else ""
+        raise ValueError(f"{name} must have one value for each row; got shape {values.shape}.{hint}")
     if len(values) != rows:
         raise ValueError(f"x has {rows} rows but {name} has {len(values)}; they must match.")
     return values
@@ -68,36 +67,42 @@ def check_finite(values: Any, name: str, columns: Sequence[str] | None = None, r
     """Raise at the first NaN or infinity, and say where it is. `rows` are the user's numbers for the rows."""
     if values.dtype.kind != "f":
         return
-    for row, *column in _first_not_finite(values):
-        value = float(values[(row, *column)])
-        where = f"row {row if rows is None else rows[row]}"
-        if column:
-            where += f", column {columns[column[0]]!r}" if columns else f", column {column[0]}"
-        found = "NaN" if np.isnan(value) else value
-        raise ValueError(f"{name} contains {found} at {where} (counted from 0). Drop that row or fill in the value.")
+    place = _first_not_finite(values)
+    if place is None:
+        return
+    value = float(values[place])
+    row, *column = place
+    where = f"row {row if rows is None else rows[row]}"
+    if column:
+        where += f", column {columns[column[0]]!r}" if columns else f", column {column[0]}"
+    found = "NaN" if np.isnan(value) else value
+    raise ValueError(f"{name} contains {found} at {where} (counted from 0). Drop that row or fill in the value.")
 
 
-def _first_not_finite(values: Any) -> list[tuple[int, ...]]:
+def _first_not_finite(values: Any) -> tuple[int, ...] | None:
     if is_sparse(values):
-        bad = np.flatnonzero(~np.isfinite(values.data))[:1]
-        return [(int(np.searchsorted(values.indptr, at, "right")) - 1, int(values.indices[at])) for at in bad]
+        bad = np.flatnonzero(~np.isfinite(values.data))
+        if not len(bad):
+            return None
+        row = int(np.searchsorted(values.indptr, bad[0], "right")) - 1
+        return row, int(values.indices[bad[0]])
     xp = values.__array_namespace__()
-    step = max(1, 2**22 * len(values) // max(1, values.size))  # a bounded temporary, whatever the size
+    step = max(1, VALUES_CHECKED_AT_ONCE * len(values) // max(1, values.size))
     for start in range(0, len(values), step):
         finite = xp.isfinite(values[start : start + step])
         if not finite.all():
             row, *column = map(int, np.unravel_index(int(xp.argmin(finite)), finite.shape))
-            return [(start + row, *column)]
-    return []
+            return (start + row, *column)
+    return None
 
 
-def check_count(value: Any, name: str, least: int) -> int:
+def check_count(value: object, name: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
     return int(value)
 
 
-def check_number(value: Any, name: str, low: float = 0.0, high: float = np.inf) -> float:
+def check_number(value: object, name: str, low: float = 0.0, high: float = np.inf) -> float:
     """`value` as a finite float in [low, high]."""
     array = np.asarray(value)
     if array.ndim or array.dtype.kind not in "iuf" or not (np.isfinite(array) and low <= array <= high):

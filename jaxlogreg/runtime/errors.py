@@ -7,21 +7,53 @@ from pathlib import Path
 
 
 class DivergenceWarning(UserWarning):
-    """Gradient descent blew up, or ended with a higher loss than it started with."""
+    """Gradient descent blew up, or ended with a higher loss than it started with.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=jl.DivergenceWarning):
+        ...     jl.train([[1.0], [2.0], [3.0]], [0, 1, 0], epochs=3, learning_rate=100)
+        Traceback (most recent call last):
+        jaxlogreg.runtime.errors.DivergenceWarning: The loss ended at ...
+    """
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit stopped before it reached the optimum."""
+    """A fit stopped before it reached the optimum. Its `converged` is then False.
+
+    Example:
+        Make it an error, so that such a fit is never used:
+
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=jl.ConvergenceWarning):
+        ...     jl.fit([[1.0], [2.0], [3.0]], [0, 1, 0]).converged
+        True
+    """
 
 
 class SeparationWarning(UserWarning):
-    """Some rows can be predicted perfectly, so some coefficients have no finite best value."""
+    """Some rows can be predicted perfectly, so some coefficients have no finite best value.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=jl.SeparationWarning):
+        ...     jl.fit({"dose": [1.0, 2.0, 3.0, 4.0]}, [0, 0, 1, 1]).separated
+        ['dose']
+    """
+
+
+def _quoted(item: object) -> str:
+    """A NumPy scalar is shown as its Python value: 1, not np.int64(1)."""
+    return repr(item.item() if hasattr(item, "item") else item)
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
     """Quoted items for a message, cut short where there are many."""
-    shown = [repr(getattr(item, "item", lambda item=item: item)()) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+    quoted = [_quoted(item) for item in items]
+    text = ", ".join(quoted[:most])
+    if len(quoted) > most:
+        text += f" and {len(quoted) - most:,} more"
+    return text
 
 
 def printable(text: object) -> str:

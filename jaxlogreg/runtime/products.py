@@ -4,12 +4,13 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 TINY_VALUES = 512  # up to here, multiplying and summing fuses with its neighbours and beats a library call
 
 
-def matmul(a: Array, b: Array) -> Array:
+def matmul(a: Array, b: Array | np.ndarray) -> Array:
     """`a @ b` at the full precision of its dtype.
 
     A GPU rounds float32 products to 10 bits (TF32) unless told otherwise. A CPU never does, and

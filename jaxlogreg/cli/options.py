@@ -1,0 +1,99 @@
+"""The options of `jaxlogreg fit`: checked, with their defaults filled in."""
+
+from argparse import Namespace
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+from ..data.complete import MOST_CLUSTERINGS, PER_ROW
+from ..data.files.dataset import Choices
+from ..runtime.checks import check_count, check_number
+from .common import check_destination
+
+DEFAULT_FOLDS = 5
+DEFAULT_LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """Named as in `arguments.py`, which describes them."""
+
+    alpha: float | Literal["cv"]
+    l1_ratio: float
+    folds: int
+    firth: bool
+    no_intercept: bool
+    balanced: bool
+    reference: str | None
+    cov: str
+    intervals: str | None
+    level: float
+    term_tests: bool
+    holdout: float | None
+    seed: int
+    save: Path | None
+    plot: Path | None
+    odds_ratios: bool
+    json: bool
+    device: str | None
+
+    @property
+    def intercept(self) -> bool:
+        return not self.no_intercept
+
+    @property
+    def class_weight(self) -> str | None:
+        return "balanced" if self.balanced else None
+
+
+def fit_options(args: Namespace) -> FitOptions:
+    """Refuses what cannot work, and every option that would have no effect."""
+    check_destination(args.save, args.file)
+    check_count(args.seed, "--seed", 0)
+    if args.folds is not None and args.alpha != "cv":
+        raise ValueError("--folds has no effect without --alpha cv.")
+    folds = DEFAULT_FOLDS if args.folds is None else check_count(args.folds, "--folds", 2)
+    if args.holdout is not None:
+        check_number(args.holdout, "--holdout", 0.001, 0.9)
+    alpha = _alpha(args.alpha)
+    _check_combinations(args, penalised=alpha != 0)
+    level = DEFAULT_LEVEL if args.level is None else args.level
+    given = {each.name: getattr(args, each.name) for each in fields(FitOptions)}
+    given.update(alpha=alpha, folds=folds, level=level)
+    return FitOptions(**given)
+
+
+def _alpha(text: str) -> float | Literal["cv"]:
+    if text == "cv":
+        return "cv"
+    try:
+        return check_number(float(text), "--alpha")
+    except ValueError:
+        raise ValueError(f"--alpha must be a number that is not negative, or cv; got {text!r}.") from None
+
+
+def _check_combinations(args: Namespace, penalised: bool) -> None:
+    if args.l1_ratio and not penalised:
+        raise ValueError("--l1-ratio has no effect without a penalty. Add --alpha 1, say, or --alpha cv.")
+    if args.level is not None and penalised:
+        raise ValueError("--level has no effect on a penalised fit, which has no intervals.")
+    if args.odds_ratios and (penalised or args.json or args.cov == "none"):
+        raise ValueError("--odds-ratios changes the printed intervals: drop it with --json, --alpha or --cov none.")
+    if len(set(args.cluster)) < len(args.cluster) or len(args.cluster) > MOST_CLUSTERINGS:
+        raise ValueError(f"--cluster takes up to {MOST_CLUSTERINGS} different columns.")
+    if len(args.cluster) > 1 and (args.holdout or penalised):
+        raise ValueError(
+            "A split can keep only one kind of cluster whole. With --holdout or --alpha, give --cluster once."
+        )
+
+
+def column_choices(args: Namespace) -> Choices:
+    """Which of the file's columns plays which role."""
+    formula = None
+    if args.formula is not None:
+        from ..data.formulas.formula import Formula
+
+        formula = Formula(args.formula)
+    given = {role: getattr(args, role) for role in PER_ROW}
+    per_row = {role: [names] if isinstance(names, str) else names for role, names in given.items() if names}
+    return Choices(args.target, formula, per_row, args.drop, args.keep)

@@ -1,0 +1,51 @@
+"""What `jaxlogreg fit` prints: a table, or one JSON object."""
+
+import json
+import math
+
+from ..data.files.dataset import Dataset
+from ..display.rendering import as_text
+from ..display.wording import page_for
+from ..model.model import Model
+from .options import FitOptions
+from .scores import Scores
+
+
+def text_report(model: Model, scores: dict[str, Scores], options: FitOptions) -> str:
+    lines = [as_text(page_for(model, options.odds_ratios)), "", f"In-sample: {scores['in_sample']}"]
+    if "held_out" in scores:
+        lines += [
+            f"Held out:  {scores['held_out']}",
+            f"  (a random {options.holdout:.0%} of the data, scored by a refit to the rest)",
+        ]
+    return "\n".join(lines)
+
+
+def json_report(model: Model, dataset: Dataset, scores: dict[str, Scores]) -> str:
+    summary, found = model.summary(), model.statistics
+    figures = ("rows", "dropped", "deviance", "null_deviance", "log_likelihood", "aic", "bic", "pseudo_r2")
+    result = {
+        "target": dataset.target,
+        "records": dataset.rows + sum(dataset.skipped.values()),
+        "skipped": sum(dataset.skipped.values()),
+        "weightless": found.weightless,
+        "classes": model.classes.tolist(),
+        **{name: getattr(summary, name) for name in figures},
+        **{name: getattr(model, name) for name in ("converged", "aliased", "separated")},
+        **{name: getattr(found, name) for name in ("missing", "alpha", "l1_ratio", "covariance_kind")},
+        **{name: each.result() for name, each in scores.items()},
+        "term_tests": {name: test._asdict() for name, test in summary.tests_by_term.items()},
+        "terms": summary.terms,
+    }
+    return json.dumps(_strict(result), indent=1)
+
+
+def _strict(value: object) -> object:
+    """JSON has no NaN or infinity: they become null, "inf" and "-inf"."""
+    if isinstance(value, dict):
+        return {key: _strict(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_strict(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
