@@ -7,6 +7,8 @@ from pathlib import Path
 import jax
 import pytest
 
+from jaxlogreg.rows import eager, memory, sharded, windows
+
 ROOT = Path(__file__).resolve().parent.parent
 
 jax.config.update("jax_num_cpu_devices", 4)
@@ -34,6 +36,38 @@ def real_data():
 def x64_stays_off():
     yield
     assert not jax.config.jax_enable_x64
+
+
+@pytest.fixture
+def engines(monkeypatch):
+    """The names of the engines that have summed anything so far, as a set."""
+    ran = set()
+
+    def watch(name, engine):
+        real = engine.__call__
+
+        def call(*args, **options):
+            ran.add(name)
+            return real(*args, **options)
+
+        monkeypatch.setattr(engine, "__call__", call)
+
+    watch("eager", eager.EagerSums)
+    watch("windows", windows.WindowSums)
+    watch("sharded", sharded.ShardedSums)
+    return ran
+
+
+@pytest.fixture
+def large_sweeps(monkeypatch):
+    """No table counts as small, so none gets a centred copy, and float32 rows are summed in float32."""
+    monkeypatch.setattr(memory, "SMALL_VALUES", 0)
+
+
+@pytest.fixture
+def compiled_sweeps(large_sweeps, monkeypatch):
+    """Every dense table counts as large enough to compile for."""
+    monkeypatch.setattr(memory, "COMPILE_VALUES", 0)
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """Independent answers and shared data. Nothing here calls the package."""
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
+from scipy import sparse, stats
+from scipy.optimize import brentq, linprog
 from scipy.special import logsumexp, softmax
 
 # The table T: one 0/1 column, with 1 event in 4 and 3 in 4.
@@ -112,3 +112,98 @@ def limits_under_separation(x, y):
 
     meanings = {(False, False): 0.0, (True, False): np.inf, (False, True): -np.inf, (True, True): np.nan}
     return np.array([meanings[can_reach(place, 1), can_reach(place, -1)] for place in range(size)])
+
+
+class Textbook:
+    """An unpenalised fit and its inference, straight from the formulas, by Fisher scoring on standardised columns.
+
+    Each row is one observation: repeat it for a frequency weight. `weights` are sampling weights. Parameters run
+    class by class against the first, with the intercept in front. `firth` and leverages are for two classes.
+    """
+
+    def __init__(self, x, y, offset=None, weights=1.0, firth=False):
+        self.y, self.weights, self.firth, self.others = y, np.broadcast_to(weights, len(y)), firth, y.max()
+        self.offset = all_logits(x[:, :0], np.zeros((1 if y.max() == 1 else y.max() + 1, 0)), 0, offset)
+        self.design = np.column_stack([np.ones(len(x)), (x - x.mean(0)) / x.std(0)])
+        unscaling = np.diag(np.append(1, 1 / x.std(0)))
+        unscaling[0, 1:] = -x.mean(0) / x.std(0)
+        self.to_raw = np.kron(np.eye(self.others), unscaling)
+        self.theta = self._optimum(np.zeros(len(self.to_raw)))
+        self.estimates = self.to_raw @ self.theta
+
+    def logits(self, theta):
+        return self.offset + np.pad(self.design @ theta.reshape(self.others, -1).T, ((0, 0), (1, 0)))
+
+    def loss(self, theta):
+        z = self.logits(theta)
+        return self.weights @ (logsumexp(z, axis=1) - z[np.arange(len(z)), self.y])
+
+    def _value(self, theta):
+        penalty = -np.linalg.slogdet(self._information(theta))[1] / 2 if self.firth else 0
+        return self.loss(theta) + penalty
+
+    def _probabilities(self, theta):
+        return softmax(self.logits(theta), axis=1)[:, 1:]
+
+    def _information(self, theta):
+        p, others = self._probabilities(theta), range(self.others)
+        variances = [[self.weights * p[:, k] * ((k == m) - p[:, m]) for m in others] for k in others]
+        return np.block([[self.design.T * variance @ self.design for variance in row] for row in variances])
+
+    def _leverages(self, theta):
+        p, inverse = self._probabilities(theta), np.linalg.inv(self._information(theta))
+        return self.weights[:, None] * p * (1 - p) * (self.design @ inverse * self.design).sum(1, keepdims=True)
+
+    def _scores(self, theta):
+        p = self._probabilities(theta)
+        residuals = self.weights[:, None] * (np.eye(self.others + 1)[self.y, 1:] - p)
+        if self.firth:
+            residuals += self._leverages(theta) * (0.5 - p)
+        return (residuals[:, :, None] * self.design[:, None]).reshape(len(p), -1)
+
+    def _optimum(self, theta, places=(), values=0.0):
+        """The best parameters among those whose raw coefficients at `places` equal `values`."""
+        held = self.to_raw[list(places)]
+        for _ in range(100):
+            system = np.block([[self._information(theta), held.T], [held, np.zeros((len(held), len(held)))]])
+            step = np.linalg.solve(system, np.append(self._scores(theta).sum(0), values - held @ theta))[: len(theta)]
+            theta = theta + step
+            if abs(step).max() < 1e-10:
+                return theta
+        raise AssertionError("The oracle did not converge.")
+
+    def null_fit(self):
+        """The parameters of the fit with only intercepts."""
+        slopes = np.flatnonzero(np.arange(len(self.theta)) % self.design.shape[1])
+        return self._optimum(np.zeros(len(self.theta)), slopes)
+
+    def errors(self, kind="model", cluster=None):
+        """Standard errors. `kind` is "model", "survey" or "HC0" to "HC3"."""
+        covariance = bread = np.linalg.inv(self._information(self.theta))
+        if kind != "model":
+            scores, rows = self._scores(self.theta), len(self.y)
+            factor = {"HC1": rows / (rows - len(bread)), "survey": rows / (rows - 1)}.get(kind, 1)
+            if kind in ("HC2", "HC3"):
+                scores = scores / (1 - self._leverages(self.theta)) ** {"HC2": 0.5, "HC3": 1}[kind]
+            if cluster is not None:
+                scores = np.array([scores[cluster == each].sum(0) for each in np.unique(cluster)])
+                factor *= len(scores) / (len(scores) - 1)
+            covariance = factor * bread @ scores.T @ scores @ bread
+        return np.sqrt(np.diag(self.to_raw @ covariance @ self.to_raw.T))
+
+    def likelihood_ratio(self, place, value=0.0):
+        """The statistic of the test that one coefficient equals `value`."""
+        return 2 * (self._value(self._optimum(self.theta, [place], value)) - self._value(self.theta))
+
+    def profile_intervals(self, level=0.95):
+        """(parameters, 2): the values that the likelihood-ratio test only just accepts."""
+        critical = stats.chi2.ppf(level, 1)
+
+        def end(place, reach):
+            def excess_at(share):
+                return self.likelihood_ratio(place, self.estimates[place] + share * reach) - critical
+
+            return self.estimates[place] + reach * brentq(excess_at, 0.5, 1.5, xtol=1e-9)
+
+        margins = np.sqrt(critical) * self.errors()
+        return np.array([[end(place, -margin), end(place, margin)] for place, margin in enumerate(margins)])

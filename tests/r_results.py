@@ -1,4 +1,7 @@
-"""What R gives on the real data sets: glm, sandwich, brglm2, nnet and glmnet, converged far past their defaults."""
+"""What R gives on the real data sets: glm, sandwich, brglm2, nnet and glmnet, converged far past their defaults.
+
+r_results.R writes the file.
+"""
 
 import json
 from pathlib import Path

@@ -42,7 +42,7 @@ def scenario(name, **variables):
 
 
 @pytest.fixture
-def compiled_sweeps(monkeypatch):
+def compiled_calls(compiled_sweeps, monkeypatch):
     """Makes every dense fit large enough to compile, and collects the thread of each compiled call."""
     seen, real = [], windows.sum_window
 
@@ -50,8 +50,6 @@ def compiled_sweeps(monkeypatch):
         seen.append(threading.current_thread())
         return real(*args)
 
-    monkeypatch.setattr(memory, "COMPILE_VALUES", 0)
-    monkeypatch.setattr(memory, "SMALL_VALUES", 0)
     monkeypatch.setattr(windows, "CACHE_VALUES", 1000)
     monkeypatch.setattr(windows, "sum_window", watched)
     return seen
@@ -198,7 +196,7 @@ def test_omp_num_threads_reaches_xla():
     assert found == {"compiled": True, "our threads": 0, "xla threads": 1, "variable left set": False}
 
 
-def test_jax_without_a_cpu(compiled_sweeps, monkeypatch):
+def test_jax_without_a_cpu(compiled_calls, monkeypatch):
     only_device = jax.devices("cpu")[1]
 
     def local_devices(backend=None):
@@ -209,7 +207,7 @@ def test_jax_without_a_cpu(compiled_sweeps, monkeypatch):
     monkeypatch.setattr(jax, "local_devices", local_devices)
     for device in (None, "cpu"):
         assert_allclose(jl.fit(X, Y, 1, device=device).coef, COEF, rtol=1e-5)
-    assert not compiled_sweeps
+    assert not compiled_calls
     run = jl.train(oracle.TX, oracle.TY, 2000, 1.0)
     assert run.device == only_device
     assert_allclose(run.params.weights, oracle.T_ESTIMATE[1:])
@@ -239,11 +237,11 @@ def strict_everywhere():
         jax.config.update(name, value)
 
 
-def test_strict_flags_in_compiled_sweeps(strict_everywhere, compiled_sweeps):
+def test_strict_flags_in_compiled_sweeps(strict_everywhere, compiled_calls):
     x, y = oracle.generated(3000, 3, 3)
     assert_allclose(jl.fit(x.astype(np.float32), y, 1).coef, oracle.newton(x, y, 1)[0], atol=1e-4)
-    assert compiled_sweeps
-    assert threads.cores() == 1 or threading.current_thread() not in compiled_sweeps
+    assert compiled_calls
+    assert threads.cores() == 1 or threading.current_thread() not in compiled_calls
     with pytest.raises(ValueError, match="x contains NaN at row 7"):
         jl.fit(np.where(np.arange(3000)[:, None] == 7, np.nan, X), Y, 1)
 

@@ -6,7 +6,7 @@ from scipy import sparse
 
 import jaxlogreg as jl
 from jaxlogreg.fitting import many
-from tests.oracle import TX, TY, generated, newton
+from tests.oracle import TX, TY, Textbook, generated, kkt_violation, newton
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -19,16 +19,19 @@ def test_many_weights_equal_single_fits(classes, alpha, l1_ratio, convert, monke
     fits = jl.fit_many(convert(x), y, alpha, l1_ratio, weights=weights)
     alone = [jl.fit(x, y, alpha, l1_ratio, weights=each) for each in weights]
     assert fits.converged.all()
+    for coef, intercept, each in zip(fits.coef, fits.intercept, weights):
+        assert kkt_violation(x, y, coef, intercept, alpha, l1_ratio, weights=each) < 1e-3
     assert_allclose(fits.coef, [each.coef for each in alone], atol=1e-5 if alpha else 1e-8)
     assert_allclose(fits.intercept, [each.intercept for each in alone], atol=1e-5 if alpha else 1e-8)
 
 
-@pytest.mark.parametrize("device", [None, "all", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_many_targets_on_compiled_sweeps(device):
+@pytest.mark.parametrize("device", ["cpu", "all", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_many_targets_on_compiled_sweeps(device, compiled_sweeps, engines):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 5))
     y = (x @ rng.normal(size=(5, 50)) + rng.logistic(size=(3000, 50)) > 0).astype(int)
     fits = jl.fit_many(x, y, device=jax.devices("cpu") if device == "all" else device)
+    assert engines == ({"windows"} if device == "cpu" else {"sharded"})
     assert_allclose(fits.coef, [newton(x, each)[0] for each in y.T], atol=1e-7)
 
 
@@ -47,7 +50,8 @@ def test_a_frame_drops_its_incomplete_rows_from_every_fit():
     x, y = generated()
     weights = np.random.default_rng(0).random((3, 300))
     frame = dict(zip("abcd", np.where(np.arange(1200).reshape(300, 4) == 1, np.nan, x).T))
-    assert_allclose(jl.fit_many(frame, y, weights=weights).coef, jl.fit_many(x[1:], y[1:], weights=weights[:, 1:]).coef)
+    expected = [newton(x[1:], y[1:], weights=each[1:])[0] for each in weights]
+    assert_allclose(jl.fit_many(frame, y, weights=weights).coef, expected)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,8 @@ def test_the_bootstrap_spread_matches_the_sandwich(option):
     options = {"rows": {}, "weights": {"weights": np.arange(1500) % 7}, "cluster": {"cluster": np.arange(4500) // 3}}[
         option
     ]
-    errors = jl.fit(x, y, cov="HC0", **options).summary().table.std_error[1:]
+    rows = np.repeat(np.arange(len(y)), options.get("weights", 1))
+    errors = Textbook(x[rows], y[rows]).errors("HC0", options.get("cluster"))[1:]
     assert_allclose(jl.bootstrap(x, y, 600, **options).coef.std(0), errors, rtol=0.1)
 
 

@@ -10,7 +10,6 @@ from scipy import optimize, sparse, stats
 from scipy.special import expit
 
 import jaxlogreg as jl
-from jaxlogreg.rows import memory, windows
 from jaxlogreg.rows.orthogonal import OrthogonalRows
 from jaxlogreg.solvers import square_root
 from tests import oracle
@@ -54,14 +53,12 @@ def streamed(x, y, **options):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("kind", ["dense", "sparse", "stream", "compiled", "tall"])
-def test_every_kind_of_rows(kind, classes, monkeypatch):
+def test_every_kind_of_rows(kind, classes, engines, request):
     x, sound, y = cubic(20_000 if kind == "tall" else 400, classes)
-    compiled, call = [], windows.WindowSums.__call__
     if kind == "compiled":
-        monkeypatch.setattr(memory, "COMPILE_VALUES", 0)
-        monkeypatch.setattr(windows.WindowSums, "__call__", lambda *args: compiled.append(1) or call(*args))
+        request.getfixturevalue("compiled_sweeps")
     model = (streamed if kind == "stream" else jl.fit)(sparse.csr_array(x) if kind == "sparse" else x, y)
-    assert bool(compiled) == (kind == "compiled")
+    assert ("windows" in engines) == (kind == "compiled")
     expected, raw = sm.MNLogit(y, sound).fit(disp=0, tol=1e-12), np.kron(np.eye(classes - 1), to_raw())
     table, covariance = model.summary().table, expected.cov_params()
     assert_allclose(table.estimate, raw @ expected.params.T.ravel(), rtol=1e-5)

@@ -1,13 +1,16 @@
 """Every kind of rows gives the independent answer, under every option."""
 
+from functools import cache
+
 import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
+from scipy.special import expit, softmax
 
 import jaxlogreg as jl
-from jaxlogreg.rows import eager, memory, sharded, windows
+from jaxlogreg.rows import eager, sharded, windows
 from jaxlogreg.solvers import budget
 from tests import oracle
 
@@ -66,12 +69,37 @@ KINDS = {
 }
 
 
-@pytest.fixture(params=[pytest.param(kind, marks=[pytest.mark.gpu] * ("gpu" in kind)) for kind in KINDS])
-def fit(request, monkeypatch):
-    if request.param == "compiled":
-        monkeypatch.setattr(memory, "COMPILE_VALUES", 0)
-        monkeypatch.setattr(memory, "SMALL_VALUES", 0)
-    return KINDS[request.param]
+def engines_for(kind):
+    """The engines that must sum this kind of rows.
+
+    Gram matrices of sparse rows are SciPy's work on any device, and with so few columns each Newton step has one.
+    `test_sparse_gradients_on_devices` covers the sums that do go to the devices.
+    """
+    if ("sharded" in kind or "gpu" in kind) and "sparse" not in kind:
+        return {"sharded"}
+    return {"windows"} if kind == "compiled" else {"eager"}
+
+
+def leave_gradients_to_the_devices(monkeypatch):
+    """With a few sparse columns every sweep would build a Gram matrix, and so none would reach the devices."""
+    monkeypatch.setattr(budget.Budget, "newton_is_cheap", False)
+
+
+@pytest.fixture(params=[pytest.param(kind, marks=pytest.mark.gpu if "gpu" in kind else ()) for kind in KINDS])
+def fit(request, engines):
+    """`jl.fit` for one kind of rows, which also asserts that the engine meant for them did the work."""
+    kind = request.param
+    if kind == "compiled":
+        request.getfixturevalue("compiled_sweeps")
+
+    def checked_fit(x, y, **options):
+        engines.clear()
+        model = KINDS[kind](x, y, **options)
+        optional = {"sharded"} if kind in ("sharded sparse", "gpu sparse") else set()
+        assert engines - optional == engines_for(kind)
+        return model
+
+    return checked_fit
 
 
 def data(classes):
@@ -100,26 +128,81 @@ def test_elastic_net(fit, classes):
     assert oracle.kkt_violation(x - [0, 0, 0, 1e4], y, model.coef, centred, 20, 0.5, **options) < 1e-2
 
 
-# The dense answers are checked against R and statsmodels in tests/inference.
-@pytest.mark.parametrize(
-    "classes, choice",
-    [
-        (2, {"cov": "HC3"}),
-        (3, {"cov": "HC1"}),
-        (2, {"cluster": np.arange(ROWS) % 40}),
-        (3, {"cluster": np.arange(ROWS) % 40}),
-        (2, {"firth": True}),
-        (2, {"survey_weights": 1 + np.arange(ROWS) % 5}),
-        (2, {"trials": 1 + np.arange(ROWS) % 5, "intervals": "profile", "term_tests": True}),
-    ],
-)
-def test_statistics(fit, classes, choice):
+@pytest.mark.parametrize("classes", [2, 3])
+def test_bounds_and_penalty_factors(fit, classes):
     x, y, options = data(classes)
-    ours, dense = fit(x, y, **options, **choice).summary(), jl.fit(x, y, **options, **choice).summary()
-    for key, tolerance in (("estimate", 1e-6), ("std_error", 1e-6), ("ci_low", 1e-4)):
-        assert_allclose(*([term[key] for term in each.terms] for each in (ours, dense)), rtol=tolerance)
-    assert_allclose(list(ours.tests_by_term.values()), list(dense.tests_by_term.values()), rtol=1e-4)
-    assert_allclose([ours.rows, ours.deviance, ours.null_deviance], [dense.rows, dense.deviance, dense.null_deviance])
+    factors = np.array([0.5, 3, 0, 1])
+    lower, upper = np.array([-0.01, -np.inf, -1, -np.inf]), np.array([0.02, np.inf, 1, np.inf])
+    model = fit(x, y, alpha=2, l1_ratio=0.5, penalty_factors=factors, bounds=(lower, upper), **options)
+    assert ((lower <= model.coef) & (model.coef <= upper)).all()
+    assert ((model.coef == lower) | (model.coef == upper)).any()
+    centred = model.intercept + model.coef[..., 3] * 1e4
+    penalty = (2, 0.5, factors, lower, upper)
+    assert oracle.kkt_violation(x - [0, 0, 0, 1e4], y, model.coef, centred, *penalty, **options) < 1e-2
+
+
+@pytest.mark.parametrize("classes, class_weight", [(2, "balanced"), (3, {0: 3, 2: 0.5})])
+def test_class_weights(fit, classes, class_weight):
+    x, y, options = data(classes)
+    totals = np.bincount(y, options["weights"])
+    factors = totals.mean() / totals if class_weight == "balanced" else np.array([3, 1, 0.5])
+    expected, _ = oracle.newton(x, y, 1, options["weights"] * factors[y], options["offset"])
+    assert_allclose(fit(x, y, alpha=1, class_weight=class_weight, **options).coef, expected, rtol=1e-6, atol=1e-9)
+
+
+CLUSTERS, ONE_TO_FIVE = np.arange(ROWS) % 40, 1 + np.arange(ROWS) % 5
+STATISTICS = {  # classes, the fit's options, and the oracle's name for the errors
+    "HC3": (2, {"cov": "HC3"}, "HC3"),
+    "multinomial HC1": (3, {"cov": "HC1"}, "HC1"),
+    "clusters": (2, {"cluster": CLUSTERS}, "HC0"),
+    "multinomial clusters": (3, {"cluster": CLUSTERS}, "HC0"),
+    "firth": (2, {"firth": True}, "model"),
+    "survey": (2, {"survey_weights": ONE_TO_FIVE}, "survey"),
+    "profile": (2, {"trials": ONE_TO_FIVE, "intervals": "profile", "term_tests": True}, "model"),
+}
+
+
+@cache
+def textbook_statistics(case):
+    """The oracle's answers, from a row for each single trial of each copy of a row."""
+    classes, choice, kind = STATISTICS[case]
+    x, y, options = data(classes)
+    trials = choice.get("trials", np.ones(ROWS, int))
+    rows = np.repeat(np.arange(ROWS), options["weights"] * trials)
+    labels = y[rows]
+    if "trials" in choice:
+        place_in_row = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        labels = (place_in_row < (y * options["weights"])[rows]).astype(int)
+    sampling = choice.get("survey_weights", np.ones(ROWS))[rows]
+    book = oracle.Textbook(x[rows], labels, options["offset"][rows], sampling, firth="firth" in choice)
+    plain = oracle.Textbook(x[rows], labels, options["offset"][rows], sampling)
+
+    errors = book.errors(kind, CLUSTERS[rows] if "cluster" in choice else None)
+    intervals = book.estimates[:, None] + np.outer(errors, stats.norm.interval(0.95))
+    if "firth" in choice or "intervals" in choice:
+        intervals = book.profile_intervals()
+    ratios = [book.likelihood_ratio(place) for place in range(1, 5)] if "term_tests" in choice else []
+    saturated = options["weights"] @ (trials * stats.bernoulli.entropy(y / trials)) if "trials" in choice else 0
+    return {
+        "estimate": book.estimates,
+        "std_error": errors,
+        "ci_low": intervals[:, 0],
+        "ci_high": intervals[:, 1],
+        "tests": [(ratio, 1, stats.chi2.sf(ratio, 1)) for ratio in ratios],
+        "deviances": [2 * (plain.loss(theta) - saturated) for theta in (book.theta, plain.null_fit())],
+    }
+
+
+@pytest.mark.parametrize("case", STATISTICS)
+def test_statistics(fit, case):
+    classes, choice, _ = STATISTICS[case]
+    x, y, options = data(classes)
+    summary, expected = fit(x, y, **options, **choice).summary(), textbook_statistics(case)
+    for key, tolerance in (("estimate", 1e-6), ("std_error", 1e-6), ("ci_low", 1e-4), ("ci_high", 1e-4)):
+        assert_allclose([term[key] for term in summary.terms], expected[key], rtol=tolerance, err_msg=key)
+    assert_allclose(list(summary.tests_by_term.values()), expected["tests"], rtol=1e-4)
+    assert_allclose([summary.deviance, summary.null_deviance], expected["deviances"])
+    assert summary.rows == np.count_nonzero(options["weights"])
 
 
 def test_aliasing_and_separation(fit):
@@ -157,23 +240,22 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("rows", [4099, 8200])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_arrays_are_read_where_they_lie(layout, rows, tmp_path, monkeypatch):
+def test_arrays_are_read_where_they_lie(layout, rows, tmp_path, monkeypatch, compiled_sweeps, engines):
     for name in ("SHARED_BYTES", "SHARED_COLUMNS_BYTES", "COPY_ONCE_BYTES"):
         monkeypatch.setattr(windows, name, 0)
     monkeypatch.setattr(windows, "CACHE_VALUES", 1000)
-    monkeypatch.setattr(memory, "COMPILE_VALUES", 0)
     x, y = oracle.generated(rows, 3)
     x = np.round(x * 10)
     stored = LAYOUTS[layout](x, tmp_path)
     assert_allclose(jl.fit(stored, y).coef, oracle.newton(x, y)[0], rtol=1e-9)
     assert_array_equal(stored, x)
+    assert engines == {"windows"}
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("shift", [4, 1e9])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_sweeps_without_a_centred_copy(layout, shift, classes, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "SMALL_VALUES", 0)
+def test_sweeps_without_a_centred_copy(layout, shift, classes, tmp_path, monkeypatch, large_sweeps, engines):
     monkeypatch.setattr(eager, "IN_PLACE_CACHE_VALUES", 10_000)
     monkeypatch.setattr(budget.Budget, "newton_is_cheap", False)
     x, y = oracle.generated(2001, 3, classes)
@@ -181,32 +263,50 @@ def test_sweeps_without_a_centred_copy(layout, shift, classes, tmp_path, monkeyp
     x = np.round(x * 10)
     model = jl.fit(LAYOUTS[layout](x + 10 * shift, tmp_path), y, alpha=1)
     assert_allclose(model.coef, oracle.newton(x, y, 1)[0], atol=1e-4 if layout == "float32" else 1e-5)
+    assert engines == {"eager"}
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
-def test_rows_larger_than_the_devices(convert, monkeypatch):
+def test_rows_larger_than_the_devices(convert, monkeypatch, engines):
     monkeypatch.setattr(sharded, "device_capacity", lambda device: 6000)
     monkeypatch.setattr(sharded, "CPU_BLOCK_VALUES", 64)
+    if convert is sparse.csr_array:
+        leave_gradients_to_the_devices(monkeypatch)
     x, y, options = data(2)
     assert oracle.excess(jl.fit(convert(x), y, 1, device=cpus(), **options), x, y, 1, **options) < 1e-10
+    assert "sharded" in engines
 
 
-def test_fewer_rows_than_devices():
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("platform", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_sparse_gradients_on_devices(platform, classes, monkeypatch, engines):
+    leave_gradients_to_the_devices(monkeypatch)
+    x, y, options = data(classes)
+    model = jl.fit(sparse.csr_array(x), y, 1, device=jax.devices(platform), **options)
+    assert oracle.excess(model, x, y, 1, **options) < 1e-10
+    assert "sharded" in engines
+
+
+def test_fewer_rows_than_devices(engines):
     assert_allclose(jl.fit([[0], [1]], [1, 3], trials=[4, 4], device=cpus()).coef, oracle.T_ESTIMATE[1])
+    assert engines == {"sharded"}
 
 
 @pytest.mark.parametrize("platform", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_an_array_already_on_devices(platform):
+def test_an_array_already_on_devices(platform, engines):
     devices = jax.devices(platform)
     x, y = oracle.generated(24_000, 5, 3)
     x = x.astype(np.float32)
     placed = jax.device_put(x, jax.NamedSharding(jax.sharding.Mesh(devices, ("all",)), jax.P("all")))
     model = jl.fit(placed, y, 1)
     assert oracle.excess(model, x.astype(float), y, 1) < 1e-6
+    probabilities = softmax(oracle.all_logits(x.astype(float), model.coef, model.intercept), axis=1)
     for rows in (placed, x, sparse.csr_array(x)):
-        assert_allclose(model.predict_proba(rows, device=devices), model.predict_proba(x), atol=1e-12)
-    options = {"cluster": np.arange(len(y)) % 19}
-    assert_allclose(jl.fit(placed, y, **options).covariance, jl.fit(x, y, **options).covariance, rtol=1e-5, atol=1e-12)
+        assert_allclose(model.predict_proba(rows, device=devices), probabilities, atol=1e-12)
+    cluster = np.arange(len(y)) % 19
+    errors = np.sqrt(jl.fit(placed, y, cluster=cluster).covariance.diagonal())
+    assert_allclose(errors, oracle.Textbook(x.astype(float), y).errors("HC0", cluster), rtol=5e-6)
+    assert "sharded" in engines
 
 
 def test_a_float64_array_on_devices_keeps_its_digits():
@@ -215,11 +315,16 @@ def test_a_float64_array_on_devices_keeps_its_digits():
         placed = jax.device_put(x + 1e8, jax.NamedSharding(jax.sharding.Mesh(cpus(), ("all",)), jax.P("all")))
     model = jl.fit(placed, y, cluster=np.arange(40_000) % 17)
     assert_allclose(model.coef, oracle.newton(x, y)[0], rtol=1e-6)
-    assert_allclose(model.predict_proba(placed), model.predict_proba(x + 1e8), atol=1e-7)
+    assert_allclose(model.predict_proba(placed)[:, 1], expit((x + 1e8) @ model.coef + model.intercept), atol=1e-7)
 
 
 def test_millions_of_sparse_columns_are_not_densified():
     x = sparse.random_array((2000, 2_000_000), density=2e-6, rng=0, format="coo")
     y = np.arange(2000) % 2
     used = np.unique(x.col)
-    assert_allclose(jl.fit(x, y, 1).coef[used], jl.fit(x.tocsc()[:, used], y, 1).coef, atol=1e-5)
+    model = jl.fit(x, y, 1)
+    narrow = x.tocsc()[:, used]
+    assert_allclose(model.coef[used], jl.fit(narrow, y, 1).coef, atol=1e-5)
+    # Under a ridge of 1, the coefficients can gain at most half the squared gradient.
+    gradient = oracle.loss_gradient(narrow, y, model.coef[used], model.intercept)[0] + model.coef[used]
+    assert gradient @ gradient / 2 < 1e-8 * oracle.objective(x, y, model.coef, model.intercept, 1)
