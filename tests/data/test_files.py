@@ -1,12 +1,15 @@
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
 import jaxlogreg as jl
+from jaxlogreg.cli import main
 from jaxlogreg.data.files import scan
 from tests.oracle import T_ESTIMATE, TX, TY
 
@@ -41,6 +44,9 @@ SAME = {
     "empty columns": CLEAN.replace("\n", ",,,\n"),
     "wrapped title": '"Trial\nof May",,\n' + CLEAN,
     "spreadsheet error": CLEAN.replace("\n,", "\n#DIV/0!,"),
+    "newer spreadsheet error": CLEAN.replace("\n,", "\n#SPILL!,"),
+    "libreoffice error": CLEAN.replace("\n,", "\nErr:502,"),
+    "won": CLEAN.replace("1.5", "₩1.5").replace("7,b", "₩7,b"),
     "dollars": CLEAN.replace("1.5", "$1.50").replace("-2", "($2.00)").replace("1234.25", '"$1,234.25"'),
     "euros": SEMICOLONS.replace(".", ",").replace("1234,25", "1.234,25 €").replace("-2", "-2\u00a0€"),
     "percentages": CLEAN.replace(",a", "%,a").replace("2,b", "2 %,b").replace("7,b", "7%,b"),
@@ -81,7 +87,7 @@ def test_gzip_parquet_and_odd_paths(tmp_path):
     "content, rows",
     [
         ("1,?,0\n3,4,1\n5,6,0\n", 3),
-        ("a,u,no\nb,v,yes\na,v,no\nb,u,no\n", 4),
+        ("?,u,no\n2,v,yes\n3,v,no\n4,u,no\n", 4),
         ("#1,2,0\n#3,4,1\n", 2),
         ("'x,2,0\nz',4,1\nz,6,1\n", 3),
     ],
@@ -121,6 +127,19 @@ def test_row_names_as_r_and_pandas_write_them(tmp_path):
         ("crp,g,y\n<0.5,a,yes\n2,b,no\n3,a,no\n4,b,yes\n", "'crp'.*line 2 has '<0.5'", {"missing": ["<0.5"]}),
         ("<0.5,a,yes\n2,b,no\n3,a,no\n4,b,yes\n", "'x0'.*line 1 has '<0.5'", {"missing": ["<0.5"]}),
         ("g,y\n" + "EU,0\nNA,1\nAS,1\nNA,0\n", "two letters.*line 3", {"missing": ["NA"]}),
+        ("g,y\n" + "EMEA,0\nNA,1\nAPAC,1\nNA,0\n", "regions.*line 3", {"categories": ["g"]}),
+        ("treated,dead\n" + "control,alive\ntreated,alive\ncontrol,dead\n" * 3, "--header", {"header": True}),
+        ("treated,dead\n" + "control,alive\ntreated,dead\n" * 3, "line 3 repeats.*--header", {"header": True}),
+        ("a,u,no\nb,v,yes\na,v,no\nb,u,no\n", "--no-header", {"header": False}),
+        ("country,1999,2000\nPeru,745,1\nChad,37737,0\nFiji,212,1\n", "--header", {"header": True}),
+        (("g,y\n" + "a,no\nb,yes\n" * 2) * 2, "line 6 repeats the header", {"skip": [6]}),
+        (("g,y\n" + "a,no\nb,yes\n" * 300) * 2, "line 602 repeats the header", {"skip": [602]}),
+        ('x,g,y\n1,a,0\n2,",1\n3,",0\n4,a,1\n', "marks on lines 3 and 4", {"skip": [3, 4]}),
+        ('x,y,g\n1,0,a\n2,1,"\n3,0,b\n4,1,"\n', "marks on lines 3 and 5", {"skip": [3, 5]}),
+        ('x,g,y\n1,a,0\n2,"big,1\n3,a,0\n4,a,1\n5,2",0\n', "marks on lines 3 and 6", {"skip": [3, 6]}),
+        ("a,y\n1,0\ninf,1\n3,1\n", "line 3 has 'inf', which is infinite", {"missing": ["inf"]}),
+        ("a,y\n" + "1,0\n2,1\n" * 30 + "-Inf,1\n", "line 62 has '-Inf', which is infinite", {"missing": ["-Inf"]}),
+        (b"a,y\n1,0\n\xe9,1\n", "not text in UTF-8", {"encoding": "cp1252", "missing": ["é"]}),
         ("Trial\n1,2,0\n3,4,1\n", "line 1.*--skip 1", {"skip": [1]}),
         ("a,,\nb,2,0\na,4,1\nb,5,1\n", "line 1.*lacks values", {"skip": [1]}),
         (CLEAN + "Source: the registry\n", "line 8 has 1 cells", {"skip": [8]}),
@@ -152,6 +171,41 @@ def t_rows(x=("0", "1"), y=("0", "1"), separator=","):
 def estimates(path, *arguments, **options):
     model = jl.fit(*jl.read_xy(path, *arguments, **options))
     return [model.intercept, *model.coef]
+
+
+@pytest.mark.parametrize("name", ["x", "my dose"])
+@pytest.mark.parametrize("repeats", [1, 30])
+@pytest.mark.parametrize("note", ["first line\nsecond line", "1 High St, Flat 2\nLeeds, UK", "a b\n" * 6 + "c d"])
+def test_quoted_line_breaks_do_not_make_a_whitespace_table(name, repeats, note, tmp_path):
+    frame = pd.concat([pd.DataFrame({name: TX[:, 0], "note": note, "y": TY})] * repeats)
+    assert jl.read_table(saved(tmp_path, frame.to_csv(index=False))).to_dict("list") == frame.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "content, names",
+    [
+        ('"y"\n"1" 0\n"2" 1\n', ["unnamed0", "y"]),
+        ('"town" "y"\n"1" "Cary, NC" 0\n"2" "Durham, NC" 1\n', ["unnamed0", "town", "y"]),
+        ('"year" "inf" "y"\n"1" 1948 8.1 0\n"2" 1949 -1.2 1\n', ["unnamed0", "year", "inf", "y"]),
+        ('"country" "1999" "2000"\n"1" "Peru" 5 6\n"2" "Chad" 7 8\n', ["unnamed0", "country", "1999", "2000"]),
+        ("inf,g,y\n0,a,no\n1,b,yes\n", ["inf", "g", "y"]),
+        ("Infinity,nan\n0,1\n1,0\n", ["Infinity", "nan"]),
+    ],
+)
+def test_headers_that_are_short_or_spell_numbers(content, names, tmp_path):
+    table = jl.read_table(saved(tmp_path, content))
+    assert (list(table), len(table)) == (names, 2)
+
+
+def test_a_wide_table_of_words_needs_no_header(tmp_path):
+    assert jl.read_table(saved(tmp_path, "a,u,p,s,no\nb,v,p,t,no\na,u,q,s,yes\n")).shape == (3, 5)
+
+
+@pytest.mark.parametrize("keys", [None, range(5)])
+def test_an_unnamed_index_with_repeats_is_no_input(keys, tmp_path):
+    path = saved(tmp_path, pd.concat([pd.DataFrame({"x": TX[:, 0], "y": TY})] * 5, keys=keys).to_csv())
+    assert_allclose(estimates(path), T_ESTIMATE)
+    assert list(jl.read_xy(path, keep=["unnamed0"])[0]) == ["unnamed0", "x"]
 
 
 def test_a_wrapped_header_loses_no_row(tmp_path):
@@ -210,7 +264,16 @@ def test_rows_of_units_or_questions_below_the_header(extra, x, y, tmp_path):
 
 @pytest.mark.parametrize(
     "before, after",
-    [("", "Total,10,36,80\n"), ("", ",10,36,80\n"), ("", "Summe,10,36,80\n"), ("Grand total,2.5,36,80\n", "")],
+    [
+        ("", "Total,10,36,80\n"),
+        ("", ",10,36,80\n"),
+        ("", "Summe,10,36,80\n"),
+        ("", "Overall,0,36,80\n"),
+        ("", "Razem,2.5,36,80\n"),
+        ("", "Mean,2.5,9,20\n"),
+        ("Grand total,2.5,36,80\n", ""),
+        ("Yhteensä,10,36,80\n", ""),
+    ],
 )
 def test_a_row_of_totals(before, after, tmp_path):
     path = saved(tmp_path, f"tank,dose,dead,n\n{before}A,1,2,20\nB,2,6,20\nC,3,11,20\nD,4,17,20\n{after}")
@@ -221,6 +284,38 @@ def test_a_row_of_totals(before, after, tmp_path):
     assert len(jl.read_table(path, keep_totals=True)) == 5
 
 
+@pytest.mark.parametrize(
+    "rows, lines",
+    [
+        ("{A}{B}Razem,10,36,80\nSource: lab,,,\n", [6]),
+        ("{A}{B}Sum,10,36,80\nMean,2.5,9,20\n", [6, 7]),
+        ("{A}All A,3,8,40\n{B}All B,7,28,40\n", [4, 7]),
+        ("A total,,8,40\n{A}B total,,28,40\n{B}", [2, 5]),
+        ("{A}Subtotal,,8,40\n{B}Subtotal,,28,40\nTotal,,36,80\n", [4, 7, 8]),
+    ],
+)
+def test_following_the_advice_on_totals_leaves_the_data(rows, lines, tmp_path):
+    path = saved(tmp_path, "tank,dose,dead,n\n" + rows.format(A="A,1,2,20\nA,2,6,20\n", B="B,3,11,20\nB,4,17,20\n"))
+    for count, line in enumerate(lines):
+        with pytest.raises(ValueError, match=f"line {line} holds the totals"):
+            jl.read_table(path, skip=lines[:count])
+    assert jl.fit_formula("dead ~ dose", jl.read_table(path, skip=lines), trials="n").coef == pytest.approx(1.2682299)
+
+
+def test_a_row_of_sums_and_means(tmp_path):
+    rows = "A,1,20,7,2,20\nB,2,21,7.1,6,20\nC,3,22,7.2,11,20\nD,4,20,7,17,20\nTotal,2.5,20.75,7.1,36,80\n"
+    with pytest.raises(ValueError, match="line 6 holds the totals"):
+        jl.read_table(saved(tmp_path, "tank,dose,heat,ph,dead,n\n" + rows))
+
+
+def test_levels_such_as_all_and_average_raise_no_alarm(tmp_path):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        frame = pd.DataFrame({"g": rng.choice(["All", "Average", "Some"], 40), "a": rng.integers(1, 6, 40)})
+        frame.assign(b=rng.poisson(1, 40), y=rng.integers(2, size=40)).to_csv(tmp_path / "data.csv", index=False)
+        assert len(jl.read_table(tmp_path / "data.csv")) == 40
+
+
 def test_a_level_called_total_is_data(tmp_path):
     assert_allclose(estimates(saved(tmp_path, "hip,y\n" + t_rows(("Partial", "Total")))), T_ESTIMATE)
 
@@ -229,6 +324,35 @@ def test_money_and_percentages_are_numbers(tmp_path):
     assert estimates(saved(tmp_path, "x,y\n" + t_rows(("$5.00", "$10.00"))))[1] == pytest.approx(0.4394449)
     table = jl.read_table(saved(tmp_path, 'rate,income\n10.99%,"$67,349"\n5%,"$1,000"\n'))
     assert table.to_dict("list") == {"rate": [10.99, 5], "income": [67349, 1000]}
+
+
+def test_an_accountants_zero(tmp_path):
+    assert_allclose(estimates(saved(tmp_path, "x,y\n" + t_rows((" $-   ", " $1.00 ")))), T_ESTIMATE)
+
+
+@pytest.mark.parametrize("form", ["R$ {},00", "US${}", "CHF {}.00", "{} kr", "${}k", "₽{}"])
+def test_other_money_is_not_taken_for_categories(form, tmp_path):
+    path = saved(tmp_path, "x;y\n" + t_rows((form.format(5), form.format(8)), separator=";"))
+    with pytest.raises(ValueError, match="'x' holds numbers, but line 2.*--categories"):
+        jl.read_xy(path)
+
+
+def test_months_are_dates(tmp_path):
+    rows = [f"{2000 + n // 3} {['Jan', 'Feb', 'Mar'][n % 3]},{n % 5},{n % 2}\n" for n in range(15)] * 3
+    assert list(jl.read_xy(saved(tmp_path, "month,x,y\n" + "".join(rows)))[0]) == ["x"]
+
+
+@pytest.mark.parametrize(
+    "content, encoding, message",
+    [("x\n0.05\n", "utf-8", "was in % in training"), ("x\n5%\n", "utf-16", "not text in utf-16.*--encoding utf-8")],
+)
+def test_a_file_to_predict_that_is_unlike_training(content, encoding, message, tmp_path, capfd):
+    train = saved(tmp_path, ("x,y\n" + t_rows(("5%", "10%"))).encode(encoding))
+    model, new = str(tmp_path / "model"), str(saved(tmp_path, content, "new.csv"))
+    assert main(["fit", str(train), "--encoding", encoding, "--save", model]) == 0
+    assert main(["predict", model, str(train)]) == 0
+    assert main(["predict", model, new]) == 1
+    assert re.search(message, capfd.readouterr().err)
 
 
 @pytest.mark.parametrize("block", [500, 2**22])
@@ -277,6 +401,19 @@ def test_parquet_keeps_its_types(tmp_path):
 def test_other_formats_are_named(name, format, tmp_path):
     with pytest.raises(ValueError, match=f"{format}.*CSV or Parquet"):
         jl.read_table(saved(tmp_path, b"@relation \xff\x00", name))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("dtype, sign", [(pl.Categorical, 1), (pl.Enum(["yes", "no"]), -1)])
+def test_only_a_declared_order_of_levels_counts(dtype, sign, step, tmp_path):
+    frame = pl.DataFrame({"x": TX[::step, 0], "y": pl.Series(np.array(["no", "yes"])[TY[::step]]).cast(dtype)})
+    frame.write_parquet(tmp_path / "data.parquet")
+    assert_allclose(estimates(tmp_path / "data.parquet"), sign * np.array(T_ESTIMATE))
+
+
+def test_an_archive_is_to_be_unpacked(tmp_path):
+    with pytest.raises(ValueError, match="Unpack it"):
+        jl.read_table(saved(tmp_path, b"PK\x03\x04", "data.zip"))
 
 
 def test_a_very_long_cell(tmp_path):

@@ -23,10 +23,12 @@ _MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}([eE].*)?")
 class PlainNumbers:
     """Cells that Arrow converts as they stand, and whose decimal mark, if they have one, is beyond doubt."""
 
-    def __init__(self, values: np.ndarray, proofs: dict[str, Example], first: Example) -> None:
+    def __init__(
+        self, values: np.ndarray, proofs: dict[str, Example], first: Example, infinite: Example | None
+    ) -> None:
         self._values = values
         present = len(values) - int(np.count_nonzero(np.isnan(values)))
-        self.evidence = Evidence(present, present, different_numbers=present, proofs=proofs)
+        self.evidence = Evidence(present, present, different_numbers=present, proofs=proofs, infinite=infinite)
         if values.any():
             self.evidence.units[""] = first
 
@@ -65,10 +67,14 @@ class Words:
         )
         if found.different_words:
             found.booleans = int(counts[self._matching(spellings.BOOLEAN)].sum())
-            found.almost_numbers = int(counts[self._matching(spellings.ALMOST_A_NUMBER) & is_word].sum())
+            almost = self._matching(spellings.ALMOST_A_NUMBER) & is_word
+            if almost.any():
+                found.almost_numbers = int(counts[almost & ~self._matching(f" {spellings.MONTH}$")].sum())
+                found.has_money = bool(self._matching(spellings.MONEY).any())
         if found.different_numbers:
             self._add_marks_and_units(found, under)
-        found.two_capitals = int(counts[self._matching("^[A-Z]{2}$")].sum())
+            found.infinite = next(iter(self._examples(is_number & self._matching(spellings.INFINITY))), None)
+        found.codes = int(counts[self._matching(spellings.CODE)].sum())
         found.na = next(iter(self._examples(as_numpy(pc.match_like(self.words, "NA")) & ~self._present)), None)
         return found
 
@@ -91,7 +97,8 @@ class Words:
         """NaN for whatever is not a number with this decimal mark."""
         is_number = self._matching(spellings.number_pattern(mark))
         text = self.words.filter(mask_array(is_number))
-        for pattern, plain in (("[(\u2212]", "-"), (f"{spellings.DECORATION}|[{OTHER_MARK[mark]}]", ""), (",", ".")):
+        decoration = f"{spellings.DECORATION}|[{OTHER_MARK[mark]}]"
+        for pattern, plain in (("[(\u2212]", "-"), (decoration, ""), (",", "."), ("^-$", "0")):
             text = pc.replace_substring_regex(text, pattern, plain)
         return as_values(spread_out(as_numpy(text.cast(pa.float64())), is_number))[self.codes]
 
@@ -124,7 +131,10 @@ def _plain_numbers(cells: pa.Array, lines: np.ndarray, missing: Collection[str])
     if any(each.encode() in cells.buffers()[2].to_pybytes() for each in unexplained_marks):
         return None
     values = _converted(cells, mark, missing)
-    return None if values is None else PlainNumbers(values, {mark: proof} if proof else {}, probed[0])
+    if values is None:
+        return None
+    infinite = (Example(int(lines[row]), cells[row].as_py().strip()) for row in np.flatnonzero(np.isinf(values)))
+    return PlainNumbers(values, {mark: proof} if proof else {}, probed[0], next(infinite, None))
 
 
 def _converted(cells: pa.Array, mark: str, missing: Collection[str]) -> np.ndarray | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -99,8 +100,11 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     )
     first = table.load(selection, streamed)
 
+    row_names = dict.fromkeys(takewhile(roles.UNNAMED.fullmatch, table.names), "row names")
     left_out = {
-        name: why for name in inputs if name not in named and (why := roles.why_not_an_input(name, first[name]))
+        name: why
+        for name in inputs
+        if name not in named and (why := row_names.get(name) or roles.why_not_an_input(name, first[name]))
     }
     if len(inputs) == 1 and left_out == {inputs[0]: "row numbers"}:
         left_out = {}
@@ -110,6 +114,10 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     )
     for name in inputs if table.is_text else ():
         table.problems += roles.spelling_problems(name, first[name])
+        if choices.formula is None and name in table.infinite:  # a formula may make it finite
+            table.problems.append(
+                f"in column {name!r}, {table.infinite[name]}, which is infinite. Correct that, or call it --missing."
+            )
     counts_successes = "trials" in choices.per_row
     if target in first and not counts_successes:
         classes = as_coded(first[target])

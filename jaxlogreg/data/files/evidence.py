@@ -30,7 +30,8 @@ class Evidence:
     numbers: int = 0  # under either decimal mark
     almost_numbers: int = 0
     booleans: int = 0
-    two_capitals: int = 0
+    codes: int = 0  # such as those of countries
+    has_money: bool = False
     different_numbers: int = 0  # the most in any block
     different_words: int = 0
     strays: dict[str, Example] = field(default_factory=dict)  # words that are not numbers
@@ -38,13 +39,15 @@ class Evidence:
     doubts: dict[str, Example] = field(default_factory=dict)  # numbers that read either way: 1.234, or any other
     units: dict[str, Example] = field(default_factory=dict)  # the empty unit is a bare number
     na: Example | None = None
+    infinite: Example | None = None
 
     def add(self, later: "Evidence") -> None:
         self.present += later.present
         self.numbers += later.numbers
         self.almost_numbers += later.almost_numbers
         self.booleans += later.booleans
-        self.two_capitals += later.two_capitals
+        self.codes += later.codes
+        self.has_money |= later.has_money
         self.different_numbers = max(self.different_numbers, later.different_numbers)
         self.different_words = max(self.different_words, later.different_words)
         self.strays = dict(sorted((later.strays | self.strays).items(), key=lambda item: item[1])[:EXAMPLES])
@@ -52,13 +55,14 @@ class Evidence:
         self.doubts = later.doubts | self.doubts
         self.units = later.units | self.units
         self.na = self.na or later.na
+        self.infinite = self.infinite or later.infinite
 
     @property
     def kind(self) -> Kind:
         """What the column is meant to hold, mistakes aside."""
         if self.booleans == self.present > 0:
             return Kind.BOOLEAN
-        measured = self.numbers > 0 or self.different_words > MANY_VALUES
+        measured = self.numbers > 0 or self.has_money or self.different_words > MANY_VALUES
         if self.numbers == self.present or (
             measured and self.numbers + self.almost_numbers >= NEARLY_ALL * self.present
         ):
@@ -88,10 +92,10 @@ class Evidence:
         return problems
 
     def problems_as_text(self, name: str) -> list[str]:
-        if self.na is None or self.two_capitals < self.present:
+        if self.na is None or self.codes < self.present:
             return []
         return [
-            f"column {name!r} holds codes of two letters, and {self.na}. "
+            f"column {name!r} holds regions or codes of two letters, and {self.na}. "
             "Pass --missing NA if that means missing, or name the column in --categories if it is a code."
         ]
 

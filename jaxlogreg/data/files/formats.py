@@ -30,8 +30,8 @@ _OTHER_FORMATS = {
     "an Arrow or Feather file": (".arrow", ".feather", ".ipc"),
     "a NumPy, MATLAB, HDF5 or pickle file": (".npy", ".npz", ".mat", ".h5", ".hdf5", ".pkl", ".pickle"),
     "an SQLite or DuckDB database": (".db", ".sqlite", ".sqlite3", ".duckdb"),
-    "an archive that must be unpacked": (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst"),
 }
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst")
 
 
 class Format(Enum):
@@ -51,16 +51,17 @@ def report(problems: list[str]) -> None:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path, encoding: str | None = None) -> Iterator[None]:
     """Whatever goes wrong with a file becomes one line that starts with its name."""
     try:
         yield
     except UnicodeError as error:
-        encoding = getattr(error, "encoding", "the expected encoding")
-        raise ValueError(
-            f"{path}: this is not text in {encoding}. Save it as UTF-8 CSV, "
-            "or name its encoding, as in --encoding cp1252, --encoding utf-16 or --encoding utf-8."
-        ) from error
+        advice = (
+            f"{encoding}, the --encoding given now or when the model was fitted. Name its own, as in --encoding utf-8"
+            if encoding
+            else "UTF-8. Save it as UTF-8 CSV, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        )
+        raise ValueError(f"{path}: this is not text in {advice}.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path}: this gzip file is damaged or cut short ({error}). Copy it again.") from error
     except (ValueError, LookupError, pa.ArrowNotImplementedError) as error:
@@ -80,11 +81,13 @@ def open_text(path: Path, encoding: str | None) -> TextIO:
 def file_format(path: Path, encoding: str | None) -> Format:
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not a file. A pipe cannot be read twice: save it first.")
-    with path.open("rb") as file, naming(path):
+    with path.open("rb") as file, naming(path, encoding):
         start = file.read(4)
         if start == b"PAR1":
             return Format.PARQUET
         suffix = (path.with_suffix("") if _is_gzip(path) else path).suffix.lower()
+        if suffix in _ARCHIVES:
+            raise ValueError(f"a {suffix} archive is not read. Unpack it first; only .gz is read as it is.")
         other = next((name for name, suffixes in _OTHER_FORMATS.items() if suffix in suffixes), None)
         if other or start == b"PK\x03\x04":
             raise ValueError(

@@ -2,16 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from ...runtime.errors import listed
 from .options import WHITESPACE, ReadOptions
-from .records import Block, cells_of, parse
+from .records import Block, Records, cells_of, first_cell_is_sound, parse
 from .spellings import MISSING_WORDS, cleaned, looks_like_a_number
 
 SEPARATORS = (",", ";", "\t", "|")
+MANY_WORDS = 5  # fewer names may all be levels of their own columns, as treated and dead are
+
+_YEAR = re.compile(r"(19|20)\d\d")
+_AS_R_WRITES = re.compile(r'\s*(?:"[^"]*"[ \t,;|]*)+\n"')  # quoted names, and then a quoted row name
 
 
 class Row(NamedTuple):
@@ -26,6 +30,7 @@ class Layout(NamedTuple):
     has_header: bool
     first_line: int  # of the data
     titles: list[int]  # the lines of the records above the table
+    unrepeatable: Sequence[str] = ()  # the header's cells, if it was taken for one because no row is like it
 
 
 def find_layout(head: str, options: ReadOptions, expected: Collection[str] = (), headerless: bool = False) -> Layout:
@@ -43,7 +48,8 @@ def find_layout(head: str, options: ReadOptions, expected: Collection[str] = (),
     titles = list(takewhile(lambda row: _may_be_title(row.cells, width, used, missing), rows[:-1]))
     table = _Table([row for row in rows if len(row.cells) == width and row not in titles], missing)
     top = rows[len(titles)]
-    if titles and not table.has_names(top.cells) and _is_short_header(titles[-1].cells, table, width):
+    by_r = _AS_R_WRITES.match(head) is not None
+    if titles and not table.has_names(top.cells) and _is_short_header(titles[-1].cells, table, width, by_r):
         top = titles.pop()
 
     names_known = bool(expected) and set(expected) <= set(map(cleaned, top.cells))
@@ -58,8 +64,9 @@ def find_layout(head: str, options: ReadOptions, expected: Collection[str] = (),
     if options.header is None:
         _check_no_more_headers(below, _Table([row for row in below if len(row.cells) == width], missing))
     first_line = top.line + 1 + sum(cell.count("\n") for cell in top.cells)
-    names = _names(top, below, width, quoted=head.startswith('"'))
-    return Layout(separator, width, names[:used], True, first_line, [row.line for row in titles])
+    names = _names(top, below, width, by_r)
+    unrepeatable = top.cells if options.header is None and not names_known else ()
+    return Layout(separator, width, names[:used], True, first_line, [row.line for row in titles], unrepeatable)
 
 
 def _usual(widths: list[int]) -> int:
@@ -67,21 +74,25 @@ def _usual(widths: list[int]) -> int:
     return Counter(reversed(widths)).most_common(1)[0][0]
 
 
-def _widths(head: str, separator: str) -> list[int]:
-    records = parse(Block(head, 1), separator, 1)
+def _usual_width(records: Records) -> int:
+    """Of records that were parsed as one column, so that any wider one is ragged."""
     single = [(line, 1) for line, cell in zip(records.lines, records.columns[0].to_pylist()) if cell.strip()]
-    return [width for _, width in sorted(single + [(each.line, each.width) for each in records.ragged])]
+    return _usual([width for _, width in sorted(single + [(each.line, each.width) for each in records.ragged])] or [1])
 
 
 def _separator(head: str, expected: Collection[str]) -> str:
-    """The one under which the most records agree on a width above 1."""
+    """The one under which the most lines are in records of one width above 1.
+
+    Counting records would favour a wrong separator, under which each line of a quoted cell is a record.
+    """
     if head.partition("\n")[0].strip() in expected:
         return ","  # a single column, whatever its name holds
     support = {}
     for separator in (*SEPARATORS, WHITESPACE):
-        widths = _widths(head, separator)
-        if widths and _usual(widths) > 1:
-            support[separator] = widths.count(_usual(widths))
+        records = parse(Block(head, 1), separator, 1)
+        if (width := _usual_width(records)) > 1:
+            lines = sum(each.text.count("\n") + 1 for each in records.ragged if each.width == width)
+            support[separator] = lines, first_cell_is_sound(head, separator)
     best = [separator for separator, count in support.items() if count == max(support.values())]
     if len(best) > 1 and best[-1] == WHITESPACE:
         best.pop()  # a tab, or padding, is whitespace too
@@ -92,7 +103,7 @@ def _separator(head: str, expected: Collection[str]) -> str:
 
 def _rows(head: str, separator: str) -> list[Row]:
     """The first records that are not blank."""
-    width = _usual(_widths(head, separator) or [1])
+    width = _usual_width(parse(Block(head, 1), separator, 1))
     records = parse(Block(head, 1), separator, width)
     by_row = zip(*(column.to_pylist() for column in records.columns))
     rows = [Row(int(line), [cell.strip(" \t") for cell in cells]) for line, cells in zip(records.lines, by_row)]
@@ -105,6 +116,7 @@ class _Table:
 
     def __init__(self, rows: list[Row], missing: set[str]) -> None:
         self.missing = missing
+        self.copies = Counter(tuple(row.cells) for row in rows)
         self.columns = [
             Counter(cell for cell in cells if cell not in missing) for cells in zip(*(r.cells for r in rows))
         ]
@@ -117,31 +129,36 @@ class _Table:
         return [cell for cell, numeric in zip(cells, self.numeric) if numeric and cell not in self.missing]
 
     def recurrences(self, cells: list[str]) -> list[bool]:
-        """For each of a row's cells in a column of words, whether another row has it too."""
-        places = zip(cells, self.columns, self.numeric)
-        return [column[cell] > 1 for cell, column, numeric in places if not numeric and cell not in self.missing]
+        """For each of a row's cells in a column of words, whether a different row has it too."""
+        places, own = zip(cells, self.columns, self.numeric), self.copies[tuple(cells)] or 1
+        return [column[cell] > own for cell, column, numeric in places if not numeric and cell not in self.missing]
 
     def has_names(self, cells: list[str]) -> bool | None:
         """Whether a row holds names and not data; None if it could be either."""
         numbers = list(map(looks_like_a_number, self.among_numbers(cells)))
         recur = self.recurrences(cells)
-        if not numbers:  # all words: a header's do not come again below it
-            return False if all(recur) else True if 2 * sum(recur) <= len(recur) else None
+        if not numbers:  # all words: a header's seldom come again below it
+            lacks_a_number = any(cell and numeric for cell, numeric in zip(cells, self.numeric))  # it says NA
+            if all(recur) and (lacks_a_number or not 0 < len(recur) < MANY_WORDS):
+                return False
+            return True if 2 * sum(recur) <= len(recur) else None
         if all(numbers):
             return None if self._numbers_may_be_names(cells) else False
         like_data = 2 * sum(numbers) >= len(numbers) or (len(recur) > len(numbers) and all(recur))
         return None if like_data else True
 
     def _numbers_may_be_names(self, cells: list[str]) -> bool:
-        """0, 1, 2 as pandas writes them, or years beside a word that its column of few words never repeats."""
+        """0, 1, 2 as pandas writes them, years above other numbers, or whole numbers beside a word out of place."""
         counting = [cell for cell in cells if cell]
         if len(counting) > 1 and counting == list(map(str, range(len(counting)))):
             return len(counting) > 2 or any(column[cell] == 1 for cell, column in zip(cells, self.columns))
         words = [(cell, column) for cell, column, numeric in zip(cells, self.columns, self.numeric) if not numeric]
         odd_one_out = [column[cell] == 1 and _has_few_levels(column) for cell, column in words]
-        return (
-            any(odd_one_out) and not any(self.recurrences(cells)) and all(map(str.isdigit, self.among_numbers(cells)))
+        numbers = self.among_numbers(cells)
+        are_years = all(map(_YEAR.fullmatch, numbers)) and any(
+            not all(map(_YEAR.fullmatch, column)) for column, numeric in zip(self.columns, self.numeric) if numeric
         )
+        return (are_years or any(odd_one_out)) and not any(self.recurrences(cells)) and all(map(str.isdigit, numbers))
 
     def is_foreign(self, cells: list[str]) -> bool:
         """Whether a row has, in every column of numbers or few levels, a word that no other row has there."""
@@ -168,9 +185,9 @@ def _may_be_title(cells: list[str], width: int, used: int, missing: set[str]) ->
     return 0 < leading <= min(2, used / 2) and not any(cells[leading:])
 
 
-def _is_short_header(cells: list[str], table: _Table, width: int) -> bool:
-    """Several words right above the data are its names, though one may be lacking."""
-    return (
+def _is_short_header(cells: list[str], table: _Table, width: int, by_r: bool) -> bool:
+    """Several words right above the data are its names, though one may be lacking, as that of R's row names is."""
+    return (by_r and len(cells) == width - 1) or (
         sum(map(bool, cells)) > 1
         and len(cells) < width
         and not any(map(looks_like_a_number, table.among_numbers(cells)))
@@ -212,12 +229,11 @@ def _span(rows: list[Row]) -> str:
     return str(first) if first == last else f"{first}-{last}"
 
 
-def _names(header: Row, below: list[Row], width: int, quoted: bool) -> list[str]:
-    """`quoted` says that the file starts with a quotation mark, as R's do."""
+def _names(header: Row, below: list[Row], width: int, by_r: bool) -> list[str]:
     names = [re.sub(r"\s*\n\s*", " ", cleaned(cell)) for cell in header.cells]  # a wrapped cell is one line of text
     unnamed_cells = [cell for row in below for cell in row.cells[len(names) : width]]
     first_cells = [row.cells[0] for row in below]
-    if len(names) == width - 1 and any(unnamed_cells) and quoted and len(set(first_cells)) == len(first_cells):
+    if len(names) == width - 1 and any(unnamed_cells) and by_r and len(set(first_cells)) == len(first_cells):
         names = ["", *names]  # R leaves out the name of its row names
     elif any(unnamed_cells) or any(names[width:]):
         raise ValueError(

@@ -19,6 +19,7 @@ from .options import WHITESPACE
 LONGEST_RECORD = 2**27  # characters; a quotation mark that is open for longer was never meant to be
 HEAD_LINES = 200
 HEAD_CHARACTERS, FEWEST_LINES = 2**20, 30  # of a very wide table, fewer lines say as much
+SWALLOWED_LINES = 4  # fewer lines of an address or a remark may have the table's width by chance
 
 _QUOTED = '"(?:[^"]|"")*"'
 
@@ -67,6 +68,11 @@ def _from_first_bad_quote(text: str, separator: str) -> str:
     return _replaced(text, rf"\A(?:{padding}(?:{_QUOTED}{padding}|{bare})?{end})*", "")
 
 
+def first_cell_is_sound(text: str, separator: str) -> bool:
+    """It is not if it is quoted, and something other than this separator follows."""
+    return _from_first_bad_quote(text, separator) != text
+
+
 def _next_line(file: TextIO) -> str:
     line = file.readline(LONGEST_RECORD)
     if len(line) == LONGEST_RECORD:
@@ -100,12 +106,13 @@ def _emptied(text: str, first_line: int, skip: Collection[int]) -> str:
 def head(file: TextIO, skip: Collection[int]) -> str:
     """The first lines, enough to show the table's layout."""
     lines: list[str] = []
-    length, skipped = 0, max(skip, default=0)
-    while len(lines) < skipped + (HEAD_LINES if length < HEAD_CHARACTERS else FEWEST_LINES):
-        if not (line := _next_line(file)):
-            break
+    length, quotes, skipped = 0, 0, max(skip, default=0)
+    while line := _next_line(file):
         lines.append(line)
-        length += len(line)
+        length, quotes = length + len(line), quotes + line.count('"')
+        wanted = HEAD_LINES if length < HEAD_CHARACTERS else FEWEST_LINES
+        if len(lines) >= skipped + (2 * wanted if quotes % 2 else wanted):  # rather not end inside a quoted cell
+            break
     return _emptied(_terminated("".join(lines)), 1, skip)
 
 
@@ -169,6 +176,23 @@ def parse(block: Block, separator: str, width: int) -> Records:
     starts = block.first_line + np.cumsum(spans) - spans
     ragged = [Ragged(int(starts[row.number - 1]), row.actual_columns, row.text) for row in invalid]
     return Records(columns, starts[is_whole], ragged)
+
+
+def stray_quotes(block: Block, records: Records, separator: str) -> Iterator[tuple[int, int]]:
+    """The first and last lines of each record that is really several rows, joined by marks such as ditto marks."""
+    if '"' not in block.text:
+        return
+    end = block.first_line + block.text.count("\n")
+    starts = np.sort(np.append(records.lines, [*(each.line for each in records.ragged), end]))
+    long = np.flatnonzero(np.diff(starts) > 1)
+    lines = block.text.split("\n") if len(long) else []
+    for first, after in zip(starts[long].tolist(), starts[long + 1].tolist()):
+        own = lines[first - block.first_line : after - block.first_line]
+        rows = [line.split(None if separator == WHITESPACE else separator) for line in own if line]
+        if all(len(row) == len(records.columns) > 1 for row in rows):
+            stand_alone = all('"' in map(str.strip, row) for row in (rows[0], rows[-1]))
+            if stand_alone or len(rows) >= SWALLOWED_LINES:
+                yield first, after - 1
 
 
 def cells_of(record: Ragged, separator: str) -> list[str]:

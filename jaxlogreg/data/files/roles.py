@@ -6,9 +6,10 @@ import numpy as np
 
 from ...runtime.errors import listed
 from ..columns import Coded, Column, Kind, missing
-from .spellings import label_key
+from .spellings import MONTH, label_key
 
-DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d")
+DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d|\d{4} " + MONTH + "$")
+UNNAMED = re.compile(r"unnamed\d+|Unnamed: \d+")  # an empty header cell, as it is read here and by pandas
 IDENTIFIER = re.compile(r"(?i:(.*[^a-z])?id|id[^a-z].*|row[ ._]?(names?|num(ber)?|id)?|index|unnamed.*)|.*[a-z]I[Dd]")
 # A column that counts 1, 2, 3 may be a dose or a day, so only its name can show that it numbers the rows.
 COUNTER = re.compile(

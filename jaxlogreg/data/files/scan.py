@@ -1,6 +1,6 @@
 """A pass over a text table. Each record becomes a row, or is counted as skipped, or is reported as ragged."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 
 from ...rows.stream import read_ahead
 from ...runtime.threads import in_parallel
-from ..arrow import as_numpy, mask_array
+from ..arrow import as_numpy, mask_array, text_array
 from . import records
 from .cells import Cells, read_cells
 from .formats import open_text
 from .layout import Layout
 from .options import ReadOptions
 from .records import Block, Ragged
-from .totals import first_labelled_total
+from .totals import labelled_lines
 
 BLOCK_CHARACTERS = 2**22  # longer blocks spend less time in Python, and shorter ones keep less text in memory
 CHARACTERS_PER_COLUMN = 2**13  # so that a wide table's block still has about a thousand rows
@@ -33,7 +33,8 @@ class Part(NamedTuple):
     lines: np.ndarray  # of the rows
     skipped: dict[str, int]  # by cause
     ragged: list[Ragged]
-    total_line: int | None
+    problems: list[str]
+    total_lines: list[int]  # of rows with a word such as "total"
 
 
 class Scan:
@@ -61,11 +62,24 @@ class Scan:
 
     def _part(self, block: Block, missing: Mapping[str, Collection[str]], as_text: Collection[str]) -> Part:
         layout = self._layout
-        columns, lines, odd_widths = records.parse(block, layout.separator, layout.width)
+        columns, lines, odd_widths = parsed = records.parse(block, layout.separator, layout.width)
         is_named = np.isin(lines, list(self._skip)) if self._skip else np.zeros(len(lines), bool)
         is_data = (lines >= layout.first_line) & ~is_named
         is_blank = self._skipped_as_blank(block, lines, is_data & _are_blank(columns, len(lines)))
         is_row = is_data & ~is_blank
+        problems = [
+            f"the quotation marks on lines {first:,} and {last:,} make one cell of the rows from one to the other. "
+            "Remove them, or --skip both lines; if that is one cell, save the table as Parquet."
+            for first, last in records.stray_quotes(block, parsed, layout.separator)
+            if first >= layout.first_line
+        ]
+        if len(layout.unrepeatable) == layout.width > 1:
+            is_header = is_row & _hold(columns, layout.unrepeatable, len(lines))
+            is_row &= ~is_header
+            problems += [
+                f"line {line:,} repeats the header. Pass --skip {line}; or, if it is data, --header or --no-header."
+                for line in lines[is_header].tolist()
+            ]
 
         odd_widths = [each for each in odd_widths if each.line >= layout.first_line]
         ragged = [each for each in odd_widths if each.text.strip(f' \t"{layout.separator}')]
@@ -80,7 +94,7 @@ class Scan:
             name: read_cells(columns[self._places[name]], lines, words, name in as_text)
             for name, words in missing.items()
         }
-        return Part(cells, lines, skipped, ragged, first_labelled_total(block.text, columns, lines))
+        return Part(cells, lines, skipped, ragged, problems, labelled_lines(block.text, columns, lines))
 
     def _skipped_as_blank(self, block: Block, lines: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
         if not self._empty_cells_are_rows or not is_blank.any():
@@ -92,9 +106,14 @@ class Scan:
 
 
 def _are_blank(columns: list[pa.Array], rows: int) -> np.ndarray:
-    blank = np.ones(rows, bool)
-    for column in columns:
-        blank &= as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
-        if not blank.any():
+    return _hold(columns, [""] * len(columns), rows)
+
+
+def _hold(columns: list[pa.Array], cells: Sequence[str], rows: int) -> np.ndarray:
+    """Which rows are these cells, padding aside."""
+    same = np.ones(rows, bool)
+    for column, cell in zip(columns, cells):
+        same &= as_numpy(pc.equal(pc.utf8_trim_whitespace(column), text_array([cell.encode()]).cast(pa.string())[0]))
+        if not same.any():
             break
-    return blank
+    return same

@@ -3,14 +3,22 @@
 import re
 import unicodedata
 
-SPREADSHEET_ERRORS = {"#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+SPREADSHEET_ERRORS = {
+    *("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!", "#FIELD!", "#ERROR!"),
+    *("#BLOCKED!", "#BUSY!", "#CONNECT!", "#PYTHON!", "#UNKNOWN!", "#GETTING_DATA"),
+    *(f"Err:{code}" for code in range(501, 541)),  # LibreOffice's
+}
 NEVER_A_LEVEL = {"", *SPREADSHEET_ERRORS}
 MISSING_WORDS = NEVER_A_LEVEL | {"?", ".", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"}
 BOOLEAN = "^(?i:true|false)$"
+INFINITY = "(?i:inf|infinity)"
+MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# Codes among which NA may be one: Namibia, or North America.
+CODE = "^(?:[A-Z]{2}|(?i:EMEA|APAC|APJ|LATAM|MENA|MEA|ANZ|DACH|ROW|Asia|Europe))$"
 
 MARKS = (".", ",")
 OTHER_MARK = {".": ",", ",": "."}
-POINT_CURRENCIES = "$£¥₹"  # those whose countries write a decimal point
+POINT_CURRENCIES = "$£¥₹₩₪₱฿₦"  # those whose countries write a decimal point
 CURRENCIES = POINT_CURRENCIES + "€"
 UNITS = "%" + CURRENCIES
 UNIT = f"[{UNITS}]"
@@ -29,20 +37,25 @@ def number_pattern(mark: str) -> str:
         f"{sign}{digits}(?:{gap}{UNIT})?",
         f"(?:{sign}{money}{gap}|{money}{gap}{sign}){digits}",
         f"(?:[(]{money}{gap}|{money}{gap}[(]){digits}[)]",  # an accountant's negative
-        f"{sign}(?i:inf|infinity)",
+        f"{money}{gap}-|-{gap}{money}",  # and zero
+        f"{sign}{INFINITY}",
     ]
     return f"^(?:{'|'.join(forms)})$"
 
 
 NUMBER = re.compile("|".join(map(number_pattern, MARKS)))
 _AMOUNT = f"[{MINUS}+]?[.,]?[0-9][0-9.,]*"
+_CURRENCY = "(?:[A-Z]{0,3}[$¢-¥₠-₿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|kr|Rs|zł|Kč)"
+# Any amount of money, in forms that are not read too: US$5, CHF 5.00, 5 kr or $5k.
+MONEY = f"^[{MINUS}]?(?:{_CURRENCY}[.]?[{_SPACES}]?{_AMOUNT}[kKM]?|{_AMOUNT}[{_SPACES}]?{_CURRENCY}[.]?)$"
 # Meant as a number, but not one: <0.5, (12) or 5 kg.
-ALMOST_A_NUMBER = rf"^(?:[<>≤≥~]=? ?{_AMOUNT}|[(]{_AMOUNT}[)]|{_AMOUNT} [^\s0-9]{{1,3}})$"
+ALMOST_A_NUMBER = rf"^(?:[<>≤≥~]=? ?{_AMOUNT}|[(]{_AMOUNT}[)]|{_AMOUNT} [^\s0-9]{{1,3}})$|{MONEY}"
 _NUMBER_LIKE = re.compile(f"{NUMBER.pattern}|{ALMOST_A_NUMBER}")
 
 
 def looks_like_a_number(cell: str) -> bool:
-    return _NUMBER_LIKE.match(cell) is not None
+    """A word for infinity does not, since it may as well be a name."""
+    return not cell.isalpha() and _NUMBER_LIKE.match(cell) is not None
 
 
 def cleaned(word: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...runtime.errors import listed
 from ..columns import Coded, Column, Kind, Level, as_coded, as_whole_numbers
+from .evidence import Example
 from .formats import naming, report
 from .options import Reading, ReadOptions
 from .spellings import NUMBER, label_key
@@ -38,6 +39,7 @@ class Table(ABC):
         self.rows = 0
         self.skipped: dict[str, int] = {}  # records that are not rows, by cause
         self.problems: list[str] = []
+        self.infinite: dict[str, Example] = {}  # of text: each column's first infinite number
         self._selection = Selection(())
         self._held: dict[str, Column] | None = None
         self._spellings: dict[str, dict[str, str]] = {}
@@ -65,7 +67,7 @@ class Table(ABC):
         self._spellings = {
             name: {label_key(each): each for each in levels} for name, levels in selection.levels.items()
         }
-        with naming(self.path):
+        with naming(self.path, self.options.encoding):
             whole = self._load(streamed)
             if not self.rows:
                 report(self.problems or ["there are no rows."])

@@ -19,7 +19,7 @@ from .options import Reading, ReadOptions
 from .scan import Part, Scan
 from .spellings import MISSING_WORDS, NEVER_A_LEVEL, NUMBER, cleaned
 from .table import Table
-from .totals import TotalsCheck
+from .totals import MOST_LABELLED, TotalsCheck
 
 RAGGED_LINES_SHOWN = 5
 
@@ -33,7 +33,7 @@ class TextTable(Table):
         """For prediction, `trained` is how the model's own file was read, and `expected` the columns that it needs."""
         super().__init__(path, options)
         self._trained = trained or Reading()
-        with naming(path), open_text(path, options.encoding) as file:
+        with naming(path, options.encoding), open_text(path, options.encoding) as file:
             head = records.head(file, set(options.skip))
             self._layout = find_layout(head, options, expected, headerless=self._trained.unnamed_columns is not None)
         self.names, self.has_header = self._layout.names, self._layout.has_header
@@ -41,7 +41,7 @@ class TextTable(Table):
         self._kinds: dict[str, Kind] = {}
         self._mark: str | None = None
         self._units: dict[str, str] = {}
-        self._total_line: int | None = None
+        self._total_lines: list[int] = []
 
     @property
     def reading(self) -> Reading:
@@ -65,13 +65,13 @@ class TextTable(Table):
         if mixed:  # some blocks of these held only numbers, whose spelling was not kept
             for part, again in zip(parts, self._parts_with_rows(mixed, mixed)):
                 part.cells.update(again.cells)
-        totals = TotalsCheck(self._total_line)
+        totals = TotalsCheck(self._total_lines)
         frame = self._frame(parts, totals)
         self.problems += [] if self.options.keep_totals else totals.problems()
         return frame
 
     def _chunks(self) -> Iterator[dict[str, Column]]:
-        totals = TotalsCheck(self._total_line)
+        totals = TotalsCheck(self._total_lines)
         for part in self._parts_with_rows(self._selection.names, self._text_names()):
             yield self._frame([part], totals)
         report([] if self.options.keep_totals else totals.problems())
@@ -91,7 +91,8 @@ class TextTable(Table):
             skipped.update(part.skipped)
             ragged += len(part.ragged)
             shown += part.ragged[: RAGGED_LINES_SHOWN - len(shown)]
-            self._total_line = self._total_line or part.total_line
+            self.problems += part.problems
+            self._total_lines += part.total_lines[: MOST_LABELLED - len(self._total_lines)]
             for name, cells in part.cells.items():
                 evidence[name].add(cells.evidence)
             if keep and len(part.lines):
@@ -119,6 +120,13 @@ class TextTable(Table):
         self._units = {name: found.unit for name, found in numeric.items() if found.unit}
         for name, found in numeric.items():
             self.problems += found.problems_as_numbers(name, self._mark or ".", name not in selection.numbers)
+            if self._trained.units.get(name) == "%" and found.units.keys() == {""}:
+                self.problems.append(
+                    f"column {name!r} was in % in training, but {found.units['']}, which may be a fraction or a "
+                    "percentage. Write it with a % sign, as in training."
+                )
+            if found.infinite and found.infinite.word not in self.options.missing:
+                self.infinite[name] = found.infinite
 
     def _unproven_mark(self, numeric: dict[str, Evidence]) -> str | None:
         """Where no number in use shows the mark, the other columns may, and then the training file."""

@@ -1,4 +1,7 @@
-"""A row of totals, which a spreadsheet's table often ends with, would be fitted as its largest group."""
+"""A row of totals, which a spreadsheet's table often has, would be fitted as its largest group."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -7,58 +10,128 @@ import pyarrow.compute as pc
 from ..arrow import as_numpy
 from ..columns import Frame, Kind, kind_of
 
-TOTAL_WORD = r"(?i)^\W*(?:(?:grand|sub)[ -]?)?total|total\W*$"
+WORDS = ("total", "sum", "all", "gesamt", "mean", "average")
+LABEL = r"(?i)^\W*(?:(?:grand|sub)[ -]?)?total|total\W*$|\b(?:sum|summe|all|overall|gesamt|mean|average)\b"
 LABEL_COLUMNS = 3  # the word comes at the start of its row
-FEWEST_ROWS = 4  # among fewer, one row is too often the sum of the others by chance
+MOST_LABELLED, MOST_COLUMNS = 100, 50  # that are compared; more would only take time
+EDGE = 3  # rows at each end of the table, where a total may have any label or none
+LONGEST_GROUP = 1000  # rows of one subtotal
 ROUNDING = 1e-4  # of a total that is shown to fewer digits than it has
+MEAN_ROUNDING = 1e-2
 
 
-def first_labelled_total(text: str, columns: list[pa.Array], lines: np.ndarray) -> int | None:
-    """The line of the first row that says "total". `text` is the block that the columns came from."""
-    if "otal" not in text and "OTAL" not in text:
-        return None
-    matches = [as_numpy(pc.match_substring_regex(column, TOTAL_WORD)) for column in columns[:LABEL_COLUMNS]]
-    labelled = np.any(matches, axis=0)
-    return int(lines[labelled.argmax()]) if labelled.any() else None
+def labelled_lines(text: str, columns: list[pa.Array], lines: np.ndarray) -> list[int]:
+    """Of the first rows with a word such as "total". `text` is the block that the columns came from."""
+    if not any(map(text.lower().__contains__, WORDS)):
+        return []
+    matches = [as_numpy(pc.match_substring_regex(column, LABEL)) for column in columns[:LABEL_COLUMNS]]
+    return lines[np.any(matches, axis=0)][:MOST_LABELLED].tolist()
+
+
+class _Suspect(NamedTuple):
+    place: int  # among the rows that have numbers
+    cells: np.ndarray
+    above: np.ndarray  # the tally of all rows above it
+    sums_a_group: bool
 
 
 class TotalsCheck:
-    """Compares the last row, and the first that is labelled as a total, with the sums of the others."""
+    """Compares the rows at each end, and those labelled as totals, with the sums of the others."""
 
-    def __init__(self, labelled_line: int | None) -> None:
-        self._labelled_line, self._rows = labelled_line, 0
-        self._sums: np.ndarray | float = 0.0
-        self._labelled: tuple[np.ndarray, np.ndarray] | None = None  # the row, and the sums above it
-        self._last: tuple[int, np.ndarray] | None = None
+    def __init__(self, labelled: Sequence[int]) -> None:
+        self._labelled, self._rows = labelled, 0
+        self._tally = np.zeros((2, 1))
+        self._suspects: dict[int, _Suspect] = {}  # by line
 
     def add(self, frame: Frame, lines: np.ndarray) -> None:
         columns = [each for each in frame.values() if isinstance(each, np.ndarray) and kind_of(each) is Kind.NUMBER]
-        for row in np.flatnonzero(lines == self._labelled_line):
-            above = self._sums + np.array([_sum(column[:row]) for column in columns])
-            self._labelled = np.array([column[row] for column in columns], float), above
-        self._sums, self._rows = self._sums + np.array([_sum(column) for column in columns]), self._rows + len(lines)
-        self._last = int(lines[-1]), np.array([column[-1] for column in columns], float)
+        del columns[MOST_COLUMNS:]
+        filled = _rows_with_numbers(columns, len(lines))
+        if not len(filled):
+            return
+        places = np.arange(len(filled))
+        is_labelled = np.isin(lines[filled], self._labelled)
+        start = 0
+        for place in places[is_labelled | (places < EDGE) | (places >= len(filled) - EDGE)].tolist():
+            row = filled[place]
+            self._tally, start = self._tally + _tally(columns, start, row), row
+            cells = np.array([column[row] for column in columns], float)
+            sums_a_group = is_labelled[place] and _sums_a_group(columns, row, cells)
+            self._suspects[int(lines[row])] = _Suspect(self._rows + place, cells, self._tally, sums_a_group)
+        self._tally, self._rows = self._tally + _tally(columns, start, len(lines)), self._rows + len(filled)
 
     def problems(self) -> list[str]:
-        line = None
-        if self._last is not None and self._rows >= FEWEST_ROWS:
-            agree = _agreements(self._last[1], self._sums - self._last[1])
-            line = self._last[0] if len(agree) > 1 and agree.all() else None
-        if self._labelled is not None:
-            row, above = self._labelled
-            agree = _agreements(row, above) | _agreements(row, self._sums - row)
-            line = self._labelled_line if 2 * agree.sum() >= len(agree) > 0 else line
-        if line is None:
-            return []
-        return [f"line {line:,} holds the totals of other rows. Pass --skip {line}, or --keep-totals if it is data."]
+        subtotals = [line for line, each in self._suspects.items() if each.sums_a_group]
+        if 2 * len(subtotals) < len(self._labelled):  # the word is a level, and a few of its rows are sums by chance
+            subtotals = []
+        return [
+            f"line {line:,} holds the totals or means of other rows. "
+            f"Pass --skip {line}, or --keep-totals if it is data."
+            for line, suspect in self._suspects.items()
+            if line in subtotals or self._sums_the_table(suspect, line in self._labelled)
+        ]
+
+    def _sums_the_table(self, suspect: _Suspect, labelled: bool) -> bool:
+        """Without a label it takes more rows and more columns, since fewer too often agree by chance."""
+        cells, rows_above, rows_below = suspect.cells, suspect.place, self._rows - suspect.place - 1
+        filled = np.isfinite(cells)
+        others = self._tally - np.array([np.where(filled, cells, 0), filled])
+        sides = [(others, self._rows - 1)] if labelled else []
+        sides += [(suspect.above, rows_above)] if rows_below < EDGE else []
+        sides += [(others - suspect.above, rows_below)] if rows_above < EDGE else []
+        fewest_rows, fewest_columns = (2, 1) if labelled else (3, 2)
+        may_be_mean = labelled and len(self._labelled) <= EDGE and filled.sum() > 1
+        return any(
+            _agrees(cells, sums, fewest_columns)
+            or (may_be_mean and _are_means_or_sums(cells, sums, counts)[filled].all())
+            for (sums, counts), rows in sides
+            if rows >= fewest_rows
+        )
 
 
-def _sum(values: np.ndarray) -> float:
+def _rows_with_numbers(columns: list[np.ndarray], rows: int) -> np.ndarray:
+    """A footnote has none."""
+    filled = np.zeros(rows, bool)
+    for column in columns:
+        filled |= np.isfinite(column)
+        if filled.all():
+            break
+    return np.flatnonzero(filled)
+
+
+def _tally(columns: list[np.ndarray], start: int, stop: int) -> np.ndarray:
+    """Over these rows, the sum of each column's finite values, and below that their count."""
+    tally = np.zeros((2, len(columns)))
     with np.errstate(invalid="ignore", over="ignore"):
-        total = values.sum(dtype=float)
-        return float(np.nansum(values) if np.isnan(total) else total)
+        for place, column in enumerate(columns):
+            values = column[start:stop]
+            if not np.isfinite(total := values.sum(dtype=float)):
+                values = values[np.isfinite(values)]
+                total = values.sum()
+            tally[:, place] = total, len(values)
+    return tally
 
 
-def _agreements(row: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """For each filled cell, whether it is that sum. A 0 or 1 is too easily one by chance."""
-    return (np.isclose(row, sums, ROUNDING) & (abs(row) > 1))[np.isfinite(row)]
+def _sums_a_group(columns: list[np.ndarray], row: int, cells: np.ndarray) -> bool:
+    """Whether the row is the sum of two or more rows right above it, or right below."""
+    for step in (-1, 1):
+        beside = np.column_stack([column[row::step][1:LONGEST_GROUP] for column in columns])
+        if _agrees(cells, np.where(np.isfinite(beside), beside, 0).cumsum(0)[1:], 2):
+            return True
+    return False
+
+
+def _are_means_or_sums(cells: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A summary row may sum the counts and average the measurements."""
+    return np.isclose(cells * counts, sums, MEAN_ROUNDING) | _are_sums(cells, sums)
+
+
+def _are_sums(cells: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """A 0 or 1 is too easily one by chance."""
+    return np.isclose(cells, sums, ROUNDING) & (abs(cells) > 1)
+
+
+def _agrees(cells: np.ndarray, sums: np.ndarray, fewest: int) -> bool:
+    """Whether half of the filled cells are the sums, or some row of them."""
+    agreements = _are_sums(cells, sums).sum(-1)
+    return bool(np.any(agreements >= max(fewest, np.isfinite(cells).sum() / 2)))
