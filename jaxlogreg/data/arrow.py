@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .columns import MISSING, Coded, Column, Kind, level_array
+from .columns import MISSING, UNNAMED_INDEX, Coded, Column, Kind, level_array
 
 
 def text_array(texts: list[bytes]) -> pa.Array:
@@ -39,6 +39,12 @@ def as_numpy(array: pa.Array, gap: float = np.nan) -> np.ndarray:
 
 def is_text(data_type: pa.DataType) -> bool:
     return pa.types.is_string(data_type) or pa.types.is_large_string(data_type) or pa.types.is_string_view(data_type)
+
+
+def index_names(schema: pa.Schema) -> list[str]:
+    """The columns that hold a pandas index, and so are not data."""
+    stored = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in schema.names if name in stored or UNNAMED_INDEX.fullmatch(name)]
 
 
 def from_arrow(values: pa.Array | pa.ChunkedArray) -> Column | None:

@@ -1,6 +1,7 @@
 """The one form that a column takes inside the package: an array of numbers, or codes into levels."""
 
 import numbers
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -12,6 +13,7 @@ import numpy as np
 from ..runtime.errors import listed
 
 MISSING, UNKNOWN = -1, -2  # the codes of a gap, and of a value that is not among the levels
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # what pandas calls its index when it stores one
 
 Level: TypeAlias = Hashable
 Totals: TypeAlias = dict[Level, float]  # a count or a weight for each level

@@ -36,7 +36,8 @@ def design_matrix(
 
     per_row = sum(_entries_per_row(product, factors) for product in products)
     if width > max(SPARSE_WIDTH, SPARSE_RATIO * per_row):
-        return _sparse(list(entries(slice(None))), rows, width)
+        with np.errstate(all="ignore"):
+            return _sparse(list(entries(slice(None))), rows, width)
     x = np.zeros((rows, width), _dtype(products, factors, values), order="F")
     flat = x.reshape(-1, order="F")
 

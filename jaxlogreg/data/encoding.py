@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -185,7 +185,13 @@ class Named(Encoding):
         )
 
     def check_finite(self, x: Any, rows: Any = None) -> None:
-        check_finite(x, "x", self.names, rows)
+        try:
+            check_finite(x, "x", self.names, rows)
+        except ValueError:
+            for term in self.coded_terms:
+                if term.width and any(self.factors[text].expression.column is None for text in term.factors):
+                    _check_term_is_finite(term.name, x[:, self.terms[term.name]], rows)
+            raise
 
     def check_storable(self) -> None:
         """Raise if saving this, or using it once loaded, would take running code."""
@@ -217,6 +223,13 @@ class Named(Encoding):
         expressions = {text: factor.expression for text, factor in self.factors.items()}
         complete = none_of([np.zeros(rows, bool), *required_gaps(expressions.values(), frame).values()])
         frame = self.aligned(frame if complete.all() else take_rows(frame, complete), lenient)
+        for text, factor in self.factors.items():
+            if not factor.expression.is_elementwise and complete.sum() > 1:
+                from .formulas.independence import check_rows
+
+                compute = partial(factor.computed, text, lenient=lenient)
+                own = {name: frame[name] for name in factor.expression.columns}
+                check_rows(text, compute, own, compute(own))
         gaps = gaps_of_terms(expressions, frame, lambda text: self.factors[text].computed(text, frame, lenient))
         if gaps:
             complete[complete] = kept = none_of(gaps.values())
@@ -245,8 +258,23 @@ class Named(Encoding):
         if not rows:
             return np.empty((0, self.width))
         values = {text: factor.values(text, frame, lenient) for text, factor in self.factors.items()}
+        return self.matrix_of(values, rows)
+
+    def matrix_of(self, values: Mapping[str, np.ndarray], rows: int) -> Any:
+        """The model's columns, from its factors' values."""
         products = [product for term in self.coded_terms for product in term.products]
         return design_matrix(products, self.factors, values, rows)
+
+
+def _check_term_is_finite(name: str, columns: Any, rows: Any) -> None:
+    with np.errstate(all="ignore"):
+        sums = np.asarray(columns.sum(1))
+    if len(bad := np.flatnonzero(~np.isfinite(sums))):
+        raise ValueError(
+            f"The term {name!r} gives {'NaN' if np.isnan(sums[bad[0]]) else 'infinity'} at row "
+            f"{bad[0] if rows is None else rows[bad[0]]} (counted from 0), though no value that it needs is missing. "
+            "Change the term so that it covers such rows, or drop them."
+        ) from None
 
 
 def aligned(frame: Frame, variables: Mapping[str, Variable], lenient: bool = False) -> Frame:

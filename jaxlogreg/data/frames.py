@@ -10,7 +10,7 @@ import numpy as np
 
 from ..runtime.checks import EXTENSION_DTYPE, as_numbers, is_sparse
 from ..runtime.errors import listed
-from .columns import Coded, Column, Kind, as_values, level_array
+from .columns import UNNAMED_INDEX, Coded, Column, Kind, as_values, level_array
 
 if TYPE_CHECKING:
     import narwhals
@@ -38,7 +38,22 @@ def _wrapped(value: Any) -> "narwhals.DataFrame[Any] | narwhals.Series[Any] | No
     wrapped = narwhals.from_native(value, allow_series=True, pass_through=True)
     if isinstance(wrapped, narwhals.LazyFrame):
         raise ValueError("A lazy frame has no rows yet. Collect it first, or pass its batches to fit_stream.")
-    return wrapped if isinstance(wrapped, narwhals.DataFrame | narwhals.Series) else None
+    if isinstance(wrapped, narwhals.DataFrame):
+        return _without_index(wrapped)
+    return wrapped if isinstance(wrapped, narwhals.Series) else None
+
+
+def _without_index(frame: "narwhals.DataFrame[Any]") -> "narwhals.DataFrame[Any]":
+    """A table that came from pandas may hold its index among the columns."""
+    if frame.implementation.is_pandas():
+        return frame
+    if frame.implementation.is_pyarrow():
+        from .arrow import index_names
+
+        index = index_names(frame.to_native().schema)
+    else:
+        index = list(filter(UNNAMED_INDEX.fullmatch, frame.columns))
+    return frame.drop(index) if index else frame
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
@@ -86,6 +101,7 @@ def float_frame_as_array(frame: Any) -> np.ndarray | None:
 
 def check_same_order(given: Mapping[str, Any]) -> None:
     """Rows pair up by position. If pandas indexes would pair them otherwise, either might be meant."""
+    given = {name: each.to_native() if _is_a(each, "narwhals", "Series") else each for name, each in given.items()}
     indexes = [
         (name, each.index)
         for name, each in given.items()

@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from ..runtime.errors import listed
 from .coding import Labelled, Options, category_options, coded_terms, number_options
-from .columns import Coded, Column, Frame, Kind, Level, as_coded, as_values, gaps_in, kind_of, take_rows
+from .columns import Coded, Column, Frame, Kind, Level, as_coded, as_values, kind_of, level_array, missing, take_rows
 from .complete import Complete, Setup
 from .encoding import Encoding, Named, Numbers, aligned
 from .formulas.evaluation import Learning, computing
@@ -18,7 +18,7 @@ from .inputs import repeats
 from .schema import Description, merged_descriptions, variables_of
 from .specification import Category, WantedFactor
 from .tally import Tally, check_enough_rows
-from .terms import Coding, Factor, Variable
+from .terms import Coding, Factor, Variable, coded_as
 
 
 def learn_encoding(
@@ -42,11 +42,15 @@ def learn_encoding(
         has_all_rows=not (streamed or setup.distributed),
         is_formula=specification.outcome is not None,
     )
+    if specification.outcome is not None:
+        learner.check_can_compute(specification.outcome)
+    intercept = setup.intercept and specification.intercept
     unpenalised = {factor for term in specification.terms if not setup.penalises(term.name) for factor in term.factors}
+    crossed = {factor for term in specification.terms if len(term.factors) > 1 for factor in term.factors}
     factors, options = {}, {}
     for text, wanted in specification.factors.items():
-        factors[text], options[text] = learner.factor(wanted, penalised=text not in unpenalised)
-    intercept = setup.intercept and specification.intercept
+        alone = intercept and text not in crossed
+        factors[text], options[text] = learner.factor(wanted, penalised=text not in unpenalised, alone=alone)
     terms, names = coded_terms(specification.terms, options, intercept)
     return Named(variables, factors, terms, names, intercept)
 
@@ -63,7 +67,8 @@ class _Learner:
         self._variables, self._frame, self._weights = variables, frame, weights
         self._has_all_rows, self._is_formula = has_all_rows, is_formula
 
-    def factor(self, wanted: WantedFactor, penalised: bool) -> tuple[Factor, Options]:
+    def factor(self, wanted: WantedFactor, penalised: bool, alone: bool) -> tuple[Factor, Options]:
+        """It is `alone` if it is in no interaction, and beside an intercept."""
         text, expression, category = wanted
         if expression.column is None:
             factor, values = self._computed(wanted)
@@ -78,32 +83,48 @@ class _Learner:
                 f"for a coefficient for each date, write C({text}) in a formula."
             )
         if category is None and kind is Kind.BOOLEAN and self._is_formula:
-            return factor, Options(
-                Labelled(Coding(text, complement=True), ["[False]", "[True]"]), Labelled(Coding(text), [""])
-            )
+            both = Labelled(Coding(text, complement=True), ["[False]", "[True]"])
+            # Alone, negating it only flips a sign. Elsewhere a penalty would favour the value that had no column.
+            return factor, Options(both, Labelled(Coding(text), [""]) if alone or not penalised else None)
         if levels is None or (category is None and kind in (Kind.NUMBER, Kind.BOOLEAN)):
             return factor, number_options(text, factor, as_values(values).shape[1:])
         category = category or Category()
+        if category.levels:
+            _check_covers(text, category.levels, levels)
         factor = replace(factor, levels=category.levels or levels)
         with computing(text):
             return factor, category_options(text, category.levels or levels, category, penalised)
 
     def _computed(self, wanted: WantedFactor) -> tuple[Factor, Column]:
         """The factor with its transforms learned, and enough of its values to tell its type and levels."""
+        from .formulas.independence import check_code, check_rows, check_unusual_rows
+
         text, expression, category = wanted
-        if expression.may_use_other_rows:
-            self._check_has_all_rows(text)
-        needs_rows = expression.may_use_other_rows or category is not None
+        applied = without_settings(expression)
+        check_code(text, applied)
+        self.check_can_compute(wanted)
+        needs_rows = expression.may_use_other_rows or not expression.is_storable or category is not None
         frame = {name: self._frame[name] for name in expression.columns}
         learning = Learning(expression, frame if needs_rows else take_rows(frame, slice(1)), self._weights)
         with computing(text):
             values = learning.result()
-        factor = Factor(without_settings(expression), tuple(learning.learned))
+        factor = Factor(applied, tuple(learning.learned))
         if isinstance(values, Coded) and not needs_rows:
             values = factor.computed(text, frame)
-        if not factor.expression.is_storable:
-            _check_row_by_row(text, factor, frame, values)
+        if not applied.is_elementwise:
+            compute = partial(factor.computed, text)
+            check_rows(text, compute, frame, values)
+            check_unusual_rows(text, compute, frame, applied.optional_columns)
         return factor, values
+
+    def check_can_compute(self, wanted: WantedFactor) -> None:
+        if not (self._has_all_rows or wanted.expression.is_elementwise):
+            raise ValueError(
+                f"{wanted.text!r} runs code that might read other rows, and they are not all here at once. "
+                "Compute that column in each chunk instead."
+            )
+        if wanted.expression.may_use_other_rows:
+            self._check_has_all_rows(wanted.text)
 
     def _levels(self, text: str, values: Column) -> list[Level]:
         if kind_of(values) is Kind.BOOLEAN:
@@ -136,23 +157,10 @@ def without_settings(expression: Expression) -> Expression:
     )
 
 
-def _check_row_by_row(text: str, factor: Factor, frame: Frame, among_all: Column) -> None:
-    """A term such as x - x.mean() would be worked out afresh, and differently, from the rows being predicted."""
-    ranks = among_all.codes if isinstance(among_all, Coded) else among_all.reshape(len(among_all), -1)[:, 0]
-    telling = {0, ranks.argmin(), ranks.argmax(), *(gaps.argmax() for gaps in gaps_in(frame).values())}
-    for rows in (*(np.array([row]) for row in telling), np.array([len(ranks) // 2, len(ranks) - 1])):
-        try:
-            same = _are_equal(factor.computed(text, take_rows(frame, rows)), among_all[rows])
-        except ValueError:  # as when one row is cut into quantiles
-            same = False
-        if not same:
-            raise ValueError(
-                f"The term {text!r} depends on other rows, so predictions would change "
-                "with the rows beside them. Use center() or scale(), or compute that column first."
-            )
-
-
-def _are_equal(a: Column, b: Column) -> bool:
-    if isinstance(a, Coded) and isinstance(b, Coded):
-        return np.array_equal(a.recoded(b.levels.tolist()), b.codes)
-    return bool(np.isclose(as_values(a), as_values(b), 1e-9, 1e-12, equal_nan=True).all())
+def _check_covers(text: str, declared: list[Level], found: list[Level]) -> None:
+    each = Coded(np.arange(len(found)), level_array(found))
+    if (left_out := missing(coded_as(each, declared, text, lenient=True))).any():
+        raise ValueError(
+            f"The data has {listed(each.levels[left_out])}, which the levels of {text!r} leave out. "
+            "List every level, or drop those rows."
+        )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
@@ -142,7 +143,10 @@ def test_a_formula_may_call_the_users_function():
         ("y ~ a +* b", "read the formula"),
         ("a + b", "A formula is"),
         ("y + k ~ a", "one outcome"),
-        ("y ~ log(a)", r"NaN at row \d+, column 'log\(a\)'"),
+        ("y ~ log(a)", r"The term 'log\(a\)' gives NaN at row \d+"),
+        ("y ~ a + I(g.map({'r': 1, 'q': 2}))", r"The term .I\(g.map.* gives NaN at row 2 "),
+        ("y ~ a + I(g.map({'r': 'u', 'q': 'v'}))", r"The term .I\(g.map.* gives NaN at row 2 "),
+        ("y ~ C(g, levels=['p', 'q'])", "has 'r', which the levels of .* leave out"),
         ("y ~ nope(a)", "nope"),
         ("y ~ I(a - a.mean())", "depends on other rows"),
         ("y ~ . - B", "names 'B'"),
@@ -342,3 +346,122 @@ def test_unusual_arrays():
 def test_a_formula_too_large_to_expand_is_refused():
     with pytest.raises(ValueError, match="31,640,625 terms"):
         jl.fit_formula("y ~ (.)**4", {**{f"v{n}": FRAME.a for n in range(75)}, "y": Y})
+
+
+UNTRIGGERED = [  # FRAME has no gap, no outlier and no 7
+    "a.fillna(a.mean())",
+    "a.fillna(a.shift(1))",
+    "a.fillna(np.nanmedian(a))",
+    "a.clip(upper=a.mean() + 9 * a.std())",
+    "a.where(a > -50, a.median())",
+    "a.fillna(a.iloc[0])",
+]
+
+
+@pytest.mark.parametrize("code", UNTRIGGERED)
+def test_other_rows_are_refused_though_training_does_not_show_them(code):
+    for formula, context in [(f"y ~ I({code})", None), ("y ~ f(a)", {"f": eval(f"lambda a: {code}")})]:
+        with pytest.raises(ValueError, match="depends on other rows"):
+            jl.fit_formula(formula, FRAME, context=context)
+
+
+def test_other_rows_that_only_prediction_shows():
+    with pytest.raises(ValueError, match="depends on other rows"):
+        jl.fit_formula("y ~ I(a.replace(7, a.mean()))", FRAME)
+    model = jl.fit_formula("y ~ f(a)", FRAME, context={"f": lambda a: a.replace(7, a.mean())})
+    assert_allclose(model.decision_function({"a": [1, 2]}), model.intercept + model.coef * [1, 2])
+    with pytest.raises(ValueError, match="depends on other rows"):
+        model.predict({"a": np.arange(100)})
+
+
+def positive_only(b):
+    if (b <= 0).any():
+        raise ValueError("not positive")
+    return np.log(b)
+
+
+@pytest.mark.parametrize(
+    "term, column",
+    [
+        ("np.column_stack([a, b]).max(1)", np.maximum(FRAME.a, FRAME.b)),
+        ("np.mean([a, b], axis=0)", (FRAME.a + FRAME.b) / 2),
+        ("a.apply(lambda v: max(v, 0))", FRAME.a.clip(0)),
+        ("g.str.count('q')", FRAME.g == "q"),
+        ("a.fillna(middle)", FRAME.a),
+        ("f(b)", np.log(FRAME.b)),
+        ("f(scale(b, center=b.min() - 1, scale=False))", np.log(FRAME.b - FRAME.b.min() + 1)),
+    ],
+)
+def test_code_that_keeps_to_its_row_is_fitted(term, column):
+    model = jl.fit_formula(f"y ~ I({term})", FRAME, context={"f": positive_only, "middle": FRAME.a.median()})
+    coef, intercept = newton(np.asarray(column, float)[:, None], Y)
+    assert_allclose(model.decision_function(FRAME), intercept + coef * np.asarray(column), atol=1e-6)
+
+
+def test_a_stream_takes_code_that_works_row_by_row():
+    frame = FRAME.assign(a=FRAME.a.mask(FRAME.index % 7 == 0))
+    formula = "y ~ I(a.fillna(0)) + a.isna() + g.isin(['p']) + np.where(b > 1, b, 0)"
+    design = np.column_stack([frame.a.fillna(0), frame.a.isna(), frame.g == "p", frame.b * (frame.b > 1)])
+
+    def fit(formula):
+        return jl.fit_stream(lambda: [frame[:150], frame[150:]], formula=formula)
+
+    assert_allclose(fit(formula).coef, newton(design, Y)[0], rtol=1e-5)
+    for formula in ("y ~ b.isin(k)", "I(b > b.median()) ~ k"):
+        with pytest.raises(ValueError, match="might read other rows"):
+            fit(formula)
+
+
+@pytest.mark.parametrize("index", [None, "k", ["k", "g"]])
+def test_a_stored_index_is_no_input(index, tmp_path):
+    frame = FRAME.sample(frac=0.8, random_state=0)
+    frame = (frame if index is None else frame.set_index(index))[["a", "y"]]
+    frame.to_parquet(path := tmp_path / "frame.parquet")
+    models = [
+        jl.fit(pq.read_table(path), "y"),
+        jl.fit(pa.table(frame[["a"]]), pa.table(frame[["y"]])),
+        jl.fit_formula("y ~ .", pa.Table.from_pandas(frame)),
+        jl.fit_stream(lambda: pq.ParquetFile(path).iter_batches(100), y="y"),
+        *([jl.fit(pl.read_parquet(path), "y")] if index is None else []),
+    ]
+    for model in models:
+        assert model.names == ["a"]
+        assert_allclose(model.coef, newton(frame[["a"]].to_numpy(), frame.y.to_numpy())[0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("terms", ["{} + a", "{} * a", "{} * g", "a + {}:a", "0 + g + {}"])
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_negating_a_boolean_changes_no_penalised_prediction(terms, l1_ratio):
+    frame = FRAME.assign(t=FRAME.b > 1, word=np.where(FRAME.b > 1, "yes", "no"), number=1 * (FRAME.b > 1))
+
+    def probabilities(factor):
+        return jl.fit_formula(f"y ~ {terms.format(factor)}", frame, alpha=3, l1_ratio=l1_ratio).predict_proba(frame)
+
+    for factor in ("t", "I(~t)"):
+        assert_allclose(probabilities(factor), probabilities("number" if terms == "{} + a" else "word"), atol=2e-5)
+
+
+def test_dates_are_compared_as_dates(tmp_path):
+    day = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(400) % 20 * 6, "h"))
+    frame = FRAME.assign(day=day, start=day[::-1].to_numpy(), zoned=day.dt.tz_localize("Asia/Tokyo"))
+    for test, column in {
+        "day > '2020-01-02'": day > "2020-01-02",
+        "'2020-01-03 06:00' >= day": day <= "2020-01-03 06:00",
+        "day == '2020-01-02 06:00'": day == "2020-01-02 06:00",
+        "day < start": day < frame.start,
+        "zoned > '2020-01-02T00:00+09:00'": day > "2020-01-02",
+    }.items():
+        jl.fit_formula(f"y ~ I({test})", frame).save(tmp_path / "model")
+        assert_allclose(
+            jl.load(tmp_path / "model").predict_proba(frame)[:, 1], FRAME.y.groupby(column).transform("mean")
+        )
+    for test, message in {
+        "zoned > '2020-01-02'": "time zone",
+        "day > '2/1/20'": "no date",
+        "day > 3": "no date",
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            jl.fit_formula(f"y ~ I({test})", frame)
+    months = FRAME.assign(month=pd.period_range("2020-01", periods=4, freq="M")[FRAME.k])
+    expected = newton(np.asarray(FRAME.k == 1, float)[:, None], Y)[0]
+    assert_allclose(jl.fit_formula("y ~ I(month == '2020-02')", months).coef, expected)

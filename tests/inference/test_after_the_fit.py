@@ -96,6 +96,53 @@ def test_slopes_beside_a_category_and_at_a_splines_end():
         assert spline.marginal_effects({"x": [end]}).estimate.item() == pytest.approx(slope, rel=1e-6)
 
 
+def test_the_slope_of_a_raw_cubic_far_from_zero():
+    frame = pd.DataFrame({"year": range(2011, 2021), "s": [10, 45, 70, 68, 55, 45, 32, 30, 55, 90], "n": 100})
+    powers = np.vander(frame.year - 2015.0, 4, increasing=True)
+    theta = sm.GLM(np.column_stack([frame.s, 100 - frame.s]), powers, sm.families.Binomial()).fit(tol=1e-12).params
+    p = expit(powers @ theta)
+    slopes = p * (1 - p) * (powers[:, :3] @ (theta[1:] * [1, 2, 3]))
+    for terms in ("year + I(year**2) + I(year**3)", "poly(year, 3, raw=True)", "bs(year, df=3)"):
+        model = jl.fit_formula(f"s ~ {terms}", frame, trials="n")
+        assert model.marginal_effects(frame).estimate.item() == pytest.approx(slopes.mean(), rel=2e-6)
+        assert model.marginal_effects(frame[2:3]).estimate.item() == pytest.approx(slopes[2], rel=2e-5)
+
+
+@pytest.mark.parametrize(
+    "term, rate",
+    [
+        ("I((x > 0) * x)", FRAME.x > 0),
+        ("np.where(x > 0.3, (x - 0.3)**2, 0)", 2 * (FRAME.x - 0.3).clip(0)),
+        ("I((x > z) * (x - z))", FRAME.x > FRAME.z),
+        ("I(x * (g == 'a'))", FRAME.g == "a"),
+        ("x.clip(-1, 1)", FRAME.x.abs() < 1),
+        ("np.cbrt(x)", np.cbrt(FRAME.x) ** -2 / 3),
+        ("I(z * x.notna())", 0),
+    ],
+)
+def test_a_continuous_term_has_a_slope(term, rate):
+    model = jl.fit_formula(f"y ~ x + {term}", FRAME)
+    p = model.predict_proba(FRAME)[:, 1]
+    expected = (p * (1 - p) * (model.coef[0] + model.coef[1] * rate)).mean()
+    assert model.marginal_effects(FRAME).estimate["x"] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "term", ["I((x > 0.01) * x)", "I(x - 0.01 * (x > 1))", "I(x % 1)", "x.round(1)", "I((x > 0) * (g == 'd'))", "f(x)"]
+)
+def test_a_term_that_jumps_has_no_slope(term):
+    model = jl.fit_formula(f"y ~ {term}", FRAME, context={"f": lambda x: 1.0 * (x > 0.4)})
+    for rows in (FRAME, FRAME[3:4]):
+        with pytest.warns(UserWarning, match="'x' enters the formula in steps"):
+            assert "x" not in model.marginal_effects(rows).index
+
+
+def test_an_infinite_slope_is_no_number():
+    model = jl.fit_formula("y ~ x + np.sqrt(k)", FRAME)
+    assert model.marginal_effects(FRAME).estimate.isna().tolist() == [False, True]
+    assert model.marginal_effects(FRAME[FRAME.k > 0]).notna().all(axis=None)
+
+
 MERGED = FRAME.assign(
     pair=FRAME.g.map({"a": "ad", "b": "bc", "c": "bc", "d": "ad"}),
     is_a=FRAME.g == "a",
@@ -129,6 +176,29 @@ def test_nested_models_in_other_words(smaller, larger, degrees):
 def test_models_that_are_not_nested(smaller, larger):
     with pytest.raises(ValueError, match="not nested"):
         jl.lr_test(*(jl.fit_formula(f"y ~ {terms}", MERGED) for terms in (smaller, larger)))
+
+
+def test_a_merging_of_many_levels_is_never_taken_on_trust():
+    level = np.arange(600) % 25
+    frame = MERGED.assign(
+        s=[f"s{n}" for n in level], region=[f"r{n % 2}" for n in level], lumped=[f"s{min(n, 2)}" for n in level]
+    )
+
+    def test(*formulas):
+        return jl.lr_test(*(jl.fit_formula(f"y ~ x + {terms}", frame) for terms in formulas))
+
+    for smaller in ("other", "region"):
+        with pytest.raises(ValueError, match="'s' has too many levels.*Add the smaller"):
+            test(smaller, "s")
+    for smaller, larger, degrees in [("region", "region + s", 23), ("lumped", "s", 22)]:
+        statistic = deviance(f"y ~ x + {smaller}", frame) - deviance("y ~ x + s", frame)
+        assert_allclose(test(smaller, larger)[:2], [statistic, degrees], rtol=1e-6)
+
+
+def test_gaps_count_in_nesting():
+    frame = FRAME.assign(x=FRAME.x.mask(FRAME.k == 0))
+    with pytest.raises(ValueError, match="not nested"):
+        jl.lr_test(*(jl.fit_formula(f"y ~ {terms}", frame) for terms in ("x.isna()", "x.fillna(0) + z")))
 
 
 def test_what_the_data_cannot_determine_is_nan(tmp_path):

@@ -9,6 +9,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
 
@@ -131,8 +132,7 @@ class _KnownPartsComputed(ast.NodeTransformer):
         if not isinstance(node, ast.expr) or not expression.is_known(node):
             return self.generic_visit(node)
         is_transform = isinstance(node, ast.Call) and expression.function(node) in TRANSFORMS
-        reads_columns = any(getattr(each, "id", None) in expression.names for each in ast.walk(node))
-        if not (reads_columns and (is_transform or expression.is_all_known(node))):
+        if not (expression.reads_columns(node) and (is_transform or expression.is_all_known(node))):
             return self.generic_visit(node)
         name = f"_part{len(self._names)}_"
         self._names[name] = _for_python(self._evaluation.value(node), bool(expression.optional_columns))
@@ -196,15 +196,49 @@ def _compared(operator: ast.cmpop, left: Value, right: Value) -> Value:
         a, b = _numbers(left), _numbers(right)
         return _with_gaps(compare(a, b), np.isnan(a) | np.isnan(b))
     column = next((each for each, words in zip((left, right), has_words) if words and isinstance(each, Coded)), None)
-    if isinstance(operator, ast.Eq | ast.NotEq):
+    is_equality = isinstance(operator, ast.Eq | ast.NotEq)
+    if column is not None and column.kind is Kind.DATE:
+        names_a_period = is_equality and not any(_date(text) for each in (left, right) for text in _texts(each)[:1])
+        if not names_a_period:  # such as 2020Q1, which is matched as text
+            return _compared(operator, *_instants(left, right))
+    if is_equality:
         if column is None:  # no number equals a word
             return np.full(np.shape(right if isinstance(left, str) else left), isinstance(operator, ast.NotEq))
+    elif blank := [each for each in (left, right) if isinstance(each, np.ndarray) and np.isnan(each).all()]:
+        return blank[0]  # a column with no values has no type either, and may stand for dates
     elif column is None or column.kind is not Kind.ORDERED:
         raise ValueError("text has no order. Make the column an ordered categorical, or compare it with ==")
     a, b = (_places(each, column.levels.tolist()) for each in (left, right))
-    if not isinstance(operator, ast.Eq | ast.NotEq) and (np.any(a == UNKNOWN) or np.any(b == UNKNOWN)):
+    if not is_equality and (np.any(a == UNKNOWN) or np.any(b == UNKNOWN)):
         raise ValueError(f"only its levels have an order: {listed(column.levels)}")
     return _with_gaps(compare(a, b), np.any([missing(each) for each in (left, right) if isinstance(each, Coded)], 0))
+
+
+def _texts(value: Value) -> list[str]:
+    if isinstance(value, Coded):
+        return list(map(str, value.levels))
+    return [value if isinstance(value, str) else f"{np.ravel(value)[0]:g}"]
+
+
+def _date(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def _instants(*operands: Value) -> Iterator[np.ndarray]:
+    """Each one's dates, in seconds. A column with a time zone is held in UTC, and its own zone is not known here."""
+    has_zone = any(text.endswith("Z") for each in operands if isinstance(each, Coded) for text in _texts(each))
+    for operand in operands:
+        seconds = []
+        for text in _texts(operand):
+            if (date := _date(text)) is None or not isinstance(operand, Coded | str):
+                raise ValueError(f"{text} is no date. Compare dates with text such as '2020-01-31'")
+            if has_zone and isinstance(operand, str) and date.tzinfo is None:
+                raise ValueError(f"the column has a time zone, so {text!r} needs one, as in '2020-01-31T00:00+01:00'")
+            seconds.append(date.replace(tzinfo=date.tzinfo or UTC).timestamp())
+        yield operand.looked_up(np.array(seconds), np.nan) if isinstance(operand, Coded) else np.asarray(seconds[0])
 
 
 def _places(value: Value, levels: list[Any]) -> np.ndarray:

@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-TRANSFORMS = {"bs", "cc", "cr", "cs", "center", "poly", "scale", "standardize"}  # they learn from the training rows
+BASES = {"bs", "cc", "cr", "cs", "poly"}  # each gives several columns
+TRANSFORMS = {*BASES, "center", "scale", "standardize"}  # they learn from the training rows
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "exp10": lambda x: np.power(10.0, x),
     **{name: getattr(np, name) for name in ("abs", "log", "log2", "log10", "exp", "exp2")},
@@ -65,7 +66,9 @@ HANDLERS_OF_MISSING = {
     "nan_to_num",
     "combine_first",
 }
-ROUNDING = {"round", "floor", "ceil", "trunc", "rint", "sign", "digitize", "cut", "qcut", "astype", "isin", "between"}
+# Methods, and NumPy's functions besides its ufuncs, that work row by row. A look-up's other arguments are its table.
+ELEMENTWISE = {*HANDLERS_OF_MISSING, "abs", "astype", "between", "clip", "mask", "round", "where"}
+LOOK_UPS = {"isin", "map", "digitize", "interp"}
 LONGEST_CODE = 10_000
 
 
@@ -137,17 +140,59 @@ class Expression:
     def is_storable(self) -> bool:
         return self.column is not None or (len(self.code) <= LONGEST_CODE and self.is_all_known(self.tree))
 
+    def reads_columns(self, node: ast.AST) -> bool:
+        return any(isinstance(each, ast.Name) and each.id in self.names for each in ast.walk(node))
+
+    def is_series(self, node: ast.expr) -> bool:
+        """Whether it is sure to be one column, each of whose values comes from its own row alone."""
+        has_basis = any(isinstance(each, ast.Call) and self.function(each) in BASES for each in ast.walk(node))
+        return self.reads_columns(node) and self._is_elementwise(node) and not has_basis
+
+    @cached_property
+    def is_elementwise(self) -> bool:
+        """Whether the code itself shows that, once its transforms are learned, no row affects another."""
+        return self.is_storable or self._is_elementwise(self.tree)
+
+    def _is_elementwise(self, node: ast.expr) -> bool:
+        match node:
+            case ast.Constant() | ast.Attribute(ast.Name("np"), "nan" | "inf" | "pi" | "e"):
+                return True
+            case ast.Name(name):
+                return name not in self.context
+            case ast.Attribute(ast.Attribute(dates, "dt")):
+                return self._is_elementwise(dates)
+            case ast.Call(_, [first, *_]) if self.function(node) in TRANSFORMS:
+                return self._is_elementwise(first)
+            case ast.Call() if not self.is_known(node):
+                return self._calls_elementwise(node)
+        operands = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+        return self.is_known(node) and all(
+            self._is_elementwise(each) for each in operands if isinstance(each, ast.expr)
+        )
+
+    def _calls_elementwise(self, call: ast.Call) -> bool:
+        if not isinstance(call.func, ast.Attribute) or any(each.arg in ("method", "limit") for each in call.keywords):
+            return False
+        name, operands = call.func.attr, [*call.args, *(each.value for each in call.keywords)]
+        is_numpy = self.function(call) == f"np.{name}"
+        operands = operands if is_numpy else [call.func.value, *operands]
+        if name in LOOK_UPS and operands:
+            return self._is_elementwise(operands[0]) and not any(map(self.reads_columns, operands[1:]))
+        function = getattr(np, name, None) if is_numpy else None
+        is_ufunc = isinstance(function, np.ufunc) and function.signature is None
+        return (is_ufunc or name in ELEMENTWISE) and all(map(self._is_elementwise, operands))
+
     @property
     def may_use_other_rows(self) -> bool:
         return self.column is None and (
-            not self.is_storable or any(self.function(call) in TRANSFORMS for call in self.calls())
+            not self.is_elementwise or any(self.function(call) in TRANSFORMS for call in self.calls())
         )
 
     @property
-    def has_steps(self) -> bool:
-        """Whether it compares or rounds."""
+    def may_have_steps(self) -> bool:
+        """Whether it compares or rounds, or runs code that might."""
         jumps = any(isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod) for node in ast.walk(self.tree))
-        return jumps or any(_last_name(call) in ROUNDING for call in self.calls())
+        return jumps or not self.is_storable
 
     @cached_property
     def optional_columns(self) -> set[str]:
@@ -160,8 +205,8 @@ class Expression:
     def _handles_missing(self, call: ast.Call) -> bool:
         own_function = self.context.get(ast.unparse(call.func))
         names_inside = getattr(getattr(own_function, "__code__", None), "co_names", ())
-        return not HANDLERS_OF_MISSING.isdisjoint([_last_name(call), *names_inside])
+        return not HANDLERS_OF_MISSING.isdisjoint([last_name(call), *names_inside])
 
 
-def _last_name(call: ast.Call) -> str:
+def last_name(call: ast.Call) -> str:
     return ast.unparse(call.func).rpartition(".")[2]
