@@ -19,7 +19,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxlogreg as jl
-from jaxlogreg.rows.base import Block, Work
+from jaxlogreg.likelihoods import likelihood_of
+from jaxlogreg.rows.blocks import StoredBlock, Work
 from jaxlogreg.rows.memory import MemoryRows
 from jaxlogreg.solvers import kernels
 
@@ -139,8 +140,9 @@ def fit(name, shape, device) -> Result:
 
 def sweep(name, shape, device) -> Result:
     x, y = on_card(*shape, device)
-    rows, theta = MemoryRows(Block(x, y[None] == 1), np.zeros(shape[1]), device), np.zeros((1, 1, shape[1] + 1))
-    ours, total = partial(rows.sum, kernels.loss_and_gradient, theta, work=Work(dtype=np.float32)), jax.jit(jnp.sum)
+    rows, theta = MemoryRows(StoredBlock(x, y[None] == 1), np.zeros(shape[1]), device), np.zeros((1, 1, shape[1] + 1))
+    kernel = kernels.bound(kernels.loss_and_gradient, likelihood_of(2))
+    ours, total = partial(rows.sum, kernel, theta, work=Work(dtype=np.float32)), jax.jit(jnp.sum)
     read = partial(lambda: total(x).block_until_ready())
     read()
     return race(name, ours, {"one read of x": read}, 0.4, note=f"{x.nbytes / best_seconds(read) / 1e9:.0f} GB/s read")

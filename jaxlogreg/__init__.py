@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from .data.files.reading import read_table, read_xy
     from .display.summary import Summary, lr_test
     from .estimators import LogisticRegression, LogisticRegressionCV
+    from .fitting.batches import Fits
     from .fitting.differentiable import solve
     from .fitting.fit import fit, fit_formula, fit_stream
-    from .fitting.many import Bootstrap, Fits, bootstrap, fit_many
+    from .fitting.many import fit_many
     from .fitting.paths import Path, fit_path
+    from .fitting.resampling import Bootstrap, bootstrap
     from .model.model import Model, load
     from .runtime.errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
     from .training import Run, train
@@ -27,7 +29,9 @@ _MODULES = {
     "estimators": ["LogisticRegression", "LogisticRegressionCV"],
     "fitting.differentiable": ["solve"],
     "fitting.fit": ["fit", "fit_formula", "fit_stream"],
-    "fitting.many": ["Bootstrap", "Fits", "bootstrap", "fit_many"],
+    "fitting.batches": ["Fits"],
+    "fitting.many": ["fit_many"],
+    "fitting.resampling": ["Bootstrap", "bootstrap"],
     "model.model": ["Model", "load"],
     "fitting.paths": ["Path", "fit_path"],
     "display.summary": ["Summary", "lr_test"],

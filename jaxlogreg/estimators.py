@@ -16,11 +16,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .data.complete import Setup
 from .fitting.cross_validation import ClassWeight, Split, search_penalties
-from .fitting.fit import Source, fit, make_problem
+from .fitting.fit import Options, fit_source
 from .fitting.paths import checked_alphas
+from .fitting.sources import Source, make_problem
+from .likelihoods import likelihood_of
 from .model.model import Model
 from .runtime.checks import check_count, check_number
-from .runtime.devices import is_jax_array
+from .runtime.devices import DeviceChoice, is_jax_array
 from .runtime.errors import warn
 from .runtime.limits import MOST_COVARIANCE_SIDE
 
@@ -36,7 +38,7 @@ def _coefficients(model: Model, classes: np.ndarray) -> tuple[np.ndarray, np.nda
     coef = np.zeros((len(classes), len(model.names)))
     intercept = np.full(len(classes), NEVER)
     places = np.searchsorted(classes, model.classes)
-    if len(places) == 2:  # the model has one logit, for the second class; the first class's is 0
+    if model.likelihood.logits == 1:  # which is for the second class; the first class's is 0
         intercept[places[0]] = 0
         places = places[1:]
     coef[places], intercept[places] = model.coef, model.intercept
@@ -50,7 +52,7 @@ def _as_weights(sample_weight: ArrayLike | None) -> np.ndarray | None:
 class _Classifier(ClassifierMixin, BaseEstimator):
     fit_intercept: bool
     class_weight: ClassWeight
-    device: Any
+    device: DeviceChoice
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -64,24 +66,22 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         options = {"accept_sparse": "csr", "ensure_all_finite": False, "skip_check_array": is_jax_array(X)}
         return validate_data(self, X, reset=reset, **options)
 
-    def _training_data(self, X: Any, y: Any) -> tuple[Source, np.ndarray]:
+    def _training_data(self, X: Any, y: Any) -> Source:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, reset=True)
-        return Source(X, names=getattr(self, "feature_names_in_", None)), column_or_1d(y, warn=True)
+        return Source(X, column_or_1d(y, warn=True), names=getattr(self, "feature_names_in_", None))
 
     def _fit(
-        self, x: Source, y: np.ndarray, alpha: float, l1_ratio: float, weights: np.ndarray | None, init: Model | None
+        self, source: Source, alpha: float, l1_ratio: float, weights: np.ndarray | None, init: Model | None
     ) -> Self:
-        class_weight = self.class_weight
+        y, class_weight = source.y, self.class_weight
         if isinstance(class_weight, dict) and 0 in class_weight.values():  # `fit` takes a 0 only as a row's weight
             factors = compute_sample_weight(class_weight, y)
             weights = factors if weights is None else factors * weights
             class_weight = None
-        too_wide_for_errors = not alpha and (x.data.shape[1] + 1) * len(set(y.tolist())) > MOST_COVARIANCE_SIDE
-        self.model_ = model = fit(
-            x,
-            y,
+        too_wide_for_errors = not alpha and (source.x.shape[1] + 1) * len(set(y.tolist())) > MOST_COVARIANCE_SIDE
+        options = Options(
             alpha,
             l1_ratio if alpha else 0.0,
             intercept=self.fit_intercept,
@@ -91,6 +91,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             init=init,
             device=self.device,
         )
+        self.model_ = model = fit_source(source, options)
         self.classes_ = model.classes.astype(y.dtype) if weights is None or weights.all() else np.unique(y)
         self.coef_, self.intercept_ = _coefficients(model, self.classes_)
         self.n_iter_ = np.array([model.statistics.sweeps])
@@ -100,14 +101,22 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _current(self) -> Model:
         """A model with whatever is now in `coef_` and `intercept_`, which users may edit."""
         coef, intercept = np.asarray(self.coef_), np.asarray(self.intercept_)
-        if len(self.classes_) == 2:
+        likelihood = likelihood_of(len(self.classes_))
+        if likelihood.logits == 1:
             coef, intercept = coef.ravel(), intercept.reshape(())
         same = np.array_equal(coef, self.model_.coef) and np.array_equal(intercept, self.model_.intercept)
         if same and self.model_.statistics.aliased_combinations is None:
             return self.model_
         # scikit-learn's tools need a number for every row, so an aliased column simply has the coefficient 0.
         statistics = replace(self.model_.statistics, aliased_combinations=None)
-        return replace(self.model_, coef=coef, intercept=intercept, classes=self.classes_, statistics=statistics)
+        return replace(
+            self.model_,
+            coef=coef,
+            intercept=intercept,
+            classes=self.classes_,
+            likelihood=likelihood,
+            statistics=statistics,
+        )
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The logits of the rows `X`: (rows,) for two classes, else (rows, classes)."""
@@ -178,7 +187,7 @@ class LogisticRegression(_Classifier):
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        device: Any = None,
+        device: DeviceChoice = None,
     ) -> None:
         self.alpha, self.C, self.l1_ratio, self.penalty = alpha, C, l1_ratio, penalty
         self.fit_intercept, self.class_weight = fit_intercept, class_weight
@@ -188,11 +197,11 @@ class LogisticRegression(_Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows `X` and labels `y`. A `sample_weight` of 2 means the row twice."""
-        x, y = self._training_data(X, y)
+        source = self._training_data(X, y)
         alpha = self._alpha()
         l1_ratio = _ratio_for(self.penalty, self.l1_ratio)
         init = getattr(self, "model_", None) if self.warm_start else None
-        return self._fit(x, y, alpha, l1_ratio, _as_weights(sample_weight), init)
+        return self._fit(source, alpha, l1_ratio, _as_weights(sample_weight), init)
 
     def _alpha(self) -> float:
         alpha = self.alpha
@@ -251,7 +260,7 @@ class LogisticRegressionCV(_Classifier):
         verbose: int = 0,
         n_jobs: int | None = None,
         use_legacy_attributes: bool = UNSET,
-        device: Any = None,
+        device: DeviceChoice = None,
     ) -> None:
         self.alphas, self.Cs, self.l1_ratios, self.penalty = alphas, Cs, l1_ratios, penalty
         self.cv, self.scoring, self.selection, self.refit = cv, scoring, selection, refit
@@ -262,17 +271,18 @@ class LogisticRegressionCV(_Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Choose the penalty, then fit to all of `X` and `y`. `groups` is for the splitter."""
-        x, y = self._training_data(X, y)
+        source = self._training_data(X, y)
+        X, y = source.x, source.y
         if not self.refit or self.use_legacy_attributes is True or self.penalty is None:
             raise ValueError("refit=False, penalty=None and use_legacy_attributes=True are not supported.")
         self.alphas_ = self._grid()
         self.l1_ratios_ = np.atleast_1d(_ratio_for(self.penalty, self.l1_ratios)).astype(float)
         weights = _as_weights(sample_weight)
-        problem = make_problem(x, y, Setup({"weights": weights}, self.fit_intercept, device=self.device))
-        splits = list(check_cv(self.cv, y, classifier=True).split(x.data, y, groups))
+        problem = make_problem(source, Setup({"weights": weights}, self.fit_intercept, device=self.device))
+        splits = list(check_cv(self.cv, y, classifier=True).split(X, y, groups))
         scorer = None
         if self.scoring not in (None, "neg_log_loss"):
-            scorer = partial(self._scores, problem.classes, splits, x.data, y, weights)
+            scorer = partial(self._scores, problem.classes, splits, X, y, weights)
         search = search_penalties(
             problem, self.alphas_, self.l1_ratios_.tolist(), splits, self.class_weight, self.selection, scorer
         )
@@ -280,7 +290,7 @@ class LogisticRegressionCV(_Classifier):
         self.coefs_paths_ = search.paths if self.fit_intercept else search.paths[..., :-1]
         with np.errstate(divide="ignore"):
             self.Cs_, self.C_ = 1 / self.alphas_, float(np.reciprocal(self.alpha_))
-        return self._fit(x, y, self.alpha_, self.l1_ratio_, weights, None)
+        return self._fit(source, self.alpha_, self.l1_ratio_, weights, None)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """By `scoring`, or accuracy if that is not set."""

@@ -8,6 +8,7 @@ import jax
 import pytest
 
 from jaxlogreg.rows import eager, memory, sharded, windows
+from jaxlogreg.rows.engines import Policy
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -67,7 +68,7 @@ def large_sweeps(monkeypatch):
 @pytest.fixture
 def compiled_sweeps(large_sweeps, monkeypatch):
     """Every dense table counts as large enough to compile for."""
-    monkeypatch.setattr(memory, "COMPILE_VALUES", 0)
+    monkeypatch.setattr("jaxlogreg.rows.engines.POLICY", Policy(0, 0, 0))
 
 
 @pytest.fixture

@@ -34,9 +34,9 @@ def blas_counts():
 
 def fit_as_if_large():
     import jaxlogreg as jl
-    from jaxlogreg.rows import eager, memory
+    from jaxlogreg.rows import eager, engines, memory
 
-    memory.COMPILE_VALUES = memory.SMALL_VALUES = 0
+    engines.POLICY, memory.SMALL_VALUES = engines.Policy(0, 0, 0), 0
     eager.CACHE_VALUES = 1000
     model = jl.fit(*data(), 1)
     model.predict(np.zeros((200_000, 3)))  # enough rows for the pool

@@ -23,9 +23,7 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     args = parser().parse_args(arguments)
     try:
-        from ..rows.memory import one_off
-
-        with warnings.catch_warnings(), one_off():
+        with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             import_module(f".{args.command}", __name__).run(args)

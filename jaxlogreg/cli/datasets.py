@@ -11,16 +11,16 @@ from ..data.columns import Column, as_coded, as_values
 from ..data.complete import outcome_values
 from ..data.files.dataset import Chunk, Dataset
 from ..data.files.spellings import label_key
-from ..fitting.fit import Source
+from ..fitting.sources import Source
 
 WEIGHT_ROLES = ("weights", "survey_weights")  # a row counts as much as their product
 
 
-def rows_of(dataset: Dataset) -> tuple[Source, Column | None, dict[str, Any]]:
-    """`fit`'s x, y and per-row options."""
+def rows_of(dataset: Dataset) -> tuple[Source, dict[str, Any]]:
+    """And `fit`'s per-row options."""
     x, y, per_row = (dataset.chunks, None, {}) if dataset.streamed else next(dataset.chunks())
-    source = Source(x, dataset.formula, dataset.streamed, dataset.names, dataset.target, dataset.first_index)
-    return source, y, dict(per_row)
+    source = Source(x, y, dataset.formula, dataset.streamed, dataset.names, dataset.target, dataset.first_index)
+    return source, dict(per_row)
 
 
 def labels_of(chunk: Chunk, dataset: Dataset) -> Column:

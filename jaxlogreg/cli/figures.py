@@ -6,9 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import plots
+from ..data.complete import Setup
 from ..data.files.dataset import Dataset
 from ..fitting.cross_validation import Search
-from ..fitting.paths import Path, fit_path
+from ..fitting.paths import Path, path_of
+from ..fitting.regularisation import checked_regularisation
+from ..fitting.sources import make_problem
 from ..model.model import Model
 from ..plots.axes import Drawing
 from ..plots.diagnostics import has_two_numbers
@@ -47,18 +50,16 @@ def drawings_for(
 
 
 def _path(model: Model, dataset: Dataset, alphas: np.ndarray, options: FitOptions) -> Path:
-    x, y, per_row = rows_of(dataset)
+    source, per_row = rows_of(dataset)
     factors = [per_row[role] for role in WEIGHT_ROLES if role in per_row]
-    return fit_path(
-        x,
-        y,
-        alphas,
-        options.l1_ratio,
+    weights = np.prod(factors, axis=0) if factors else None
+    setup = Setup(
+        per_row={"weights": weights, "offset": per_row.get("offset"), "trials": per_row.get("trials")},
         intercept=options.intercept,
-        weights=np.prod(factors, axis=0) if factors else None,
         class_weight=options.class_weight,
-        offset=per_row.get("offset"),
-        trials=per_row.get("trials"),
         reference=None if model.statistics.grouped else model.classes.tolist()[0],
         device=options.device,
+        penalised=True,
     )
+    problem = make_problem(source, setup)
+    return path_of(problem, checked_regularisation(problem.encoding, options.l1_ratio), alphas)

@@ -10,8 +10,9 @@ from ..data.columns import as_values, missing
 from ..data.complete import Setup
 from ..data.files.dataset import Dataset, open_dataset
 from ..fitting.cross_validation import Search, choose_alpha
-from ..fitting.fit import fit, make_problem
-from ..model.model import Model
+from ..fitting.fit import Options, fit_source
+from ..fitting.sources import make_problem
+from ..model.model import Model, probabilities_where_known
 from .common import read_options, skipped_records
 from .datasets import WEIGHT_ROLES, label_spelled, labels_of, rows_of, side_of_split, without_clusters
 from .notes import note
@@ -59,17 +60,15 @@ def _choose_alpha(dataset: Dataset, options: FitOptions) -> tuple[float, Search 
         return options.alpha, None
     if dataset.streamed:
         raise ValueError("--alpha cv needs the rows in memory. Give alpha a value, or pass --no-stream.")
-    x, y, per_row = rows_of(dataset)
-    problem = make_problem(x, y, Setup(per_row, options.intercept, device=options.device, penalised=True))
+    source, per_row = rows_of(dataset)
+    problem = make_problem(source, Setup(per_row, options.intercept, device=options.device, penalised=True))
     search = choose_alpha(problem, options.l1_ratio, options.folds, options.seed, options.class_weight)
     return search.alpha, search
 
 
 def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
-    x, y, per_row = rows_of(dataset)
-    return fit(
-        x,
-        y,
+    source, per_row = rows_of(dataset)
+    chosen = Options(
         alpha,
         options.l1_ratio,
         intercept=options.intercept,
@@ -83,6 +82,7 @@ def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
         device=options.device,
         **per_row,
     )
+    return fit_source(source, chosen)
 
 
 def _score_held_out(dataset: Dataset, share: float, usable_rows: int, options: FitOptions) -> Scores:
@@ -104,7 +104,7 @@ def _score(model: Model, dataset: Dataset, options: FitOptions) -> Scores:
     scores = Scores()
     for chunk in dataset.chunks():
         per_row, y = chunk.per_row, labels_of(chunk, dataset)
-        p = model.probabilities_where_known(chunk.x, per_row.get("offset"), options.device)
+        p = probabilities_where_known(model, chunk.x, per_row.get("offset"), options.device)
         factors = [as_values(per_row[role]) for role in WEIGHT_ROLES if role in per_row]
         if "cluster" in per_row and model.statistics.covariance_kind is not None:
             factors.append(~missing(per_row["cluster"]))  # the fit dropped the rows that have none

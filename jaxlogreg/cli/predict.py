@@ -73,6 +73,8 @@ def _open(model: Model, args: Namespace) -> Input:
         ignore_case=given.ignore_case or trained.ignore_case,
         keep_totals=True,  # a row of totals harms no other row's prediction
     )
+    if trained.encoding and not given.encoding:
+        note(f"Text is read as {trained.encoding}, as in training. Name another encoding with --encoding.")
     kind = file_format(args.file, options.encoding)
     streamed = is_too_large(args.file, kind) if args.stream is None else args.stream
     open_input = _sparse_input if kind is Format.LIBSVM else _table_input

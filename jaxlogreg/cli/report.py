@@ -5,7 +5,7 @@ import math
 
 from ..data.files.dataset import Dataset
 from ..display.rendering import as_text
-from ..display.wording import page_for
+from ..display.wording import covariance_name, page_for
 from ..model.model import Model
 from .options import FitOptions
 from .scores import Scores
@@ -32,7 +32,8 @@ def json_report(model: Model, dataset: Dataset, scores: dict[str, Scores]) -> st
         "classes": model.classes.tolist(),
         **{name: getattr(summary, name) for name in figures},
         **{name: getattr(model, name) for name in ("converged", "aliased", "separated")},
-        **{name: getattr(found, name) for name in ("missing", "alpha", "l1_ratio", "covariance_kind")},
+        **{name: getattr(found, name) for name in ("missing", "alpha", "l1_ratio")},
+        "covariance_kind": covariance_name(found),
         **{name: each.result() for name, each in scores.items()},
         "term_tests": {name: test._asdict() for name, test in summary.tests_by_term.items()},
         "terms": summary.terms,

@@ -47,6 +47,14 @@ def index_names(schema: pa.Schema) -> list[str]:
     return [name for name in schema.names if name in stored or UNNAMED_INDEX.fullmatch(name)]
 
 
+def has_accidental_order(field: pa.Field, schema: pa.Schema) -> bool:
+    """A dictionary lists its values as they first appear, unless it is ordered, an Enum, or pandas' or R's factor."""
+    if not pa.types.is_dictionary(field.type) or field.type.ordered:
+        return False
+    is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
+    return not is_enum and {b"pandas", b"r"}.isdisjoint(schema.metadata or ())
+
+
 def from_arrow(values: pa.Array | pa.ChunkedArray) -> Column | None:
     """Numbers, booleans, dates, text or categories as a column; None for any other type."""
     array = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

@@ -1,21 +1,21 @@
 """Which classes a fit has, in what order, and how they are weighted."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from ..likelihoods import likelihood_of
 from ..runtime.checks import check_number
 from ..runtime.errors import listed, warn
 from ..runtime.limits import MOST_COEFFICIENTS, check_class_count, check_limit
+from .columns import Level
 from .complete import Setup
 from .encoding import Encoding
-from .inputs import Chunk
+from .inputs import Chunk, Classes
 from .tally import Tally
 
 
-def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk) -> tuple[list[Any], np.ndarray | None]:
-    """The classes, reference first, and the factor on each one's rows."""
+def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk) -> Classes:
     totals = {label: weight for label, weight in tally.classes.items() if weight > 0}
     factors = class_factors(setup.class_weight, tally.classes)
     classes = [label for label in totals if factors.get(label, 1) > 0]
@@ -29,8 +29,9 @@ def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk)
         if setup.reference not in classes:
             raise ValueError(f"reference={setup.reference!r} is not a class; y has {listed(classes)}.")
         classes.sort(key=lambda label: label != setup.reference)
-    logits = 1 if len(classes) == 2 else len(classes)
     check_class_count(len(classes))
+    likelihood = likelihood_of(len(classes), setup.link)
+    logits = likelihood.logits
     if len(classes) > max(20, tally.rows / 2):
         warn(
             f"y has {len(classes):,} classes in {tally.rows:,} rows, so it looks like a measurement. "
@@ -41,10 +42,10 @@ def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk)
     if chunk.table.offset is not None and len(chunk.table.offset) != logits:
         needed = "one value for each row" if logits == 1 else f"shape (rows, {logits}), a column for each class"
         raise ValueError(f"With {len(classes)} classes, offset must have {needed}.")
-    return classes, np.array([factors.get(label, 1.0) for label in classes]) if factors else None
+    return Classes(classes, np.array([factors.get(label, 1.0) for label in classes]) if factors else None, likelihood)
 
 
-def class_factors(choice: Any, all_totals: dict[Any, float]) -> dict[Any, float]:
+def class_factors(choice: object, all_totals: dict[Level, float]) -> dict[Level, float]:
     if choice is None:
         return {}
     totals = {label: weight for label, weight in all_totals.items() if weight > 0}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..runtime.checks import one_per_row
+from ..runtime.devices import DeviceChoice
 from ..runtime.errors import listed
 from .columns import Coded, Column, Frame, Kind, as_values, combined, gaps_in, none_of, spread_out, take_rows
 from .encoding import as_matrix
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 PER_ROW = ("weights", "survey_weights", "offset", "trials", "cluster")
 MOST_CLUSTERINGS = 4
 
+RowNumbers = range | np.ndarray  # the user's numbers for some rows
 Given = dict[str, str | list[str] | bool]  # the per-row options in use: their columns' names, or True
 
 
@@ -30,7 +32,7 @@ class Setup(NamedTuple):
     intercept: bool = True
     class_weight: Any = None
     reference: Any = None
-    device: Any = None
+    device: DeviceChoice = None
     distributed: bool = False
     penalised: bool = False
     keep_reference: Collection[str] = ()  # terms whose categories lose a level even under a penalty
@@ -38,6 +40,7 @@ class Setup(NamedTuple):
     names: Sequence[str] | None = None  # for a bare array's columns
     first_index: int | None = None  # of those columns in a LIBSVM file
     outcome: str | None = None
+    link: str = "logit"
 
     def penalises(self, term: str) -> bool:
         return self.penalised and term not in self.keep_reference
@@ -55,7 +58,7 @@ class Complete(NamedTuple):
     specification: Specification | None
     names: Sequence[str] | None  # of a matrix's columns
     columns: dict[str, Column]  # y and the per-row options
-    numbers: range | np.ndarray  # the user's numbers for these rows
+    numbers: RowNumbers
     outcome: str | None
     missing: dict[str, int]  # by column
     dropped: int = 0
@@ -146,6 +149,8 @@ def _complete_frame(
     else:
         own = setup.formula.own_columns(rows=len(next(iter(given.values()), ())))
         given = given | {name: values for name, values in own.items() if name not in given}
+        if own:
+            check_same_order(given)
         specification = setup.formula.bind(list(given), available)
         assert specification.outcome is not None
         columns["y"], outcome = outcome_values(specification.outcome, given), specification.outcome.text

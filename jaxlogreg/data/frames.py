@@ -39,18 +39,23 @@ def _wrapped(value: Any) -> "narwhals.DataFrame[Any] | narwhals.Series[Any] | No
     if isinstance(wrapped, narwhals.LazyFrame):
         raise ValueError("A lazy frame has no rows yet. Collect it first, or pass its batches to fit_stream.")
     if isinstance(wrapped, narwhals.DataFrame):
-        return _without_index(wrapped)
+        return _as_meant(wrapped)
     return wrapped if isinstance(wrapped, narwhals.Series) else None
 
 
-def _without_index(frame: "narwhals.DataFrame[Any]") -> "narwhals.DataFrame[Any]":
-    """A table that came from pandas may hold its index among the columns."""
+def _as_meant(frame: "narwhals.DataFrame[Any]") -> "narwhals.DataFrame[Any]":
+    """Without a pandas index among its columns, and with no order of levels that the writer did not declare."""
+    import narwhals
+
     if frame.implementation.is_pandas():
         return frame
     if frame.implementation.is_pyarrow():
-        from .arrow import index_names
+        from .arrow import has_accidental_order, index_names, is_text
 
-        index = index_names(frame.to_native().schema)
+        schema = frame.to_native().schema
+        index = index_names(schema)
+        words = [each.name for each in schema if has_accidental_order(each, schema) and is_text(each.type.value_type)]
+        frame = frame.with_columns(frame[name].cast(narwhals.String) for name in words) if words else frame
     else:
         index = list(filter(UNNAMED_INDEX.fullmatch, frame.columns))
     return frame.drop(index) if index else frame

@@ -1,15 +1,16 @@
 """The second step of validation: the values of complete rows, from an array, a frame or a stream's chunk."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..rows.base import Block
+from ..likelihoods import Likelihood
+from ..rows.blocks import StoredBlock
 from ..runtime.checks import as_numbers, check_finite
 from ..runtime.errors import listed
 from ..runtime.limits import check_class_count
-from .columns import Coded, Kind, as_coded, as_values
-from .complete import Complete
+from .columns import Coded, Column, Kind, Level, as_coded, as_values
+from .complete import Complete, RowNumbers
 from .encoding import Encoding, as_matrix
 from .indicators import values_seen
 from .tally import Tally
@@ -17,23 +18,29 @@ from .tally import Tally
 COUNT_ROUNDING = 2e-7  # relative; enough for a share that was kept as float32
 
 
+class Classes(NamedTuple):
+    labels: list[Level]  # the reference first
+    weights: np.ndarray | None  # the factor on each one's rows
+    likelihood: Likelihood
+
+
 class Chunk(NamedTuple):
     """Checked rows, whose labels and clusters are not yet numbered: a later chunk may bring new ones."""
 
-    table: Block
+    table: StoredBlock
     labels: Coded | None  # None for counts of successes
     clusters: Coded | None
     tally: Tally
-    numbers: Any
+    numbers: RowNumbers
 
-    def numbered(self, classes: list[Any], class_weights: np.ndarray | None, clusters: dict[Any, int]) -> Block:
+    def numbered(self, classes: Classes, clusters: dict[Level, int]) -> StoredBlock:
         table = self.table
         if self.labels is not None:
-            codes = self.labels.recoded(classes)  # a class that only rows of zero weight have is left out
-            y = (codes == 1) if len(classes) == 2 else np.maximum(codes, 0).astype(np.int16)
+            codes = self.labels.recoded(classes.labels)  # a class that only rows of zero weight have is left out
+            y = classes.likelihood.labels(codes)
             table = table._replace(y=y[None])
-            if class_weights is not None:
-                weights = class_weights[y.astype(np.intp)][None]
+            if classes.weights is not None:
+                weights = classes.weights[y.astype(np.intp)][None]
                 table = table._replace(weights=weights if table.weights is None else weights * table.weights)
         if self.clusters is not None:
             places = np.array([clusters.get(level, 0) for level in self.clusters.levels.tolist()])
@@ -61,7 +68,7 @@ def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
         values_seen=values_seen(variables),
     )
     labels = clusters = offset = None
-    if "trials" in amounts:
+    if weights is not None and "trials" in amounts:
         y = _shares(_amount(columns["y"], "y", numbers), amounts["trials"], weights, numbers, tally)
     else:
         labels = _labels(columns["y"], numbers)
@@ -71,7 +78,7 @@ def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
         tally.clusters, tally.clusters_are_crossed = clusters.totals(weights), clusters.kind is Kind.COMBINED
     if "offset" in columns:
         offset = np.atleast_2d(_numbers(columns["offset"], "offset", numbers).T)
-    table = Block(
+    table = StoredBlock(
         x, y[None], None if weights is None else weights[None], offset, None if copies is None else copies[None]
     )
     return Chunk(table, labels, clusters, tally, numbers)
@@ -90,7 +97,7 @@ def repeats(complete: Complete) -> np.ndarray | None:
     return np.prod(list(amounts.values()), axis=0) if amounts else None
 
 
-def _numbers(column: Any, name: str, rows: Any) -> np.ndarray:
+def _numbers(column: Column, name: str, rows: RowNumbers) -> np.ndarray:
     if isinstance(column, Coded) and not column.holds_numbers:
         raise ValueError(f"{name} must hold numbers, not {listed(column.levels, 3)}.")
     values = np.asarray(as_numbers(as_values(column), name), np.float64)
@@ -98,7 +105,7 @@ def _numbers(column: Any, name: str, rows: Any) -> np.ndarray:
     return values
 
 
-def _amount(column: Any, name: str, rows: Any) -> np.ndarray:
+def _amount(column: Column, name: str, rows: RowNumbers) -> np.ndarray:
     values = _numbers(column, name, rows)
     if values.min(initial=0) < 0:
         at = int(values.argmin())
@@ -108,7 +115,7 @@ def _amount(column: Any, name: str, rows: Any) -> np.ndarray:
     return values
 
 
-def _labels(column: Any, rows: Any) -> Coded:
+def _labels(column: Column, rows: RowNumbers) -> Coded:
     labels = as_coded(column)
     if labels.levels.dtype.kind == "f" and not isinstance(column, Coded):
         if not np.isfinite(labels.levels).all():
@@ -129,7 +136,9 @@ def _rounded(counts: np.ndarray) -> np.ndarray:
     return np.where(abs(counts - whole) <= COUNT_ROUNDING * np.maximum(whole, 1), whole, counts)
 
 
-def _shares(successes: np.ndarray, trials: np.ndarray, weights: Any, rows: Any, tally: Tally) -> np.ndarray:
+def _shares(
+    successes: np.ndarray, trials: np.ndarray, weights: np.ndarray, rows: RowNumbers, tally: Tally
+) -> np.ndarray:
     from scipy.special import gammaln, xlogy
 
     successes, trials = _rounded(successes), _rounded(trials)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..rows.base import Block
+from ..rows.blocks import StoredBlock
 from ..runtime.checks import float_type, is_sparse
-from .inputs import Chunk
+from .inputs import Chunk, Classes
 from .tally import Tally
 from .thinning import ThinnedSample
 
@@ -30,9 +30,9 @@ class Reservoir(ThinnedSample[Chunk]):
         labels = None if part.labels is None else part.labels[rows]
         return Chunk(part.table.take(rows), labels, None, Tally(), rows)
 
-    def table(self, classes: list[object], class_weights: np.ndarray | None) -> Block:
+    def table(self, classes: Classes) -> StoredBlock:
         """Hands the sample over as one block, weighted up to the size of the stream."""
-        xs, *per_row = zip(*(part.numbered(classes, class_weights, {}) for part in self.parts))
+        xs, *per_row = zip(*(part.numbered(classes, {}) for part in self.parts))
         self.parts = []
         if any(map(is_sparse, xs)):
             from scipy import sparse
@@ -40,6 +40,8 @@ class Reservoir(ThinnedSample[Chunk]):
             x = sparse.vstack([sparse.csr_array(each, dtype=float) for each in xs], format="csr")
         else:
             x = np.concatenate(xs, dtype=np.result_type(*map(float_type, xs)))
-        table = Block(x, *(None if parts[0] is None else np.concatenate(parts, axis=1) for parts in per_row))
+        table = StoredBlock._make(
+            [x, *(None if parts[0] is None else np.concatenate(parts, axis=1) for parts in per_row)]
+        )
         weights = np.ones(table.y.shape) if table.weights is None else table.weights
         return table._replace(weights=weights / self.share)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from ..rows.base import Block
+from ..rows.blocks import StoredBlock
 from ..rows.memory import MemoryRows
 from ..rows.stream import StreamRows, read_ahead
 from ..runtime.checks import is_sparse
@@ -17,7 +18,7 @@ from ..runtime.progress import Progress
 from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
 from .columns import Coded
-from .complete import PER_ROW, Complete, Setup, complete_rows
+from .complete import PER_ROW, Complete, Given, Setup, complete_rows
 from .encoding import Encoding
 from .fingerprints import FRESH, check_same, fingerprint
 from .inputs import Chunk, checked_chunk
@@ -46,8 +47,8 @@ class Stream:
                 f"In a stream, {listed(arrays)} comes with each chunk: yield (x, y, {{{arrays[0]!r}: ...}})."
             )
         self._chunks, self._y, self._setup = chunks, y, setup
-        self._begun: Iterator[Any] | None = None  # a pass that `describe` left unfinished
-        self.given: dict[str, Any] | None = None
+        self._begun: Iterator[tuple[int, Complete]] | None = None  # a pass that `describe` left unfinished
+        self.given: Given | None = None
         self.sample = Reservoir()
         self.prints: dict[int, tuple[int, int]] = {}
 
@@ -117,24 +118,25 @@ class Stream:
 
 def problem_in_chunks(chunks: Callable[[], Any], y: Any, setup: Setup) -> Problem:
     stream = Stream(chunks, y, setup)
-    (_, example), columns = everywhere(setup, stream.describe, lambda found: found[0])
+    described, columns = everywhere(setup, stream.describe, itemgetter(0))
+    _, example = described
     encoding = learn_encoding(columns, example, setup, streamed=True)
     tally = total(everywhere(setup, lambda: stream.survey(encoding), vars)[1])
-    classes, class_weights = choose_classes(tally, encoding, setup, stream.sample.parts[0])
+    classes = choose_classes(tally, encoding, setup, stream.sample.parts[0])
     clusters = cluster_numbers(tally)
 
-    def tables() -> Iterator[Block]:
+    def tables() -> Iterator[StoredBlock]:
         seen = {}
         for index, chunk in stream.checked(encoding):
             with jax_settings_for(chunk.table.x):
                 seen[index] = fingerprint(chunk)
             if len(chunk.numbers):
-                yield chunk.numbered(classes, class_weights, clusters)
+                yield chunk.numbered(classes, clusters)
         check_same(stream.prints, seen)
 
-    sample = stream.sample.table(classes, class_weights)
+    sample = stream.sample.table(classes)
     center, spread = shared_scales(sample, encoding, setup)
     kept = MemoryRows(sample, center, setup.device)
     rows = StreamRows(tables, sum(count for count, _ in stream.prints.values()), kept, setup.device)
-    problem = assemble(rows, spread, encoding, classes, class_weights, tally, stream.given or {}, lambda: None, setup)
+    problem = assemble(rows, spread, encoding, classes, tally, stream.given or {}, lambda: None, setup)
     return replace(problem, outcome=example.outcome)

@@ -1,6 +1,7 @@
 """Counts of the rows that a fit was given."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,7 +38,7 @@ class Tally:
             self.clusters[cluster] = self.clusters.get(cluster, 0) + weight
 
 
-def total(fields: list[dict[str, Any]]) -> Tally:
+def total(fields: Sequence[Mapping[str, Any]]) -> Tally:
     """The sum of every process's tally, each sent as its `vars`."""
     tallies = [Tally(**each) for each in fields]
     for other in tallies[1:]:

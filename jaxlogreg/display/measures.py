@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..inference.distributions import chi_squared_tail, wald_columns
 from ..inference.fitted import Fitted
-from ..inference.statistics import chi_squared_tail, wald_columns
 
 Term = dict[str, Any]  # a row of the table: the term's name, its class if there are several, and numbers
 
@@ -28,7 +28,7 @@ def is_maximum_likelihood(model: Fitted) -> bool:
 
 def has_likelihood_tests(model: Fitted) -> bool:
     """They assume the model's own variance, which robust errors put in doubt."""
-    return is_maximum_likelihood(model) and model.statistics.covariance_kind in (None, "model-based")
+    return is_maximum_likelihood(model) and not model.statistics.has_sandwich
 
 
 def _information_criterion(model: Fitted, cost: float) -> float:

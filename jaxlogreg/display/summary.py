@@ -57,10 +57,25 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
     totals = [sorted(each.class_totals) for each in (small, large)]
     if len(totals[0]) != len(totals[1]) or not np.allclose(totals[0], totals[1], 1e-12):
         raise ValueError("The models have different outcomes, weights or rows. Fit both to the same.")
+    if inner.likelihood != outer.likelihood or not _offsets_agree(inner, outer):
+        raise ValueError(
+            "The models have different offsets or links, so are not nested. Give both the same, "
+            "or make the offset's column a term of the larger."
+        )
     fits_better = small.parameters < large.parameters and large.deviance <= small.deviance * (1 + 1e-8)
     if not (fits_better and is_nested(inner.encoding, outer.encoding)):
         raise ValueError("The models are not nested. The larger needs every term of the smaller, and more.")
     return ratio_test(max(small.deviance - large.deviance, 0.0), large.parameters - small.parameters)
+
+
+def _offsets_agree(inner: Fitted, outer: Fitted) -> bool:
+    """They are the same, or the larger model has a term for each. Only the null deviance shows an offset's values."""
+    offsets = inner.per_row.get("offset"), outer.per_row.get("offset")
+    if all(each is None or each in outer.names for each in offsets):
+        return True
+    if inner.encoding.intercept != outer.encoding.intercept:
+        return offsets[0] == offsets[1]
+    return bool(np.isclose(inner.statistics.null_deviance, outer.statistics.null_deviance, rtol=1e-9, atol=0))
 
 
 class Summary:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..inference.fitted import Fitted
+from ..inference.statistics import CovarianceKind, Statistics
 from ..runtime.errors import listed
 from .measures import Term, against_the_null, aic, bic, pseudo_r2, table_rows, tests_by_term
 from .rendering import Page, Table
@@ -88,7 +89,7 @@ def _heading(model: Fitted, odds_ratios: bool) -> Iterator[str]:
     if found.covariance_kind is not None:
         intervals = "Wald" if found.intervals is None else "profile-likelihood"
         scale = "odds ratio" if odds_ratios else "log-odds"
-        yield f"Covariance: {found.covariance_kind}; {intervals} intervals for the {scale}"
+        yield f"Covariance: {covariance_name(found)}; {intervals} intervals for the {scale}"
 
 
 class _Column(NamedTuple):
@@ -147,3 +148,16 @@ def _footing(model: Fitted, terms: int) -> Iterator[str]:
         yield from separation_details(model)
     elif not model.converged:
         yield "THE FIT DID NOT CONVERGE."
+
+
+def covariance_name(found: Statistics) -> str | None:
+    kind = found.covariance_kind
+    if found.cluster_counts:
+        counts = " and ".join(f"{count:,}" for count in found.cluster_counts)
+        return f"clustered, {counts} clusters" + (", HC1" if kind is CovarianceKind.HC1 else "")
+    names = {
+        None: None,
+        CovarianceKind.MODEL: "model-based",
+        CovarianceKind.SURVEY: "sandwich, for survey or class weights",
+    }
+    return names.get(kind, f"robust, {kind}")

@@ -13,7 +13,7 @@ from ..runtime.arithmetic import ceil_div
 from ..solvers import kernels
 from .estimate import solving
 from .paths import fit_unpenalised_columns, follow_path, largest_alpha, warn_of_failures
-from .penalty import Penalty, checked_penalty
+from .regularisation import Regularisation, checked_regularisation
 
 FITS_IN_A_SWEEP = 16  # up to about here, more fits in a sweep cost little more than reading x
 RIDGE_ALPHAS = np.logspace(4, -4, 17)  # two in each decade: a ridge's score changes slowly
@@ -46,9 +46,10 @@ def search_penalties(
     """Score each pair of an alpha and an l1_ratio on held-out rows, by minus the log-loss if there is no `scorer`."""
     scores, paths = [], []
     for l1_ratio in l1_ratios:
-        penalty = checked_penalty(problem.encoding, l1_ratio)
-        theta, log_loss = _fit_folds(problem, penalty, alphas, splits, class_weight)
-        coef, intercept = problem.coefficients(theta)
+        regularisation = checked_regularisation(problem.encoding, l1_ratio)
+        theta, log_loss = _fit_folds(problem, regularisation, alphas, splits, class_weight)
+        by_fit = problem.coefficients(theta.reshape(-1, theta.shape[-1]))
+        coef, intercept = (each.reshape(*theta.shape[:2], *each.shape[1:]) for each in by_fit)
         scores.append(-log_loss.T if scorer is None else scorer(coef, intercept))
         paths.append(np.concatenate([coef, intercept[..., None]], axis=-1).swapaxes(0, 1))
     all_scores = np.stack(scores, axis=2)
@@ -66,9 +67,9 @@ def choose_alpha(problem: Problem, l1_ratio: float, folds: int, seed: int, class
 def _default_alphas(problem: Problem, l1_ratio: float) -> np.ndarray:
     if not l1_ratio:
         return RIDGE_ALPHAS
-    penalty = checked_penalty(problem.encoding, l1_ratio)
+    regularisation = checked_regularisation(problem.encoding, l1_ratio)
     with solving(problem):
-        largest = largest_alpha(*fit_unpenalised_columns(problem, penalty), penalty)
+        largest = largest_alpha(*fit_unpenalised_columns(problem, regularisation), regularisation)
     # A column in large units inflates the largest alpha, so the grid always reaches a weak penalty too.
     return np.geomspace(largest, min(largest / 1000, 0.1), LASSO_ALPHAS)
 
@@ -91,7 +92,11 @@ def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
 
 
 def _fit_folds(
-    problem: Problem, penalty: Penalty, alphas: np.ndarray, splits: Sequence[Split], class_weight: ClassWeight
+    problem: Problem,
+    regularisation: Regularisation,
+    alphas: np.ndarray,
+    splits: Sequence[Split],
+    class_weight: ClassWeight,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The parameters (alphas, folds, parameters), and their mean log-loss (alphas, folds) on held-out rows."""
     rows = problem.rows
@@ -104,15 +109,18 @@ def _fit_folds(
         training = _with_class_weights(training, rows.table.y[0], problem.classes.tolist(), class_weight)
 
     folds = replace(problem, rows=rows.with_per_row(weights=training))
-    together = 1 if penalty.l1_ratio or rows.sparse else _alphas_in_a_sweep(len(alphas), len(splits) * problem.logits)
+    together = (
+        1
+        if regularisation.l1_ratio or rows.sparse
+        else _alphas_in_a_sweep(len(alphas), len(splits) * problem.likelihood.logits)
+    )
     with solving(problem):
         start = np.repeat(problem.start(), len(splits), axis=0)
-        theta, converged, _ = follow_path(folds, penalty, alphas, start, problem.free, together)
-        objective, scored = penalty.objective(problem, 0.0), rows.with_per_row(weights=held_out)
-        losses = []
+        theta, converged, _ = follow_path(folds, regularisation, alphas, start, problem.free, together)
+        scored = replace(regularisation.objective(problem, 0.0), rows=rows.with_per_row(weights=held_out))
+        losses: list[np.ndarray] = []
         for first in range(0, len(alphas), together):
-            batch = objective.unflatten(theta[first : first + together].reshape(-1, theta.shape[-1]))
-            losses.append(scored.sum(kernels.loss, batch, work=objective.work(len(batch)))[0])
+            losses += scored.sum(kernels.loss, theta[first : first + together].reshape(-1, theta.shape[-1]))
     warn_of_failures(converged)
     return theta, np.concatenate(losses).reshape(len(alphas), -1) / held_out.sum(1)
 

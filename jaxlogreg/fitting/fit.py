@@ -3,29 +3,45 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..data.complete import Setup
-from ..data.files.options import FIRST_INDEX
-from ..data.problem import Problem, problem_in_memory
+from ..data.complete import PER_ROW, Given, Setup
+from ..data.problem import Problem
 from ..display.separation import separation_message
 from ..model.model import Model
+from ..runtime.arrays import Flat
 from ..runtime.checks import check_number
+from ..runtime.devices import DeviceChoice
 from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from .estimate import Estimate, estimate, solving
-from .penalty import checked_penalty, terms_with_a_reference
-from .report import Request, check_request, statistics
+from .regularisation import checked_regularisation, terms_with_a_reference
+from .report import statistics
+from .request import Request, check_request
+from .sources import Source, make_problem
 
 
-class Source(NamedTuple):
-    """Stands in for `x` where the rows need a formula or names, or come in chunks."""
+class Options(NamedTuple):
+    """`fit`'s, as the user gave them, and the link of a model of two classes."""
 
-    data: Any
-    formula: Any = None
-    streamed: bool = False
-    names: Any = None
-    outcome: str | None = None
-    first_index: int | None = None  # of the columns in a LIBSVM file
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+    intercept: bool = True
+    weights: Any = None
+    survey_weights: Any = None
+    class_weight: Any = None
+    offset: Any = None
+    trials: Any = None
+    penalty_factors: Any = None
+    bounds: Any = None
+    firth: bool = False
+    cov: str | None = "model"
+    cluster: Any = None
+    intervals: str | None = None
+    level: float = 0.95
+    term_tests: bool = False
+    reference: Any = None
+    init: Model | None = None
+    device: DeviceChoice = None
+    distributed: bool = False
+    link: str = "logit"
 
 
 def fit(
@@ -50,7 +66,7 @@ def fit(
     term_tests: bool = False,
     reference: Any = None,
     init: Model | None = None,
-    device: Any = None,
+    device: DeviceChoice = None,
     distributed: bool = False,
 ) -> Model:
     """The exact minimum of `sum(weights * log_loss) + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2)`.
@@ -58,6 +74,9 @@ def fit(
     Args:
         x: an array, sparse matrix or data frame. A frame may hold text and missing values.
         y: labels of any type. With a frame, this and every per-row option may be a column's name.
+        alpha: the penalty's strength; 0 is maximum likelihood.
+        l1_ratio: the lasso's share of the penalty, from 0 (ridge) to 1.
+        intercept: whether the model has one. It is never penalised.
         weights: frequency weights; 2 means the row twice.
         survey_weights: sampling weights, which bring sandwich errors.
         class_weight: "balanced", or a dict from class to factor.
@@ -75,98 +94,141 @@ def fit(
         init: an earlier model to start from. It changes the time, not the answer.
         device: "cpu", "gpu", a JAX device or a list of them; by default the fastest for the size.
         distributed: each process of a `jax.distributed` job brings its own rows.
+
+    Example:
+        >>> model = jl.fit([[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"])
+        >>> np.exp(model.coef).round(6).tolist()  # the odds ratio
+        [4.0]
     """
-    alpha = check_number(alpha, "alpha")
-    per_row = {
-        "weights": weights,
-        "survey_weights": survey_weights,
-        "offset": offset,
-        "trials": trials,
-        "cluster": cluster,
-    }
-    setup = Setup(per_row, intercept, class_weight, reference, device, distributed, penalised=alpha > 0)
-    problem = make_problem(x, y, setup._replace(keep_reference=terms_with_a_reference(penalty_factors, bounds)))
-    penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
-    if not alpha and (l1_ratio or penalty_factors is not None):
-        warn("l1_ratio and penalty_factors have no effect while alpha is 0. Set alpha to penalise.", UserWarning)
-    request = Request(alpha, penalty, firth, cov, intervals, level, term_tests)
-    return fit_problem(problem, request, None if init is None else _starting_point(init, problem))
+    options = Options(
+        alpha=alpha,
+        l1_ratio=l1_ratio,
+        intercept=intercept,
+        weights=weights,
+        survey_weights=survey_weights,
+        class_weight=class_weight,
+        offset=offset,
+        trials=trials,
+        penalty_factors=penalty_factors,
+        bounds=bounds,
+        firth=firth,
+        cov=cov,
+        cluster=cluster,
+        intervals=intervals,
+        level=level,
+        term_tests=term_tests,
+        reference=reference,
+        init=init,
+        device=device,
+        distributed=distributed,
+    )
+    return fit_source(Source(x, y), options)
 
 
 def fit_formula(formula: str, frame: Any, *, context: dict[str, Any] | None = None, **options: Any) -> Model:
-    """`fit` from an R-style formula such as "admit ~ gre + C(rank)". `context` names functions that it may call."""
+    """`fit` from an R-style formula.
+
+    Args:
+        formula: such as "admit ~ gre + C(rank)".
+        frame: has the columns that it names.
+        context: functions and values that it may use, by name.
+        **options: those of `fit`.
+
+    Example:
+        >>> frame = jl.read_table("data/generated_police.txt")
+        >>> jl.fit_formula("Police ~ np.log1p(Reservations) + Tourists", frame, alpha=1).names
+        ['np.log1p(Reservations)', 'Tourists']
+    """
     from ..data.formulas.formula import Formula
 
-    return fit(Source(frame, Formula(formula, context)), None, **options)
+    return fit_source(Source(frame, formula=Formula(formula, context)), Options(**options))
 
 
 def fit_stream(chunks: Callable[[], Any], *, y: str | None = None, formula: str | None = None, **options: Any) -> Model:
     """`fit` to rows that do not fit in memory, in a few passes.
 
-    Each call of `chunks()` returns a fresh iterator over the same rows. A chunk is `(x, y)`, or
-    `(x, y, {"weights": ..., ...})` with per-row options, or a frame whose label `y` or `formula` names.
+    Args:
+        chunks: each call returns a fresh iterator over the same rows. A chunk is `(x, y)`, or
+            `(x, y, {"weights": ..., ...})` with per-row options, or a frame.
+        y: the name of the frames' label.
+        formula: for the frames, in place of `y`.
+        **options: those of `fit`.
+
+    Example:
+        >>> chunks = [([[0], [0], [0]], [0, 0, 1]), ([[1], [1], [1]], [0, 1, 1])]
+        >>> np.exp(jl.fit_stream(lambda: chunks).coef).round(6).tolist()
+        [4.0]
     """
     if formula is None:
-        return fit(Source(chunks, streamed=True), y, **options)
+        return fit_source(Source(chunks, y, streamed=True), Options(**options))
     from ..data.formulas.formula import Formula
 
-    return fit(Source(chunks, Formula(formula), streamed=True), None, **options)
+    return fit_source(Source(chunks, formula=Formula(formula), streamed=True), Options(**options))
 
 
-def make_problem(x: Any, y: Any, setup: Setup) -> Problem:
-    source = x if isinstance(x, Source) else Source(x)
-    name = y if isinstance(y, str) else getattr(y, "name", None)
-    outcome = source.outcome or (name if isinstance(name, str) and name else None)
-    setup = setup._replace(
-        formula=source.formula,
-        names=source.names,
-        first_index=getattr(x, FIRST_INDEX, source.first_index),
-        outcome=outcome,
-        intercept=bool(setup.intercept),
+def fit_source(source: Source, options: Options) -> Model:
+    """What every interface calls for one fit."""
+    alpha = check_number(options.alpha, "alpha")
+    problem = make_problem(source, _setup(options, penalised=alpha > 0))
+    regularisation = checked_regularisation(problem.encoding, options.l1_ratio, options.penalty_factors, options.bounds)
+    if not alpha and (options.l1_ratio or options.penalty_factors is not None):
+        warn("l1_ratio and penalty_factors have no effect while alpha is 0. Set alpha to penalise.", UserWarning)
+    request = Request(
+        alpha, regularisation, options.firth, options.cov, options.intervals, options.level, options.term_tests
     )
-    if not source.streamed:
-        return problem_in_memory(source.data, y, setup)
-    from ..data.streaming import problem_in_chunks
-
-    return problem_in_chunks(source.data, y, setup)
-
-
-def fit_problem(problem: Problem, request: Request, start: np.ndarray | None = None) -> Model:
+    warm_start = None if options.init is None else _starting_point(options.init, problem)
     check_request(request, problem)
-    objective = request.penalty.objective(problem, request.alpha)
+
+    objective = regularisation.objective(problem, alpha)
     with solving(problem):
-        first = problem.start() if start is None else start
-        fitted = estimate(objective, first, start is None, request.firth, problem.encoding)
+        start = problem.start() if warm_start is None else warm_start
+        fitted = estimate(objective, start, cold=warm_start is None, firth=request.firth, encoding=problem.encoding)
         found = statistics(problem, fitted, request)
-    coef, intercept = problem.coefficients(fitted.theta[0])
-    per_row = {role: source for role, source in problem.given.items() if role not in ("cluster", "class_weight")}
+    (coef,), (intercept,) = problem.coefficients(fitted.theta)
     model = Model(
-        coef,
-        intercept,
-        problem.classes,
-        bool(fitted.solution.converged[0]),
-        problem.encoding,
-        found,
-        per_row,
-        problem.outcome,
+        coef=coef,
+        intercept=intercept,
+        classes=problem.classes,
+        likelihood=problem.likelihood,
+        converged=bool(fitted.solution.converged[0]),
+        encoding=problem.encoding,
+        statistics=found,
+        per_row=_needed_in_prediction(problem.given),
+        outcome=problem.outcome,
     )
     _warn_about(model, fitted)
     return model
 
 
-def _starting_point(init: Model, problem: Problem) -> np.ndarray | None:
+def _setup(options: Options, penalised: bool) -> Setup:
+    return Setup(
+        per_row={role: getattr(options, role) for role in PER_ROW},
+        intercept=options.intercept,
+        class_weight=options.class_weight,
+        reference=options.reference,
+        device=options.device,
+        distributed=options.distributed,
+        penalised=penalised,
+        keep_reference=terms_with_a_reference(options.penalty_factors, options.bounds),
+        link=options.link,
+    )
+
+
+def _needed_in_prediction(given: Given) -> dict[str, str | bool]:
+    kept = {role: source for role, source in given.items() if role not in ("cluster", "class_weight")}
+    return {role: source if isinstance(source, str) else True for role, source in kept.items()}
+
+
+def _starting_point(init: Model, problem: Problem) -> Flat | None:
     if not isinstance(init, Model):
         raise ValueError(f"init must be a Model from an earlier fit; got {type(init).__name__}.")
-    same_inputs = init.encoding.width == problem.encoding.width or list(init.encoding.variables) == list(
-        problem.encoding.variables
-    )
+    same_width = init.encoding.width == problem.encoding.width
+    same_inputs = same_width or list(init.encoding.variables) == list(problem.encoding.variables)
     if not same_inputs or init.classes.tolist() != problem.classes.tolist():
         raise ValueError("init has other columns or classes than this data. Leave it out.")
-    if init.separated or init.encoding.width != problem.encoding.width:  # a penalty changes how categories are coded
+    if init.separated or not same_width:  # a penalty changes how categories are coded
         return None
-    return problem.parameters(
-        init.coef if problem.logits == 1 else init.coef - init.coef.mean(0), np.asarray(init.intercept)
-    )
+    return problem.parameters(init.by_logit)
 
 
 def _warn_about(model: Model, fitted: Estimate) -> None:

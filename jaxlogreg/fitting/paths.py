@@ -10,18 +10,33 @@ from ..data.complete import Setup
 from ..data.problem import Problem
 from ..rows.orthogonal import Basis
 from ..runtime.checks import as_numbers, check_count, check_number
+from ..runtime.devices import DeviceChoice
 from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from ..runtime.progress import Progress
 from ..solvers.objective import Objective
-from ..solvers.proximal import stretch
-from .estimate import estimate, solve, solving
-from .fit import make_problem
-from .penalty import Penalty, checked_penalty, terms_with_a_reference
+from ..solvers.solve import solve
+from .estimate import estimate, solving
+from .regularisation import Regularisation, checked_regularisation, terms_with_a_reference
+from .sources import Source, make_problem
+
+LEAST_L1_RATIO = 1e-3  # no alpha zeroes a ridge fit, so its path starts where glmnet's does
+ROUNDING_MARGIN = 1 + 1e-9  # on the first alpha, so that its coefficients are exactly zero
+MIN_RATIO = 0.01  # smaller penalties are slow to fit, and rarely chosen
+LEAST_MIN_RATIO = 1e-12  # a smaller penalty is lost in the loss's rounding
+FARTHEST_EXTRAPOLATION = 2  # times the last step in alpha; past it the last fit is a safer start
 
 
 @dataclass(frozen=True)
 class Path:
-    """One row of `coef` and `intercept` for each of `alphas`."""
+    """What `fit_path` returns: one row of `coef`, `intercept` and `converged` for each of `alphas`.
+
+    `classes` and `names` are as in a `Model`.
+
+    Example:
+        >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=[10, 1])
+        >>> path.coef.shape
+        (2, 3)
+    """
 
     alphas: np.ndarray
     coef: np.ndarray
@@ -37,7 +52,7 @@ def fit_path(
     alphas: Any = 50,
     l1_ratio: float = 1.0,
     *,
-    min_ratio: float = 0.01,
+    min_ratio: float = MIN_RATIO,
     intercept: bool = True,
     weights: Any = None,
     class_weight: Any = None,
@@ -46,25 +61,40 @@ def fit_path(
     penalty_factors: Any = None,
     bounds: Any = None,
     reference: Any = None,
-    device: Any = None,
+    device: DeviceChoice = None,
 ) -> Path:
     """`fit` for each of `alphas`, in the order given.
 
-    A count asks for that many, evenly spaced in log from the smallest alpha that zeroes every penalised
-    coefficient down to `min_ratio` of it. The other arguments are `fit`'s.
+    Args:
+        alphas: a list, or a count. That many are then evenly spaced in log, down from the smallest alpha that
+            zeroes every penalised coefficient.
+        min_ratio: the last of those, as a share of the first.
+        x, y, l1_ratio, intercept, weights, class_weight, offset, trials, penalty_factors, bounds, reference, device:
+            as for `fit`.
+
+    Example:
+        >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=20)
+        >>> np.count_nonzero(path.coef[[0, -1]], axis=1).tolist()
+        [0, 2]
     """
     setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, reference, device)
     setup = setup._replace(penalised=True, keep_reference=terms_with_a_reference(penalty_factors, bounds))
-    problem = make_problem(x, y, setup)
-    penalty = checked_penalty(problem.encoding, l1_ratio, penalty_factors, bounds)
+    problem = make_problem(Source(x, y), setup)
+    return path_of(
+        problem, checked_regularisation(problem.encoding, l1_ratio, penalty_factors, bounds), alphas, min_ratio
+    )
+
+
+def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_ratio: float = MIN_RATIO) -> Path:
     with solving(problem):
-        limit = _fit_limit(problem, penalty)
+        limit = _fit_limit(problem, regularisation)
         if isinstance(alphas, numbers.Integral):
-            ratios = np.geomspace(1, check_number(min_ratio, "min_ratio", 1e-12, 1), check_count(alphas, "alphas", 1))
-            alphas = largest_alpha(limit.objective, limit.theta, penalty) * ratios
+            min_ratio = check_number(min_ratio, "min_ratio", LEAST_MIN_RATIO, 1)
+            ratios = np.geomspace(1, min_ratio, check_count(alphas, "alphas", 1))
+            alphas = largest_alpha(limit.objective, limit.theta, regularisation) * ratios
         alphas = checked_alphas(alphas)
         working = replace(problem, rows=limit.objective.rows)
-        theta, converged, separated = follow_path(working, penalty, alphas, limit.theta, limit.objective.free)
+        theta, converged, separated = follow_path(working, regularisation, alphas, limit.theta, limit.objective.free)
     theta = limit.basis.to_plain(theta)
     warn_of_failures(converged)
     if separated or limit.separated:
@@ -73,9 +103,8 @@ def fit_path(
             "Penalise every column, with every alpha above 0; jaxlogreg.fit names the columns.",
             SeparationWarning,
         )
-    return Path(
-        alphas, *problem.coefficients(theta[:, 0]), converged[:, 0], problem.classes, list(problem.encoding.names)
-    )
+    coef, intercepts = problem.coefficients(theta[:, 0])
+    return Path(alphas, coef, intercepts, converged[:, 0], problem.classes, list(problem.encoding.names))
 
 
 def checked_alphas(alphas: Any) -> np.ndarray:
@@ -99,34 +128,37 @@ class Limit(NamedTuple):
     separated: bool
 
 
-def _fit_limit(problem: Problem, penalty: Penalty) -> Limit:
-    objective, exempt = penalty.objective(problem, 0.0), penalty.factors == 0
-    if not exempt[1:].any() and not penalty.bounded and "offset" not in problem.given:
+def _fit_limit(problem: Problem, regularisation: Regularisation) -> Limit:
+    objective, exempt = regularisation.objective(problem, 0.0), regularisation.factors == 0
+    if not exempt[1:].any() and not regularisation.bounded and "offset" not in problem.given:
         return Limit(objective, problem.start(), Basis.plain(len(exempt)), separated=False)
     fitted = estimate(replace(objective, free=objective.free & exempt), problem.start(), encoding=problem.encoding)
     objective = replace(fitted.objective, free=fitted.objective.free | ~exempt)
     return Limit(objective, fitted.solution.theta, fitted.aliasing.basis, fitted.separation is not None)
 
 
-def fit_unpenalised_columns(problem: Problem, penalty: Penalty) -> tuple[Objective, np.ndarray]:
+def fit_unpenalised_columns(problem: Problem, regularisation: Regularisation) -> tuple[Objective, np.ndarray]:
     """The objective and parameters that `largest_alpha` needs."""
-    limit = _fit_limit(problem, penalty)
+    limit = _fit_limit(problem, regularisation)
     return limit.objective, limit.theta
 
 
-def largest_alpha(objective: Objective, theta: np.ndarray, penalty: Penalty) -> float:
+def largest_alpha(objective: Objective, theta: np.ndarray, regularisation: Regularisation) -> float:
     slope = objective.evaluate(theta, False)[0].gradient
     if not np.isfinite(slope).all():
         raise FloatingPointError
-    if objective.kinks is not None:
-        slope = stretch(theta, slope, objective.kinks).slope
-    pull = abs(objective.unflatten(slope)).max((0, 1)) / np.where(penalty.factors > 0, penalty.factors, np.inf)
-    # No alpha zeroes a ridge fit, so it starts where glmnet does. The last factor outweighs rounding.
-    return float(pull.max() or 1.0) / max(penalty.l1_ratio, 1e-3) * (1 + 1e-9)
+    slope = objective.by_logit(objective.penalty.steepest_slope(theta, slope))
+    pull = abs(slope).max((0, 1)) / np.where(regularisation.factors > 0, regularisation.factors, np.inf)
+    return float(pull.max() or 1.0) / max(regularisation.l1_ratio, LEAST_L1_RATIO) * ROUNDING_MARGIN
 
 
 def follow_path(
-    problem: Problem, penalty: Penalty, alphas: np.ndarray, start: np.ndarray, free: np.ndarray, together: int = 1
+    problem: Problem,
+    regularisation: Regularisation,
+    alphas: np.ndarray,
+    start: np.ndarray,
+    free: np.ndarray,
+    together: int = 1,
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Parameters (alphas, fits, parameters) and convergence for the fits in `start`, and whether alpha=0 separated.
 
@@ -134,24 +166,22 @@ def follow_path(
     """
     fits, order = len(start), np.argsort(-alphas, kind="stable")
     theta, converged = np.empty((len(alphas), *start.shape)), np.empty((len(alphas), fits), bool)
-    directions, separated = None, False
+    schedule, separated = None, False
     with Progress("path", "alphas", len(alphas)) as progress:
         for first in range(0, len(alphas), together):
             group = np.pad(order[first : first + together], (0, max(0, first + together - len(alphas))), "edge")
-            objective = replace(penalty.objective(problem, np.repeat(alphas[group], fits)), free=free)
+            objective = replace(regularisation.objective(problem, np.repeat(alphas[group], fits)), free=free)
             guess = np.tile(start if first == 0 else theta[order[first - 1]], (together, 1))
-            if first >= 2 and objective.kinks is not None and together == 1:
+            if first >= 2 and not objective.penalty.is_smooth and together == 1:
                 guess = _extrapolated(theta[order[first - 2 : first]], alphas[order[first - 2 : first + 1]])
             if len(guess) == 1 and not alphas[group[0]]:
                 fitted = estimate(objective, guess, cold=False, encoding=problem.encoding)
                 solution, separated = fitted.solution._replace(theta=fitted.theta), fitted.separation is not None
             else:
-                solution = solve(objective, guess, first == 0, directions)
-                directions = solution.directions
-            theta[group], converged[group] = (
-                solution.theta.reshape(together, fits, -1),
-                solution.converged.reshape(together, fits),
-            )
+                solution = solve(objective, guess, cold=first == 0, schedule=schedule)
+                schedule = solution.schedule
+            theta[group] = solution.theta.reshape(together, fits, -1)
+            converged[group] = solution.converged.reshape(together, fits)
             progress.advance(min(together, len(alphas) - first))
     return theta, converged, separated
 
@@ -160,5 +190,5 @@ def _extrapolated(last_two: np.ndarray, alphas: np.ndarray) -> np.ndarray:
     """A lasso path is nearly straight between kinks, so carry on along it, stopping at zero."""
     before, last = last_two
     reach = (alphas[2] - alphas[1]) / (alphas[1] - alphas[0]) if alphas[1] < alphas[0] else 0.0
-    guess = last + min(np.sqrt(reach), 1.0) * (last - before) * (reach < 2)
+    guess = last + min(np.sqrt(reach), 1.0) * (last - before) * (reach < FARTHEST_EXTRAPOLATION)
     return np.where(guess * last > 0, guess, 0.0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.problem import Problem
-from ..inference.likelihood import value_without
+from ..inference.profiles import free_without, value_without
 from .estimate import Estimate, estimate
 
 
@@ -34,14 +34,8 @@ def _refits(problem: Problem, fitted: Estimate, groups: list[list[int]], firth: 
     objective = fitted.objective
     if firth or not len(fitted.aliasing.columns):  # Firth's penalty is that of the whole model's columns
         values = value_without(objective, problem.start(), groups, fitted.aliasing.basis)
-        return [(value, int(_without(objective.free, group).sum())) for value, group in zip(values, groups)]
+        return [(value, int(free_without(objective.free, group).sum())) for value, group in zip(values, groups)]
     # A column that was aliased may stand in for those that go.
     plain = replace(objective, rows=problem.rows)
-    refits = (estimate(replace(plain, free=_without(problem.free, group)), problem.start()) for group in groups)
+    refits = (estimate(replace(plain, free=free_without(problem.free, group)), problem.start()) for group in groups)
     return [(float(each.solution.value[0]), int(each.objective.free.sum())) for each in refits]
-
-
-def _without(free: np.ndarray, columns: list[int]) -> np.ndarray:
-    rest = free.copy()
-    rest[0, 1:][columns] = False
-    return rest

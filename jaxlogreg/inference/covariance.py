@@ -1,90 +1,100 @@
-"""Covariances of the solver's parameters, from all rows and in float64."""
+"""Covariances of the solver's parameters, from all rows and in float64. They rest on the expected information."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 
-from ..rows.base import Block
-from ..rows.eager import design_blocks
+from ..likelihoods import Likelihood
+from ..rows.blocks import DesignBlock
 from ..rows.matrices import group_matrix
 from ..rows.orthogonal import Basis
+from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums
 from ..solvers import kernels
-from ..solvers.curvature import Inverse
-from ..solvers.families import family, from_pairs, pair_products
+from ..solvers.factoring import Inverse, unit_diagonal
 from ..solvers.objective import Objective
+from .statistics import CovarianceKind
 
-KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
+LEVERAGE_POWERS = {CovarianceKind.HC2: 1.0, CovarianceKind.HC3: 2.0}
+LEAST_SLACK = 1e-10  # of 1 - leverage: a row that is fitted exactly has no score either
 
 
-def inverse_information(objective: Objective, theta: np.ndarray, hessian: np.ndarray | None, among: np.ndarray) -> Any:
-    """The inverse Hessian over the parameters marked `among`, with zeros elsewhere."""
-    if hessian is None:
-        (grams,) = objective.rows.sum(kernels.hessian, objective.unflatten(theta), work=objective.work(1, True))
-        hessian = from_pairs(grams, objective.classes)
-    block, inverse = np.ix_(among, among), np.zeros_like(hessian[0])
+def inverse_information(objective: Objective, theta: Flat, hessian: Hessians | None, among: Array) -> Array:
+    """Over the parameters marked `among`, with zeros elsewhere. The solver's last `hessian` may spare a sweep."""
+    (information,) = (
+        hessian
+        if hessian is not None and objective.likelihood.is_canonical
+        else objective.matrices(kernels.information, theta)
+    )
+    block, inverse = np.ix_(among, among), np.zeros_like(information)
     if among.any():
-        inverse[block] = Inverse(hessian[0][block][None]).matrix()
+        inverse[block] = Inverse(information[block][None]).matrix()
     return inverse
 
 
-def _scores(block: Block, theta: Any) -> tuple[Any, Any]:
-    rows = family(kernels.logits(block, theta))
-    return rows, kernels.weighted(block, rows.loss_and_residual(block.y[:, None])[1])
-
-
-def score_products(block: Block, theta: Any, bread: Any, power: Any) -> tuple[Any]:
+def score_products(
+    likelihood: Likelihood, block: DesignBlock, theta: ByLogit, bread: Array | None, power: float
+) -> Sums:
     """The sum of score x score' over independent rows, each inflated by (1 - leverage) ** -power."""
-    xp = block.x.xp
-    rows, scores = _scores(block, theta)
+    xp, terms = block.x.xp, kernels.row_terms(likelihood, block, theta)
+    _, residuals = terms.loss_and_residual()
     # A frequency weight of 2 is two independent rows, each with half of the score.
     copies = 1 if block.copies is None else xp.where(block.copies > 0, block.copies, 1)
-    products = (scores**2 if scores.shape[1] == 1 else -pair_products(scores)) / copies
+    products = likelihood.score_products(kernels.weighted(block, residuals)) / copies
     if bread is not None:
-        leverage = kernels.weighted(block, rows.variances()) * block.x.quadratic_forms(bread[None]) / copies
-        products = products / xp.maximum(1 - leverage, 1e-10) ** power
+        leverage = kernels.weighted(block, terms.pair_information()) * block.x.quadratic_forms(bread[None]) / copies
+        products = products / xp.maximum(1 - leverage, LEAST_SLACK) ** power
     return (kernels.each_column(block.x.grams, products),)
 
 
-def robust(objective: Objective, theta: np.ndarray, bread: np.ndarray, kind: str) -> np.ndarray:
-    power = {"HC2": 1.0, "HC3": 2.0}.get(kind, 0.0)
-    arguments = (objective.unflatten(theta), bread if power else None, power)
-    (grams,) = objective.rows.sum(score_products, *arguments, work=objective.work(1, True))
-    return bread @ from_pairs(grams, objective.classes)[0] @ bread
+def robust(objective: Objective, theta: Flat, bread: Array, kind: CovarianceKind) -> Array:
+    """The sandwich, before any correction for the number of rows."""
+    power = LEVERAGE_POWERS.get(kind, 0.0)
+    (meat,) = objective.matrices(score_products, theta, bread if power else None, power)
+    return bread @ meat @ bread
 
 
-def clustered(objective: Objective, theta: np.ndarray, bread: np.ndarray, groupings: np.ndarray) -> np.ndarray:
+def clustered(objective: Objective, theta: Flat, bread: Array, groupings: Array) -> Array:
     """Scores are added up within each cluster first. Includes the usual factor G / (G - 1).
 
     `groupings` is (ways, cells): each of the rows' cells has a cluster in every way. Several ways are combined by
     inclusion and exclusion, as by Cameron, Gelbach and Miller (2011): the first and the second, less both at once.
     """
-    rows, shaped, (ways, clusters) = objective.rows, objective.unflatten(theta), groupings.shape
-    totals = np.zeros((clusters, *shaped.shape[1:]))
-    for table in rows.stored():
-        for block in map(rows.working_block, design_blocks(table, rows.center, objective.work(1))):
-            present, groups = np.unique(block.cluster[0], return_inverse=True)
-            for index, scores in enumerate(_scores(block, shaped)[1][0]):
-                totals[present, index] += block.x.group_sums(scores, groups, len(present))
-    influence = rows.combine((totals,))[0].reshape(clusters, -1) @ bread
+    ways, cells = groupings.shape
+    influence = _scores_by_cell(objective, objective.by_logit(theta), cells) @ bread
     covariance = (-1) ** (ways - 1) * _between_clusters(influence)
     for size in range(1, ways):
         for chosen in itertools.combinations(groupings, size):
             distinct, groups = np.unique(np.column_stack(chosen), axis=0, return_inverse=True)
-            sums = group_matrix(np.ones(clusters), groups, len(distinct)) @ influence
+            sums = group_matrix(np.ones(cells), groups, len(distinct)) @ influence
             covariance += (-1) ** (size - 1) * _between_clusters(sums)
     return covariance
 
 
-def _between_clusters(influence: np.ndarray) -> np.ndarray:
+def _scores_by_cell(objective: Objective, theta: ByLogit, cells: int) -> Array:
+    def in_block(block: DesignBlock) -> tuple[Array, Array]:
+        """The cells that occur, and their sums (cells, logits, 1 + columns)."""
+        assert block.cluster is not None
+        present, groups = np.unique(block.cluster[0], return_inverse=True)
+        _, residuals = kernels.row_terms(objective.likelihood, block, theta).loss_and_residual()
+        (scores,) = kernels.weighted(block, residuals)
+        return present, np.stack([block.x.group_sums(each, groups, len(present)) for each in scores], axis=1)
+
+    totals = np.zeros((cells, *theta.shape[1:]))
+    for present, sums in objective.rows.map(in_block, objective.work(1)):
+        totals[present] += sums
+    (totals,) = objective.rows.combine((totals,))
+    return totals.reshape(cells, -1)
+
+
+def _between_clusters(influence: Array) -> Array:
     return influence.T @ influence * len(influence) / (len(influence) - 1)
 
 
-def plain_root(covariance: np.ndarray, basis: Basis) -> np.ndarray:
+def plain_root(covariance: Array, basis: Basis) -> Array:
     """From the working columns' covariance, the R for which R R' is the plain columns'."""
     if not np.isfinite(covariance).all():
         return np.full_like(covariance, np.nan)
+    correlations, _ = unit_diagonal(covariance)
+    values, vectors = np.linalg.eigh(correlations)  # a sandwich may be singular
     errors = np.sqrt(covariance.diagonal().clip(0))
-    divisors = np.where(errors > 0, errors, 1)
-    values, vectors = np.linalg.eigh(covariance / divisors / divisors[:, None])  # a sandwich may be singular
     return basis.to_plain((errors[:, None] * vectors * np.sqrt(values.clip(0))).T).T

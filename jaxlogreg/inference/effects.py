@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import softmax
 
 from ..data.frames import as_column, check_same_order
+from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, one_per_row
 from .changes import Jumps, Slope, changes
+from .distributions import wald_columns
 from .fitted import Design, Fitted
-from .statistics import wald_columns
 
 DIFFERENCE_PRECISION = 1e-6  # of a derivative that was found by central differences
 
@@ -42,7 +42,7 @@ def marginal_effects(model: Fitted, x: Any, level: float, offset: Any, weights: 
 
     shape = (len(names), len(model.classes))
     columns = wald_columns(np.reshape(effects, shape).T, np.reshape(errors, shape).T, level)
-    if len(model.classes) == 2:
+    if model.likelihood.logits == 1:  # the other class loses what the event gains
         return pd.DataFrame({key: values[1] for key, values in columns.items()}, pd.Index(names, name="variable"))
     index = pd.MultiIndex.from_product([model.classes.tolist(), names], names=["class", "variable"])
     return pd.DataFrame({key: values.ravel() for key, values in columns.items()}, index)
@@ -73,10 +73,11 @@ def _shares(model: Fitted, x: Any, design: Design, weights: Any) -> np.ndarray:
 
 
 class _Averager:
-    """Means over the rows. Logits are against the first class, so its own has no coefficients."""
+    """Means over the rows, with their gradients with respect to the contrasts."""
 
     def __init__(self, model: Fitted, design: Design, shares: np.ndarray) -> None:
-        self._statistics, self._theta, self._shares = model.statistics, model.contrasts, shares
+        self._statistics, self._likelihood, self._shares = model.statistics, model.likelihood, shares
+        self._coef = model.by_logit[:, 1:]
         self._z, self._x = model.logits(design), design.matrix
 
     def effects(self, change: Slope | Jumps, any_unbounded: bool) -> Iterator[tuple[str, Average, bool]]:
@@ -93,55 +94,55 @@ class _Averager:
             unbounded = any_unbounded and self._moves_unbounded(change.places, setting - base)
             yield name, Average(end.value - start.value, end.gradient - start.gradient), unbounded
 
-    def _moves_unbounded(self, places: list[int], change: Any) -> bool:
+    def _moves_unbounded(self, places: list[int], change: Matrix) -> bool:
         assert self._statistics.signs is not None
         return bool((abs(change) @ abs(self._statistics.signs[:, 1:][:, places]).sum(0)).any())
 
-    def _probability(self, places: list[int], columns: Any) -> Average:
+    def _probability(self, places: list[int], columns: Matrix) -> Average:
         """With the model's columns at `places` replaced."""
         own = self._x[:, places]
-        p = softmax(self._z + self._shift(places, columns) - self._shift(places, own), axis=1)
-        gradient = np.empty((p.shape[1], *self._theta.shape))
-        for index in range(p.shape[1]):
-            by_logit = self._probability_by_logit(p, index)
-            gradient[index] = self._by_coefficient(by_logit)
-            gradient[index][:, 1:][:, places] = by_logit.T @ columns
+        predicted = self._likelihood.predicted(self._z + self._shift(places, columns) - self._shift(places, own))
+        gradients = []
+        for index in range(self._likelihood.classes):
+            by_contrast = self._shared_out(predicted.jacobian(index))
+            gradient = self._by_coefficient(by_contrast)
+            gradient[:, 1:][:, places] = by_contrast.T @ columns
+            gradients.append(gradient)
         is_open = self._has_aliases and self._is_open(self._x + self._widened(places, columns - own), 1.0)
-        return Average(self._shares @ p * (np.nan if is_open else 1), gradient)
+        return Average(self._shares @ predicted.probabilities * (np.nan if is_open else 1), np.stack(gradients))
 
     def _slope(self, change: Slope) -> Average:
-        """With logits that move at the rates c, p[k] moves at the rate r[k] = p[k] (c[k] - p'c)."""
-        p, logit_rates = softmax(self._z, axis=1), self._shift(change.places, change.rates)
-        rates = p * (logit_rates - np.vecdot(p, logit_rates)[:, None])
-        gradient = np.empty((p.shape[1], *self._theta.shape))
-        for index, is_own in enumerate(np.eye(p.shape[1])):
-            by_logit = rates[:, [index]] * (is_own - p) - p[:, [index]] * rates
-            gradient[index] = self._by_coefficient(by_logit[:, 1:] * self._shares[:, None])
-            gradient[index][:, 1:][:, change.places] += self._probability_by_logit(p, index).T @ change.rates
+        """A coefficient moves it twice: through the logits, and through the rates at which they move."""
+        predicted, logit_rates = self._likelihood.predicted(self._z), self._shift(change.places, change.rates)
+        gradients = []
+        for index in range(self._likelihood.classes):
+            gradient = self._by_coefficient(self._shared_out(predicted.rate_jacobian(logit_rates, index)))
+            gradient[:, 1:][:, change.places] += self._shared_out(predicted.jacobian(index)).T @ change.rates
+            gradients.append(gradient)
         is_open = self._has_aliases and (
             self._is_open(self._x, 1.0) or self._is_open(self._widened(change.places, change.rates), 0.0)
         )
-        return Average(self._shares @ rates * (np.nan if is_open else 1), gradient)
+        return Average(self._shares @ predicted.rates(logit_rates) * (np.nan if is_open else 1), np.stack(gradients))
 
-    def _shift(self, places: list[int], columns: Any) -> np.ndarray:
-        """What these columns add to each class's logit."""
-        return np.pad(columns @ self._theta[:, 1:][:, places].T, ((0, 0), (1, 0)))
+    def _shift(self, places: list[int], columns: Matrix) -> np.ndarray:
+        """What these columns add to each logit."""
+        return columns @ self._coef[:, places].T
 
-    def _probability_by_logit(self, p: np.ndarray, index: int) -> np.ndarray:
-        is_own = np.arange(1, p.shape[1]) == index
-        return (self._shares * p[:, index])[:, None] * (is_own - p[:, 1:])
+    def _shared_out(self, by_logit: np.ndarray) -> np.ndarray:
+        """(rows, contrasts): each row's part in the average of these derivatives."""
+        return self._shares[:, None] * by_logit[:, self._likelihood.redundant_logits :]
 
-    def _by_coefficient(self, by_logit: np.ndarray) -> np.ndarray:
-        return np.column_stack([by_logit.sum(0), by_logit.T @ self._x])
+    def _by_coefficient(self, by_contrast: np.ndarray) -> np.ndarray:
+        return np.column_stack([by_contrast.sum(0), by_contrast.T @ self._x])
 
     @property
     def _has_aliases(self) -> bool:
         return self._statistics.aliased_combinations is not None
 
-    def _widened(self, places: list[int], columns: Any) -> Any:
+    def _widened(self, places: list[int], columns: Matrix) -> Matrix:
         """These columns in their places, and zeros in the others."""
         return columns @ sparse.eye_array(self._x.shape[1], format="csr")[places]
 
-    def _is_open(self, rows: Any, intercept: float) -> bool:
+    def _is_open(self, rows: Matrix, intercept: float) -> bool:
         """Whether the data cannot determine the logit, or its change, in some row that counts."""
         return bool(self._statistics.is_undetermined(rows, intercept, DIFFERENCE_PRECISION)[self._shares > 0].any())

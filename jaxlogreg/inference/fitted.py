@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..data.columns import as_values
 from ..data.encoding import Encoding
 from ..data.files.options import Reading
 from ..data.frames import as_column, by_name, check_same_order, column_names, is_frame
+from ..likelihoods import Likelihood
+from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, is_sparse
 from ..runtime.settings import jax_settings_for
 from .statistics import Statistics
@@ -18,8 +21,8 @@ from .statistics import Statistics
 class Design(NamedTuple):
     """The complete rows of some data."""
 
-    matrix: Any
-    offset: np.ndarray | None  # (rows, 1 or classes)
+    matrix: Matrix
+    offset: np.ndarray | None  # (rows, logits)
     complete: np.ndarray | None  # which of the data's rows they are, or None for all
 
     def without(self, unwanted: np.ndarray) -> "Design":
@@ -29,6 +32,14 @@ class Design(NamedTuple):
         complete[complete] = ~unwanted
         return Design(self.matrix[~unwanted], None if self.offset is None else self.offset[~unwanted], complete)
 
+    def spread_out(self, values: np.ndarray, gap: float) -> np.ndarray:
+        """Something for each complete row, with `gap` for the data's other rows."""
+        if self.complete is None:
+            return values
+        filled = np.full((len(self.complete), *values.shape[1:]), gap, values.dtype)
+        filled[self.complete] = values
+        return filled
+
     def on_host(self) -> "Design":
         with jax_settings_for(self.matrix):
             return self if is_sparse(self.matrix) else self._replace(matrix=np.asarray(self.matrix))
@@ -37,8 +48,9 @@ class Design(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
     coef: np.ndarray
-    intercept: Any
+    intercept: Any  # a number where there is one logit, else an array
     classes: np.ndarray
+    likelihood: Likelihood
     converged: bool
     encoding: Encoding
     statistics: Statistics
@@ -73,11 +85,17 @@ class Fitted:
         """Of the intercept and coefficients, class by class against the first; NaN where there is no estimate."""
         return self.statistics.covariance
 
+    @cached_property
+    def by_logit(self) -> np.ndarray:
+        """(logits, 1 + columns): each logit's intercept and coefficients."""
+        logits = self.likelihood.logits
+        return np.column_stack([np.reshape(self.intercept, logits), self.coef.reshape(logits, self.encoding.width)])
+
     @property
     def contrasts(self) -> np.ndarray:
         """(classes - 1, 1 + columns): each class's intercept and coefficients against the first class."""
-        theta = np.column_stack([np.atleast_1d(self.intercept), np.atleast_2d(self.coef)])
-        return theta if len(theta) == 1 else theta[1:] - theta[0]
+        (theta,) = self.likelihood.against_first(self.by_logit.reshape(1, -1))
+        return self.likelihood.of_contrasts(theta)
 
     def per_row_values(self, role: str, x: Any) -> np.ndarray | None:
         """The column of `x` that has the name which this option had in the fit, if there is one."""
@@ -98,12 +116,11 @@ class Fitted:
         return as_numbers(as_values(as_column(by_name(x)[values], role)), role)
 
     def logits(self, design: Design) -> np.ndarray:
-        """(rows, classes), each against the first."""
+        """(rows, logits)."""
         self.encoding.check_finite(design.matrix)
-        z = np.asarray(design.matrix @ self.contrasts[:, 1:].T + self.contrasts[:, 0])
-        if (offset := design.offset) is not None:
-            z = z + (offset if offset.shape[1] == 1 else offset[:, 1:] - offset[:, :1])
-        return np.pad(z, ((0, 0), (1, 0)))
+        theta = self.by_logit
+        z = np.asarray(design.matrix @ theta[:, 1:].T + theta[:, 0])
+        return z if design.offset is None else z + design.offset
 
     def design(self, x: Any, offset: Any, lenient: bool = False) -> Design:
         """If `lenient`, a row that training never covered is incomplete, and not an error."""
@@ -114,7 +131,7 @@ class Fitted:
         offset = self.per_row_values("offset", x) if offset is None else self.named_values(x, offset, "offset")
         if offset is None:
             raise ValueError("This model was fitted with an offset. Pass these rows' offset, or offset=0 for none.")
-        shape = (matrix.shape[0] if complete is None else len(complete), len(np.atleast_2d(self.coef)))
+        shape = (matrix.shape[0] if complete is None else len(complete), self.likelihood.logits)
         values = np.asarray(as_numbers(offset, "offset"), float)
         values = values[:, None] if values.ndim == 1 else values
         if values.shape not in ((), shape):

@@ -1,26 +1,23 @@
 """Confidence intervals for predicted probabilities, by the delta method."""
 
 import numpy as np
-from scipy.special import expit, logsumexp
 
-from ..solvers.families import DECIDED_MARGIN
+from ..likelihoods.base import DECIDED_MARGIN
+from .distributions import normal_quantile
 from .fitted import Design, Fitted
-from .statistics import normal_quantile
+
+BLOCK_VALUES = 2**22  # in the temporaries for a block of rows, which grow as the square of the classes
 
 
 def probability_intervals(model: Fitted, design: Design, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's interval is found on the scale of its own log-odds, so it stays within 0 and 1."""
-    z, classes = model.logits(design), len(model.classes)
-    covariances = model.statistics.logit_covariances(design.matrix)
-    complete = np.ones(len(z), bool) if design.complete is None else design.complete
-    ends = np.full((2, len(complete), classes), np.nan)
-    for own in range(classes if len(z) else 0):
-        rivals = np.where(np.arange(classes) == own, -np.inf, z)
-        against = logsumexp(rivals, axis=1, keepdims=True)
-        slope = (np.eye(classes)[own] - np.exp(rivals - against))[:, 1:]
-        variance = np.vecdot((covariances @ slope[..., None])[..., 0], slope)
-        margin = normal_quantile(level) * np.sqrt(np.where(variance >= 0, variance, np.nan))
-        if model.statistics.signs is not None:  # such a row's certainty comes from a coefficient that has no error
-            margin[np.ptp(z, axis=1) > DECIDED_MARGIN] = np.nan
-        ends[:, complete, own] = expit(z[:, own] - against[:, 0] + [-margin, margin])
-    return ends[0], ends[1]
+    likelihood, quantile = model.likelihood, normal_quantile(level)
+    z, covariances = model.logits(design), model.statistics.logit_covariances(design.matrix)
+    ends = np.empty((2, len(z), likelihood.classes))
+    step = max(1, BLOCK_VALUES // likelihood.classes**2)
+    for start in range(0, len(z), step):
+        part = slice(start, start + step)
+        ends[:, part] = likelihood.predicted(z[part]).bounds(covariances[part], quantile)
+    if model.statistics.signs is not None:  # a decided row's certainty comes from a coefficient that has no error
+        ends[:, np.ptp(likelihood.log_probabilities(z), axis=1) > DECIDED_MARGIN] = np.nan
+    low, high = ends
+    return design.spread_out(low, np.nan), design.spread_out(high, np.nan)

@@ -1,17 +1,26 @@
 """What a model remembers about its fit, beyond the coefficients."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from statistics import NormalDist
-from typing import Any
+from enum import StrEnum
 
 import numpy as np
 
+from ..rows.centring import uncentred
+from ..runtime.arrays import Matrix
 from ..runtime.checks import is_sparse
 
 BLOCK_VALUES = 2**20  # in the products for one block of rows
 ROW_PRECISION = 1e-12  # of the values in a design row: a few roundings in a formula's arithmetic
+
+
+class CovarianceKind(StrEnum):
+    MODEL = "model"
+    SURVEY = "survey"  # the sandwich that survey or class weights bring
+    HC0 = "HC0"
+    HC1 = "HC1"
+    HC2 = "HC2"
+    HC3 = "HC3"
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,8 @@ class Statistics:
     center: np.ndarray
     free: np.ndarray  # (1 + columns,): False where aliased, and for an absent intercept
     signs: np.ndarray | None = None  # +1 or -1 where unbounded
-    covariance_kind: str | None = None
+    covariance_kind: CovarianceKind | None = None
+    cluster_counts: list[int] = field(default_factory=list)  # in each way that the errors are clustered
     centred_covariance: np.ndarray | None = None  # its intercepts are the logits at `center`
     intervals: np.ndarray | None = None  # profile intervals, on a last axis of 2
     p_values: np.ndarray | None = None  # Firth's penalised likelihood-ratio tests
@@ -53,22 +63,28 @@ class Statistics:
     aliased_tolerance: np.ndarray | None = None
 
     @property
+    def has_sandwich(self) -> bool:
+        """Whether the errors doubt the model's own variance, on which likelihood-ratio tests rely."""
+        return self.covariance_kind not in (None, CovarianceKind.MODEL)
+
+    @property
     def covariance(self) -> np.ndarray | None:
         if self.centred_covariance is None:
             return None
-        size = len(self.center) + 1
         if self.covariance_root is None:
-            covariance = self._uncentred(self._uncentred(self.centred_covariance).T)
+            covariance = uncentred(uncentred(self.centred_covariance, self.center).T, self.center)
         else:
-            root = self._uncentred(self.covariance_root)
-            covariance = root @ root.T
-        unknown = (
-            ~self.free | (np.zeros((len(covariance) // size, 1), bool) if self.signs is None else self.signs != 0)
-        ).ravel()
+            half = uncentred(self.covariance_root.T, self.center)
+            covariance = half.T @ half
+        unknown = np.resize(~self.free, len(covariance))  # the same for every class
+        if self.signs is not None:
+            unknown |= self.signs.ravel() != 0
         covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
 
-    def is_undetermined(self, x: Any, intercept: Any = 1.0, precision: float = ROW_PRECISION) -> np.ndarray:
+    def is_undetermined(
+        self, x: Matrix, intercept: float | np.ndarray = 1.0, precision: float = ROW_PRECISION
+    ) -> np.ndarray:
         """Which linear functions of one class's coefficients the data cannot determine, because of aliasing.
 
         Args:
@@ -102,7 +118,7 @@ class Statistics:
         half = flat @ self.covariance_root
         return half @ half.T
 
-    def logit_covariances(self, x: Any) -> np.ndarray:
+    def logit_covariances(self, x: Matrix) -> np.ndarray:
         """For each design row of `x` (n, columns), dense or sparse, the covariance of its logits.
 
         The shape is (n, classes - 1, classes - 1). Aliased and unbounded coefficients count as known.
@@ -125,13 +141,9 @@ class Statistics:
             raise ValueError("This model has no covariance: it is penalised or bounded, or was fitted with cov=None.")
         return self.centred_covariance
 
-    def _uncentred(self, matrix: np.ndarray) -> np.ndarray:
-        """A matrix with a row for each centred parameter, as one with a row for each of the user's."""
-        by_class = matrix.copy().reshape(-1, len(self.center) + 1, matrix.shape[1])
-        by_class[:, 0] -= self.center @ by_class[:, 1:]
-        return by_class.reshape(matrix.shape)
-
-    def _centred_blocks(self, x: Any, intercept: Any, products: int) -> Iterator[tuple[slice, Any]]:
+    def _centred_blocks(
+        self, x: Matrix, intercept: float | np.ndarray, products: int
+    ) -> Iterator[tuple[slice, Matrix]]:
         """Centred rows with the intercept's entry in front, few enough at a time to have `products` values each."""
         ones = np.broadcast_to(np.asarray(intercept, float), x.shape[:1])[:, None]
         step = max(1, BLOCK_VALUES // (products + (0 if is_sparse(x) else x.shape[1])))
@@ -145,39 +157,3 @@ class Statistics:
                 yield part, hstack([first, csr_array(x[part]) - first @ csr_array(self.center[None])], format="csr")
             else:
                 yield part, np.hstack([ones[part], np.asarray(x[part]) - ones[part] * self.center])
-
-
-def uncentring(center: np.ndarray, classes: int) -> np.ndarray:
-    """The matrix that turns centred parameters into the user's."""
-    one_class = np.eye(len(center) + 1)
-    one_class[0, 1:] = -center
-    return np.kron(np.eye(classes), one_class)
-
-
-def normal_quantile(level: float) -> float:
-    """Half the width of a central interval, in standard errors."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-    return NormalDist().inv_cdf(0.5 + level / 2)
-
-
-def chi_squared_tail(statistic: Any, degrees: int) -> Any:
-    """Whole degrees have a closed form, and importing SciPy's would double the time to a first table."""
-    half = np.clip(statistic, 1e-300, 1e300)[..., None] / 2
-    powers = np.arange(degrees / 2 - 1, -0.25, -1)
-    terms = np.exp(powers * np.log(half) - half - np.fromiter(map(math.lgamma, powers + 1), float))
-    roots = np.sqrt(half).ravel().tolist() if degrees % 2 else [math.inf] * half.size
-    return np.minimum(terms.sum(-1) + np.reshape([*map(math.erfc, roots)], half.shape[:-1]), 1)
-
-
-def wald_columns(estimate: np.ndarray, error: np.ndarray, level: float) -> dict[str, np.ndarray]:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        z, margin = estimate / error, normal_quantile(level) * error
-        return {
-            "estimate": estimate,
-            "std_error": error,
-            "z": z,
-            "p_value": chi_squared_tail(z**2, 1),
-            "ci_low": estimate - margin,
-            "ci_high": estimate + margin,
-        }

@@ -28,11 +28,12 @@ def to_format_2(old: Record) -> Record:
         "coef": old["coef"],
         "intercept": np.atleast_1d(old["intercept"]),
         "classes": old["classes"].tolist(),
+        "likelihood": {"link": "logit"},
         "converged": old["converged"],
         "outcome": old["outcome"],
         "per_row": {role: source for role, source in had.items() if source},
         "encoding": encoding_record(_encoding(old["encoding"])),
-        "statistics": found | dict.fromkeys(_NEW_ARRAYS) | {"firth": bool(found["firth"]), "weightless": 0},
+        "statistics": _statistics(found),
         "reading": {
             "separator": None,
             "decimal": None,
@@ -43,6 +44,17 @@ def to_format_2(old: Record) -> Record:
             "unnamed_columns": reading.get("unnamed_columns"),
         },
     }
+
+
+def _statistics(old: Record) -> Record:
+    """Format 1 held the kind of covariance as the summary's words, such as "clustered, 1,200 clusters, HC1"."""
+    words, kind, counts = old["covariance_kind"], None, []
+    if words is not None:
+        by_first_word = {"model-based": "model", "sandwich": "survey", "clustered": "HC0"}
+        kind = words[-3:] if words[-3:-1] == "HC" else by_first_word[words.partition(",")[0]]
+        counts = [int(each.replace(",", "")) for each in re.findall(r"([\d,]+) clusters", words)]
+    new = {"covariance_kind": kind, "cluster_counts": counts, "firth": bool(old["firth"]), "weightless": 0}
+    return old | dict.fromkeys(_NEW_ARRAYS) | new
 
 
 def _encoding(old: Record) -> Encoding:

@@ -1,12 +1,13 @@
 """A fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..inference.fitted import Fitted
+from ..runtime.devices import DeviceChoice
 from . import prediction
 
 if TYPE_CHECKING:
@@ -17,36 +18,77 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Fitted):
-    """Immutable, and holds no training rows.
+    """What `fit` returns. It is immutable, and holds no training rows.
 
     For two classes `coef` is (columns,) and `intercept` a number, and they give the log-odds of `classes[1]`.
     For more they are (classes, columns) and (classes,). An aliased column's coefficient is 0.
+
+    Example:
+        >>> model = jl.fit([[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"])
+        >>> model.classes.tolist(), np.exp(model.coef).round(6).tolist()
+        (['no', 'yes'], [4.0])
     """
 
     def __repr__(self) -> str:
         return f"<Model: {self.encoding.width:,} columns, {len(self.classes):,} classes, converged={self.converged}>"
 
-    def predict_proba(self, x: Any, offset: Any = None, device: Any = None) -> np.ndarray:
-        """(rows, classes). NaN for a frame's row with a missing value, and for a row that the fit cannot determine."""
-        return self._predict(x, offset, device, prediction.probabilities, np.nan)
+    def predict_proba(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
+        """(rows, classes). NaN for a frame's row with a missing value, and for a row that the fit cannot determine.
 
-    def predict_log_proba(self, x: Any, offset: Any = None, device: Any = None) -> np.ndarray:
-        return self._predict(x, offset, device, prediction.log_probabilities, np.nan)
+        Args:
+            x: rows with the training columns. A frame's are found by name.
+            offset: added to each row's logit. A model that was fitted with one needs it, unless `x` has that column.
+            device: as for `fit`.
 
-    def decision_function(self, x: Any, offset: Any = None, device: Any = None) -> np.ndarray:
-        """The logits: (rows,) for two classes, else (rows, classes)."""
-        z = self._predict(x, offset, device, prediction.unchanged, np.nan)
-        return z[:, 0] if self.coef.ndim == 1 else z
+        Example:
+            >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
+            >>> model.predict_proba([[0], [1]]).round(6).tolist()
+            [[0.5, 0.5], [0.25, 0.75]]
+        """
+        return self._predict(x, offset, device, self.likelihood.probabilities, np.nan)
 
-    def predict(self, x: Any, offset: Any = None, device: Any = None) -> np.ndarray:
-        """The likeliest label. None where `predict_proba` gives NaN."""
-        best = self._predict(x, offset, device, prediction.best_class, -1)
-        return (
-            self.classes[best] if best.min(initial=0) >= 0 else np.array([*self.classes.tolist(), None], object)[best]
-        )
+    def predict_log_proba(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
+        """The log of `predict_proba(x, offset, device)`, exact even where that rounds to zero.
+
+        Example:
+            >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
+            >>> model.predict_log_proba([[1000]]).round(1).tolist()[0][0]
+            -1098.6
+        """
+        return self._predict(x, offset, device, self.likelihood.log_probabilities, np.nan)
+
+    def decision_function(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
+        """The logits behind `predict_proba(x, offset, device)`: (rows,) for two classes, else (rows, classes).
+
+        Example:
+            >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
+            >>> np.exp(model.decision_function([[0], [1]])).round(6).tolist()
+            [1.0, 3.0]
+        """
+        return self.likelihood.for_users(self._predict(x, offset, device, lambda z: z, np.nan), axis=1)
+
+    def predict(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
+        """The likeliest label by `predict_proba(x, offset, device)`, or None where that gives NaN.
+
+        Example:
+            >>> model = jl.fit([[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"])
+            >>> model.predict([[0], [1]]).tolist()
+            ['no', 'yes']
+        """
+        best = self._predict(x, offset, device, self.likelihood.likeliest, gap=-1)
+        has_gaps = best.min(initial=0) < 0
+        labels = np.array([*self.classes.tolist(), None], object) if has_gaps else self.classes
+        return labels[best]
 
     def predict_interval(self, x: Any, level: float = 0.95, offset: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper confidence limits for `predict_proba`."""
+        """Lower and upper limits for `predict_proba(x, offset)`, at the confidence `level`.
+
+        Example:
+            >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
+            >>> low, high = model.predict_interval([[1]])
+            >>> low[:, 1].round(2).tolist(), high[:, 1].round(2).tolist()
+            ([0.24], [0.97])
+        """
         from ..inference.intervals import probability_intervals
 
         return probability_intervals(self, self.determined(self.design(x, offset).on_host()), level)
@@ -54,47 +96,70 @@ class Model(Fitted):
     def marginal_effects(
         self, x: Any, level: float = 0.95, offset: Any = None, weights: Any = None
     ) -> "pandas.DataFrame":
-        """Each original variable's effect on the probability, averaged over the rows of `x`.
+        """Each original variable's effect on the probability, averaged over some rows.
 
-        Each row counts as much as `weights` says; by default, as the columns that held the fit's weights and trials.
+        Args:
+            x: the rows.
+            level: of the confidence intervals.
+            offset: as for `predict_proba`.
+            weights: how much each row counts. By default, as the columns that held the fit's weights and trials say.
+
+        Example:
+            >>> x = [[0], [0], [1], [1], [1], [1]]
+            >>> jl.fit(x, [0, 1, 0, 1, 1, 1]).marginal_effects(x)["estimate"].round(6).tolist()
+            [0.25]
         """
         from ..inference.effects import marginal_effects
 
         return marginal_effects(self, x, level, offset, weights)
 
     def summary(self) -> "Summary":
+        """The table of coefficients, with the fit's statistics.
+
+        Example:
+            >>> print(jl.fit(*jl.read_xy("data/generated_boundary.csv")).summary())
+            Logistic regression...
+        """
         from ..display.summary import Summary
 
         return Summary(self)
 
     def save(self, path: str | Path) -> None:
-        """Write one plain-data file, atomically. `jaxlogreg.load` reads it."""
+        """Write one plain-data file at `path`, atomically. `jaxlogreg.load` reads it.
+
+        Example:
+            >>> jl.fit(*jl.read_xy("data/generated_boundary.csv")).save("model.jlm")
+        """
         from .storage import write
 
         write(self, path)
 
-    def probabilities_where_known(self, x: Any, offset: Any, device: Any) -> np.ndarray:
-        """Like `predict_proba`, but NaN and no error for a level or a spline's value that training never saw."""
-        return self._predict(x, offset, device, prediction.probabilities, np.nan, lenient=True)
-
     def _predict(
-        self, x: Any, offset: Any, device: Any, finish: prediction.Finish, gap: float, lenient: bool = False
+        self, x: Any, offset: Any, device: DeviceChoice, finish: prediction.Finish, gap: float, lenient: bool = False
     ) -> np.ndarray:
-        matrix, offset, complete = self.determined(self.design(x, offset, lenient))
-        coef = self.coef if self.coef.ndim == 2 else self.coef[None]
-        result = prediction.predict_rows(matrix, coef, self.intercept, offset, finish, device)
+        design = self.determined(self.design(x, offset, lenient))
+        result = prediction.predict_rows(design.matrix, self.by_logit, design.offset, finish, device)
         if result is None:
-            self.encoding.check_finite(matrix, None if complete is None else np.flatnonzero(complete))
+            numbers = None if design.complete is None else np.flatnonzero(design.complete)
+            self.encoding.check_finite(design.matrix, numbers)
             raise ValueError("Values in x are so large that the logits overflow. Check their units.")
-        if complete is None:
-            return result
-        filled = np.full((len(complete), *result.shape[1:]), gap, result.dtype)
-        filled[complete] = result
-        return filled
+        return design.spread_out(result, gap)
+
+
+def probabilities_where_known(model: Model, x: Any, offset: Any, device: DeviceChoice) -> np.ndarray:
+    """Like `predict_proba`, but NaN and no error for a level or a spline's value that training never saw."""
+    return model._predict(x, offset, device, model.likelihood.probabilities, np.nan, lenient=True)
 
 
 def load(path: str | Path) -> Model:
-    """Open a model that `Model.save` wrote, in this release or an earlier one. Nothing in the file is ever run."""
+    """Open the model that `Model.save` wrote at `path`, in this release or an earlier one. Nothing in it is ever run.
+
+    Example:
+        >>> jl.fit(*jl.read_xy("data/generated_boundary.csv")).save("model.jlm")
+        >>> jl.load("model.jlm")
+        <Model: 2 columns, 2 classes, converged=True>
+    """
     from .storage import read
 
-    return Model(**vars(read(path)))
+    fitted = read(path)
+    return Model(**{each.name: getattr(fitted, each.name) for each in fields(fitted)})

@@ -1,64 +1,35 @@
 """Logits and probabilities for new rows, a cache-sized block at a time."""
 
-import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from ..runtime.arithmetic import ceil_div
+from ..runtime.arrays import Array, Matrix
 from ..runtime.checks import is_sparse
-from ..runtime.devices import accelerators, is_jax_array
+from ..runtime.devices import DeviceChoice, accelerators, is_jax_array
 from ..runtime.settings import jax_settings
 from ..runtime.threads import blas_threads, cores, in_parallel
 
-BLOCK_VALUES = 2**18
+if TYPE_CHECKING:
+    import jax
+
+BLOCK_VALUES = 2**18  # a block's logits are still in cache when they are turned into probabilities
+FEWEST_BLOCK_ROWS = 64  # keeps a product with wide rows efficient
 SPARSE_ROWS_FOR_A_THREAD = 10_000  # fewer are multiplied sooner than they are sliced out and handed over
-DEVICE_BLOCK_VALUES = 2**27
+DEVICE_BLOCK_VALUES = 2**27  # bounds the memory that a block takes on a device
+LOGITS_FOR_A_DEVICE = 100  # with fewer, sending rows to a GPU takes longer than multiplying them here
 
-Finish = Callable[[Any], Any]  # from logits (rows, 1 or classes) to a result for each row, in NumPy or JAX
-
-
-def both_logits(z: Any) -> Any:
-    return z.__array_namespace__().concatenate([0 * z, z], axis=1) if z.shape[1] == 1 else z
+Finish = Callable[[Array], Array]  # from logits (rows, logits) to a result for each row, on NumPy or JAX
 
 
-def probabilities(z: Any) -> Any:
-    xp = z.__array_namespace__()
-    if z.shape[1] == 1:
-        odds = xp.exp(xp.minimum(z[:, 0], 700))
-        against = 1 / (1 + odds)
-        return xp.stack([against, xp.minimum(odds * against, 1)], axis=1)
-    odds = xp.exp(z - z.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
-
-
-def log_probabilities(z: Any) -> Any:
-    xp, z = z.__array_namespace__(), both_logits(z)
-    z = z - z.max(1, keepdims=True)
-    return z - xp.log(xp.exp(z).sum(1, keepdims=True))
-
-
-def best_class(z: Any) -> Any:
-    return (z[:, 0] > 0).astype(np.intp) if z.shape[1] == 1 else z.argmax(1)
-
-
-def unchanged(z: Any) -> Any:
-    return z
-
-
-def predict_rows(
-    x: Any, coef: np.ndarray, intercept: Any, offset: Any, finish: Finish, device: Any
-) -> np.ndarray | None:
-    """`finish(logits)`, or None if some logit is not finite. `coef` is (1 or classes, columns)."""
-    rows = x.shape[0]
-    # Sending rows to a GPU takes longer than multiplying them once here, unless there are many classes.
-    devices = (
-        accelerators(device, x, x.size * (len(coef) // 100))
-        if device is not None or is_jax_array(x) or len(coef) >= 100
-        else []
-    )
-    if devices and rows:
-        return _on_device(x, coef, intercept, offset, finish, devices[0])
+def predict_rows(x: Matrix, theta: Array, offset: Array | None, finish: Finish, device: DeviceChoice) -> Array | None:
+    """`finish(logits)`, or None if some logit is not finite. `theta` is (logits, 1 + columns)."""
+    rows, intercept, coef = x.shape[0], theta[:, 0], theta[:, 1:]
+    may_use_device = rows and (device is not None or is_jax_array(x) or len(coef) >= LOGITS_FOR_A_DEVICE)
+    if may_use_device and (devices := accelerators(device, x, x.size * (len(coef) // LOGITS_FOR_A_DEVICE))):
+        return _on_device(x, theta, offset, finish, devices[0])
 
     def block(part: slice) -> np.ndarray | None:
         rows_of_x = x if part == slice(None) else x[part]
@@ -70,10 +41,10 @@ def predict_rows(
 
     transposed = coef.T
     if is_sparse(x):
-        shares = cores(most=math.ceil(rows / SPARSE_ROWS_FOR_A_THREAD))
-        step = max(SPARSE_ROWS_FOR_A_THREAD, math.ceil(rows / shares))
+        shares = cores(most=ceil_div(rows, SPARSE_ROWS_FOR_A_THREAD))
+        step = max(SPARSE_ROWS_FOR_A_THREAD, ceil_div(rows, shares))
     else:
-        step = max(BLOCK_VALUES // (x.shape[1] + 1), 64)
+        step = max(BLOCK_VALUES // (x.shape[1] + 1), FEWEST_BLOCK_ROWS)
     if rows <= step:
         return block(slice(None))
     first = block(slice(0, 1))
@@ -96,23 +67,24 @@ def predict_rows(
     return result if all(finite) else None
 
 
-def _on_device(x: Any, coef: np.ndarray, intercept: Any, offset: Any, finish: Finish, device: Any) -> np.ndarray | None:
+def _on_device(x: Matrix, theta: Array, offset: Array | None, finish: Finish, device: "jax.Device") -> Array | None:
     import jax
 
-    from ..rows.sharded import TripletMatrix, Triplets
+    from ..rows.triplets import TripletMatrix, Triplets
     from ..runtime.products import matmul
 
+    intercept, coef = theta[:, 0], theta[:, 1:]
     step = max(1, DEVICE_BLOCK_VALUES // (len(coef) + x.size // x.shape[0] * (len(coef) if is_sparse(x) else 1)))
     results = []
     with jax_settings():
         for start in range(0, x.shape[0], step):
             part = x[start : start + step]
-            if is_sparse(x):
+            if is_sparse(part):
                 entries = part.tocoo()
                 triplets, weights = jax.device_put((Triplets(entries.data, entries.row, entries.col), coef), device)
-                z = TripletMatrix(triplets, part.shape, float).times(weights).T
+                z = TripletMatrix(triplets, part.shape, coef.dtype).times(weights).T
             else:
-                z = matmul(jax.device_put(part, device).astype(float), coef.T)  # type: ignore[arg-type]
+                z = cast(Array, matmul(jax.device_put(part, device).astype(float), jax.device_put(coef.T, device)))
             z = z + intercept + (0 if offset is None else offset[start : start + step])
             if not jax.numpy.isfinite(z).all():
                 return None

@@ -12,7 +12,8 @@ from ..data.formulas import transforms
 from ..data.formulas.expressions import Expression
 from ..data.terms import Coding, Factor, Product, Term, Variable
 from ..inference.fitted import Fitted
-from ..inference.statistics import Statistics
+from ..inference.statistics import CovarianceKind, Statistics
+from ..likelihoods import likelihood_of
 from . import schema
 
 Record = dict[str, Any]
@@ -41,6 +42,7 @@ def record_of(model: Fitted) -> Record:
         "coef": model.coef,
         "intercept": np.atleast_1d(model.intercept),
         "classes": model.classes.tolist(),
+        "likelihood": {"link": model.likelihood.link_name},
         "converged": model.converged,
         "outcome": model.outcome,
         "per_row": dict(model.per_row),
@@ -92,14 +94,16 @@ def parts_of(record: Record) -> Fitted:
     """Raises unless the record is whole, and its parts fit together."""
     if where := schema.fault(record, schema.MODEL):
         raise ValueError(f"{where} is not what it should be")
-    intercept = record["intercept"]
+    likelihood = likelihood_of(len(record["classes"]), record["likelihood"]["link"])
+    kind = record["statistics"]["covariance_kind"]
     fitted = Fitted(
         coef=record["coef"],
-        intercept=intercept.reshape(()) if record["coef"].ndim == 1 else intercept,
+        intercept=likelihood.for_users(record["intercept"], axis=0),
         classes=level_array(record["classes"]),
+        likelihood=likelihood,
         converged=record["converged"],
         encoding=_encoding(record["encoding"]),
-        statistics=Statistics(**record["statistics"]),
+        statistics=Statistics(**record["statistics"] | {"covariance_kind": kind and CovarianceKind(kind)}),
         per_row=record["per_row"],
         outcome=record["outcome"],
         reading=Reading(**record["reading"]),
@@ -159,11 +163,11 @@ def _term(record: Record) -> Term:
 
 def _check_shapes(model: Fitted) -> None:
     found, classes, size = model.statistics, len(model.classes), model.encoding.width + 1
-    by_class = () if classes == 2 else (classes,)
+    by_logit = model.likelihood.for_users(np.empty(model.likelihood.logits), axis=0).shape
     table = (classes - 1, size)
     expected = [
-        (model.coef, (*by_class, size - 1)),
-        (model.intercept, by_class),
+        (model.coef, (*by_logit, size - 1)),
+        (model.intercept, by_logit),
         (found.center, (size - 1,)),
         (found.free, (size,)),
         (found.signs, table),
@@ -176,7 +180,7 @@ def _check_shapes(model: Fitted) -> None:
         (found.aliased_tolerance, (size,)),
         (found.values_seen, (len(model.encoding.variables) if isinstance(model.encoding, Named) else size - 1,)),
     ]
-    shapes_agree = classes >= 2 and all(part is None or np.shape(part) == shape for part, shape in expected)
+    shapes_agree = all(part is None or np.shape(part) == shape for part, shape in expected)
     tests_are_sound = all(len(test) == 2 and 0 <= test[1] <= classes * size for test in found.term_tests.values())
     counts_are_sound = 0 <= found.parameters <= classes * size and found.observations > 0 and 0 < found.level < 1
     if not (shapes_agree and tests_are_sound and counts_are_sound and np.isfinite(model.contrasts).all()):

@@ -83,7 +83,8 @@ STATISTICS = {
     "center": VECTOR,
     "free": Array("b", (1,)),
     "signs": (None, Array("if", (2,))),
-    "covariance_kind": (None, str),
+    "covariance_kind": (None, "model", "survey", "HC0", "HC1", "HC2", "HC3"),
+    "cluster_counts": [int],
     "centred_covariance": (None, MATRIX),
     "intervals": (None, Array("f", (3,))),
     "p_values": (None, MATRIX),
@@ -95,10 +96,12 @@ STATISTICS = {
     "weightless": int,
     "values_seen": (None, Array("i", (1,))),
 }
+LIKELIHOOD = {"link": str}
 MODEL = {
     "coef": Array("f", (1, 2)),
     "intercept": VECTOR,
     "classes": [LEVEL],
+    "likelihood": LIKELIHOOD,
     "converged": bool,
     "outcome": (None, str),
     "per_row": ByName((str, bool)),

@@ -1,40 +1,39 @@
-"""Sums with NumPy and SciPy: for sparse rows, wide Gram matrices, and jobs too short to repay compiling."""
+"""Sums with NumPy and SciPy: for sparse rows, wide Gram matrices, and jobs that would not repay compiling."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
 import numpy as np
 
+from ..runtime.arithmetic import ceil_div
+from ..runtime.arrays import Sums
 from ..runtime.threads import cores, in_parallel
-from .base import Block, Kernel, Work, add_up, block_rows
-from .matrices import InPlace, WithOnes, dense_design
+from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows
+from .matrices import DesignMatrix, InPlace, WithOnes, add_up, dense_design
 from .typical import center_and_spread
 
-CACHE_VALUES = 2**18
+CACHE_VALUES = 2**18  # a centred copy of so many is still in cache when the kernel reads it
 IN_PLACE_CACHE_VALUES = 2**21  # with no copy to keep in cache, fewer blocks mean less waiting for the interpreter
-MOST_VALUES = 2**22
+MOST_VALUES = 2**22  # in a block's temporaries, which bounds the memory that a thread adds
 FARTHEST_CENTER = {np.dtype(np.float32): 4, np.dtype(np.float64): 30}  # in spreads; uncentred sums lose that factor
 BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's general one
-SPARSE_VALUES_FOR_A_THREAD = 100_000
+SPARSE_VALUES_FOR_A_THREAD = 100_000  # fewer are summed sooner than a thread is woken
 
 
-def _parts(table: Block, work: Work, cache_values: int = CACHE_VALUES) -> list[slice]:
+def _parts(table: StoredBlock, work: Work, cache_values: int = CACHE_VALUES) -> list[slice]:
     rows, columns = table.x.shape
     if isinstance(table.x, np.ndarray):
-        size = block_rows(columns, work, cache_values, max(MOST_VALUES, work.grams * columns**2))
-        blocks = -(-rows // size)
+        blocks = ceil_div(rows, block_rows(columns, work, cache_values, max(MOST_VALUES, work.grams * columns**2)))
         if rows * (columns + 2 * work.logits) > CACHE_VALUES:
-            blocks += -blocks % cores()  # so that no thread waits for the last
+            blocks = ceil_div(blocks, cores()) * cores()  # so that no thread waits for the last
     else:
         # Each block returns sums as long as a row of x, so sparse blocks are few and large.
         shares = cores(most=1 + table.x.nnz * work.logits // SPARSE_VALUES_FOR_A_THREAD)
         blocks = max(shares, rows * (work.logits + work.grams) // MOST_VALUES)
-    size = -(-rows // blocks)
+    size = ceil_div(rows, blocks)
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def _reads_in_place(table: Block, center: np.ndarray, work: Work) -> bool:
+def _reads_in_place(table: StoredBlock, center: np.ndarray, work: Work) -> bool:
     """Whether BLAS can take x as it is, and centring afterwards would lose hardly a digit."""
     x = table.x
     if work.grams or not isinstance(x, np.ndarray) or x.dtype != work.dtype or min(x.strides) != x.itemsize:
@@ -43,41 +42,48 @@ def _reads_in_place(table: Block, center: np.ndarray, work: Work) -> bool:
     return x.flags.aligned and bool((abs(center) <= FARTHEST_CENTER[x.dtype] * spread).all())
 
 
-def _design_block(table: Block, part: slice, center: np.ndarray, work: Work, in_place: bool = False) -> Block:
-    x: Any
-    if in_place:
-        x = InPlace(table.x[part], center)
-    elif isinstance(table.x, np.ndarray):
-        x = dense_design(table.x[part], center, work.dtype)
-    else:
+def _design_block(
+    table: StoredBlock, part: slice, center: np.ndarray, work: Work, in_place: bool = False
+) -> DesignBlock:
+    x: DesignMatrix
+    if not isinstance(table.x, np.ndarray):
         from .sparse import Sparse
 
         x = WithOnes(Sparse(table.x, part.start, part.stop, center))
-    block = table._replace(cluster=None).with_rows(x, lambda values: values[:, part].astype(x.dtype, copy=False))
+    elif in_place:
+        x = InPlace(table.x[part], center)
+    else:
+        x = dense_design(table.x[part], center, work.dtype)
+    block = table.as_design(x, lambda values: values[:, part].astype(x.dtype, copy=False))
     return block if table.cluster is None else block._replace(cluster=table.cluster[:, part])
 
 
-def design_blocks(table: Block, center: np.ndarray, work: Work) -> Iterator[Block]:
+def design_blocks(table: StoredBlock, center: np.ndarray, work: Work) -> Iterator[DesignBlock]:
     """The table as kernels see it, a block at a time."""
-    return (_design_block(table, part, center, work) for part in _parts(table, work))
+    parts = _parts(table, work) if table.x.shape[0] else []
+    return (_design_block(table, part, center, work) for part in parts)
 
 
 class EagerSums:
-    def __init__(self, table: Block, center: np.ndarray, work: Work, keep: bool) -> None:
+    def __init__(self, table: StoredBlock, center: np.ndarray, work: Work, keep: bool) -> None:
         """`keep` holds on to the blocks, centred, from one sum to the next."""
-        in_place = not keep and _reads_in_place(table, center, work)
+        self._in_place = not keep and _reads_in_place(table, center, work)
         if work.grams == 1 and len(center) < BLAS_GRAM_COLUMNS:
             work = work._replace(grams=0)  # the gradient's blocks will do
-        self._block, self._keep = partial(_design_block, table, center=center, work=work, in_place=in_place), keep
-        self._parts = _parts(table, work, IN_PLACE_CACHE_VALUES if in_place else CACHE_VALUES * (1 + (work.grams > 1)))
-        self._kept: dict[int, Block] = {}
+        cache_values = 2 * CACHE_VALUES if work.grams > 1 else CACHE_VALUES
+        self._table, self._center, self._work, self._keep = table, center, work, keep
+        self._parts = _parts(table, work, IN_PLACE_CACHE_VALUES if self._in_place else cache_values)
+        self._kept: dict[int, DesignBlock] = {}
 
-    def __call__(self, kernel: Kernel, *args: Any) -> tuple[np.ndarray, ...]:
-        def apply(part: slice) -> tuple[Any, ...]:
+    def _block(self, part: slice) -> DesignBlock:
+        block = self._kept.get(part.start) or _design_block(self._table, part, self._center, self._work, self._in_place)
+        if self._keep:
+            self._kept[part.start] = block
+        return block
+
+    def __call__(self, kernel: Kernel, *args: Argument) -> Sums:
+        def apply(part: slice) -> Sums:
             with np.errstate(all="ignore"):  # a wild trial step may overflow; the line search rejects it
-                block = self._kept.get(part.start) or self._block(part)
-                if self._keep:
-                    self._kept[part.start] = block
-                return kernel(block, *args)
+                return kernel(self._block(part), *args)
 
         return add_up(in_parallel(apply, self._parts))

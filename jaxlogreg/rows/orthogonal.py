@@ -4,14 +4,16 @@ A Gram matrix squares the columns' condition number, so raw powers of a year los
 the earlier columns row by row, before any product is summed, loses only what the data's own rounding does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .base import Block, Kernel, Rows, Work
-from .matrices import matmul
+from ..runtime.arrays import Array, Sums
+from .base import Result, Rows
+from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work
+from .matrices import DesignMatrix, matmul
 
 
 class Basis(NamedTuple):
@@ -54,33 +56,33 @@ class Basis(NamedTuple):
 
 
 class OrthogonalMatrix:
-    """A block's design matrix with some columns replaced. It offers the products of `matrices.Dense`.
+    """A block's design matrix with some columns replaced.
 
     Only the new columns are stored, so a sparse matrix stays sparse.
     """
 
-    def __init__(self, plain: Any, selector: Any, combinations: Any) -> None:
+    def __init__(self, plain: DesignMatrix, selector: Array, combinations: Array) -> None:
         """`selector` (k, 1 + columns) has a single 1 in each row, at the column that its combination replaces."""
         self.dtype, self.xp = plain.dtype, plain.xp
         self._plain, self._selector, self._unchanged = plain, selector, 1 - selector.sum(0)
         self._new = plain.times(combinations)  # (k, rows)
 
-    def times(self, w: Any) -> Any:
+    def times(self, w: Array) -> Array:
         return self._plain.times(w * self._unchanged) + matmul(w @ self._selector.T, self._new)
 
-    def transposed_times(self, r: Any) -> Any:
+    def transposed_times(self, r: Array) -> Array:
         return self._plain.transposed_times(r) * self._unchanged + matmul(r, self._new.T) @ self._selector
 
-    def squares(self, h: Any) -> Any:
+    def squares(self, h: Array) -> Array:
         return self._plain.squares(h) * self._unchanged + matmul(h, self._new.T**2) @ self._selector
 
-    def grams(self, h: Any) -> Any:
+    def grams(self, h: Array) -> Array:
         weighted = (h[:, None] * self._new).reshape(-1, h.shape[1])
         new_rows = self._selector.T @ self.transposed_times(weighted).reshape(len(h), *self._selector.shape)
         unchanged_rows = self._plain.grams(h) * self._unchanged + new_rows.mT
         return unchanged_rows * self._unchanged[:, None] + new_rows
 
-    def quadratic_forms(self, v: Any) -> Any:
+    def quadratic_forms(self, v: Array) -> Array:
         # Each new column meets an unchanged one twice, and a new one once.
         partners = (self._selector @ v * (1 + self._unchanged)).reshape(-1, v.shape[-1])
         with_new = (self.times(partners).reshape(len(v), *self._new.shape) * self._new).sum(1)
@@ -93,7 +95,7 @@ class OrthogonalMatrix:
 
 @cache  # a compiled engine knows a kernel by its identity
 def _on_working_columns(kernel: Kernel) -> Kernel:
-    def wrapped(block: Block, selector: Any, combinations: Any, *args: Any) -> tuple[Any, ...]:
+    def wrapped(block: DesignBlock, selector: Array, combinations: Array, *args: Argument) -> Sums:
         return kernel(block._replace(x=OrthogonalMatrix(block.x, selector, combinations)), *args)
 
     return wrapped
@@ -109,7 +111,7 @@ class OrthogonalRows(Rows):
         self.values_per_row, self.largest_sample = plain.values_per_row + len(basis.places), plain.largest_sample
         self.read_cost, self.speed = plain.read_cost, plain.speed
 
-    def sum(self, kernel: Kernel, *args: Any, work: Work) -> tuple[np.ndarray, ...]:
+    def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         new_values = len(self._basis.places) * (1 + work.grams)
         work = Work(work.logits + new_values, work.grams, np.float64)  # float32 would leave nothing of a new column
         return self._plain.sum(_on_working_columns(kernel), self._selector, self._basis.combinations, *args, work=work)
@@ -117,12 +119,14 @@ class OrthogonalRows(Rows):
     def sample(self, count: int) -> Rows:
         return self if count >= self.count else OrthogonalRows(self._plain.sample(count), self._basis)
 
-    def stored(self) -> Iterator[Block]:
+    def stored(self) -> Iterator[StoredBlock]:
         return self._plain.stored()
 
-    def working_block(self, block: Block) -> Block:
-        plain = self._plain.working_block(block).x
-        return block._replace(x=OrthogonalMatrix(plain, self._selector, self._basis.combinations))
+    def map(self, function: Callable[[DesignBlock], Result], work: Work) -> Iterator[Result]:
+        def in_working_columns(block: DesignBlock) -> Result:
+            return function(block._replace(x=OrthogonalMatrix(block.x, self._selector, self._basis.combinations)))
 
-    def combine(self, sums: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+        return self._plain.map(in_working_columns, work)
+
+    def combine(self, sums: Sums) -> Sums:
         return self._plain.combine(sums)

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ..runtime.arrays import Sums
 from ..runtime.messages import decode, encode
 from ..runtime.settings import jax_settings
-from .base import Block, Kernel, Rows, Work, reduce_together
+from .base import Rows, reduce_together
+from .blocks import Argument, Kernel, StoredBlock, Work
+
+Plain = TypeVar("Plain")
 
 
-def gather(function: Callable[[], object]) -> list[Any]:
+def gather(function: Callable[[], Plain]) -> list[Plain]:
     """Every process's `function()`, which must give plain data.
 
     Bad input in one is an error in all, so that none is left waiting.
@@ -50,7 +54,7 @@ def _all_reduce() -> tuple[NamedSharding, Callable[[jax.Array], jax.Array]]:
 
 class ProcessRows(Rows):
     def __init__(self, local: Rows) -> None:
-        def describe() -> tuple[Any, ...]:
+        def describe() -> tuple[int, int, float, bool, float, str]:
             if not local.count:
                 raise ValueError("it has no rows. Give every process at least one.")
             sizes = local.count, local.largest_sample, local.values_per_row
@@ -63,10 +67,10 @@ class ProcessRows(Rows):
         self.dtype = np.result_type(*dtypes)
         self._samples: dict[int, Rows] = {}
 
-    def sum(self, kernel: Kernel, *args: Any, work: Work) -> tuple[np.ndarray, ...]:
+    def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         return self.combine(self._local.sum(kernel, *args, work=work))
 
-    def combine(self, sums: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+    def combine(self, sums: Sums) -> Sums:
         sharding, add = _all_reduce()
         with jax_settings():
             return reduce_together(
@@ -80,5 +84,5 @@ class ProcessRows(Rows):
             self._samples = {count: ProcessRows(self._local.sample(max(1, count * self._local.count // self.count)))}
         return self._samples[count]
 
-    def stored(self) -> Iterator[Block]:
+    def stored(self) -> Iterator[StoredBlock]:
         return self._local.stored()

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .base import add_up
-from .matrices import TILE_VALUES, Dense, group_matrix
+from ..runtime.arrays import Matrix
+from .matrices import Dense, Tiled, group_matrix, tile_slices
 
 SPARSE_SLOWDOWN = 400  # of one multiplication in a sparse-by-sparse product, against BLAS
 
 
-def as_csr(x: Any) -> sparse.csr_array:
+def as_csr(x: Matrix) -> sparse.csr_array:
     """Canonical float64 CSR, sharing the user's arrays where they already are that."""
     x = sparse.csr_array(x, dtype=np.float64)
     if not x.has_canonical_format:
@@ -32,10 +31,10 @@ def offset_columns(x: sparse.csr_array, center: np.ndarray) -> np.ndarray:
     return np.where(np.bincount(x.indices, minlength=x.shape[1]) == x.shape[0], center, 0.0)
 
 
-class Sparse:
+class Sparse(Tiled):
     """Rows `start` to `stop` of a CSR matrix, sharing its memory."""
 
-    xp, dtype = np, np.dtype(np.float64)
+    dtype = np.dtype(np.float64)
 
     def __init__(self, x: sparse.csr_array, start: int, stop: int, center: np.ndarray) -> None:
         pointers = x.indptr[start : stop + 1]
@@ -50,7 +49,7 @@ class Sparse:
             self._structure = (self.rows.indices, self.rows.indptr)
         self.transposed = self._view(sparse.csc_array, self.shape[::-1], self.rows.data)
 
-    def _view(self, kind: type, shape: tuple[int, ...], data: np.ndarray) -> Any:
+    def _view(self, kind: type, shape: tuple[int, ...], data: np.ndarray) -> sparse.sparray:
         view = kind(shape)  # SciPy's constructor and its transpose would copy slices of a larger array
         view.data, (view.indices, view.indptr) = data, self._structure
         return view
@@ -66,7 +65,7 @@ class Sparse:
 
     def grams(self, h: np.ndarray) -> np.ndarray:
         if self._blas_is_faster:
-            return add_up((tile.grams(h[:, rows]),) for rows, tile in self._tiles())[0]
+            return super().grams(h)
         lengths = np.diff(self.rows.indptr)
         weighted = (self._view(sparse.csr_array, self.shape, self.rows.data * np.repeat(each, lengths)) for each in h)
         by_column = self.transposed.tocsr()
@@ -83,11 +82,8 @@ class Sparse:
     def _blas_is_faster(self) -> bool:
         return self.shape[1] ** 2 < SPARSE_SLOWDOWN * (self.rows.nnz / self.shape[0]) ** 2
 
-    def _slices(self) -> Iterator[tuple[slice, Any]]:
-        step = max(1, TILE_VALUES // max(1, self.shape[1]))
-        for start in range(0, self.shape[0], step):
-            yield slice(start, start + step), self.rows[start : start + step]
+    def _slices(self) -> Iterator[tuple[slice, sparse.csr_array]]:
+        return ((rows, self.rows[rows]) for rows in tile_slices(*self.shape))
 
-    def _tiles(self) -> Iterator[tuple[slice, Dense]]:
-        """Cache-sized dense tiles, one at a time."""
+    def tiles(self) -> Iterator[tuple[slice, Dense]]:
         return ((rows, Dense(part.toarray())) for rows, part in self._slices())

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TypeVar
 
-import numpy as np
-
-from .base import Block, Kernel, Rows, Work, add_up
+from ..runtime.arrays import Sums
+from ..runtime.devices import DeviceChoice
+from .base import Rows
+from .blocks import Argument, Kernel, StoredBlock, Work
+from .matrices import add_up
 from .memory import MemoryRows
 
-READ_COST = 5.0
+READ_COST = 5.0  # nanoseconds a value, as for parsing or generating one; it makes passes dear beside curvatures
+
+Item = TypeVar("Item")
 
 
-def read_ahead(items: Iterator[Any]) -> Iterator[Any]:
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """The same items, each prepared in another thread while the one before is in use."""
     with ThreadPoolExecutor(1) as reader:
         upcoming = reader.submit(next, items, None)
@@ -24,13 +28,15 @@ def read_ahead(items: Iterator[Any]) -> Iterator[Any]:
 class StreamRows(Rows):
     read_cost = READ_COST
 
-    def __init__(self, tables: Callable[[], Iterator[Block]], count: int, kept: MemoryRows, device: Any) -> None:
+    def __init__(
+        self, tables: Callable[[], Iterator[StoredBlock]], count: int, kept: MemoryRows, device: DeviceChoice
+    ) -> None:
         """`kept` is a weighted sample of the stream, held in memory."""
         self._tables, self._kept, self._device = tables, kept, device
         self.count, self.center, self.dtype, self.sparse = count, kept.center, kept.dtype, kept.sparse
         self.values_per_row, self.largest_sample = kept.values_per_row, min(kept.count, count - 1)
 
-    def sum(self, kernel: Kernel, *args: Any, work: Work) -> tuple[np.ndarray, ...]:
+    def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         chunks = (MemoryRows(table, self.center, self._device) for table in self.stored())
         return add_up(rows.sum(kernel, *args, work=work) for rows in chunks)
 
@@ -39,5 +45,5 @@ class StreamRows(Rows):
             return self
         return self._kept if 2 * count >= self._kept.count else self._kept.sample(count)
 
-    def stored(self) -> Iterator[Block]:
+    def stored(self) -> Iterator[StoredBlock]:
         return read_ahead(self._tables())

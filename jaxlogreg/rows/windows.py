@@ -5,29 +5,31 @@ a boundary it can share. Windows have a few fixed lengths, so a new row count ra
 is one thread's task.
 """
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from numpy.lib.stride_tricks import as_strided
 
 from ..runtime.alignment import ALIGNMENT, aligned_copy, aligned_zeros, items_past_boundary
+from ..runtime.arithmetic import ceil_div
+from ..runtime.arrays import Array, Sums
 from ..runtime.checks import float_type
 from ..runtime.settings import jax_settings
 from ..runtime.threads import cores, in_parallel
-from .base import Block, Kernel, Work, add_up, block_rows, power_of_two_below
-from .compiled import centred, design_block, padded_per_row, sum_blocks, window
-from .matrices import Dense
+from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows, power_of_two_below
+from .compiled import design_block, less_center, padded_per_row, sum_blocks, window
+from .matrices import Dense, add_up
 
-CACHE_VALUES = 2**15 + 2**14
-MOST_VALUES = 2**20
+CACHE_VALUES = 2**15 + 2**14  # a block of so many stays in a core's own cache between x @ w and r @ x
+MOST_VALUES = 2**20  # in a block's temporaries
 COLUMN_RUN = 512  # rows in a column-major block: shorter runs defeat the prefetcher
-WINDOW_VALUES = 2**22
+WINDOW_VALUES = 2**22  # longer windows spend less on dispatch, and shorter ones share the work more evenly
+WINDOWS_FOR_A_THREAD = 1.5  # at least, so that rounding their length down leaves no thread idle
 SHARED_COLUMNS_BYTES = 2**24  # a smaller column-major array is copied: reading it in place compiles for each size
-SHARED_BYTES = 2**21
+SHARED_BYTES = 2**21  # a smaller array is copied sooner than its edges are dealt with
 COPY_ONCE_BYTES = 2**30  # a larger array that cannot be shared is copied window by window, on every sweep
 
 
@@ -35,33 +37,33 @@ class Layout(NamedTuple):
     columns: int
     pitch: int  # values from one row to the next; 0 for column-major
     block: int
-    dtype: Any
+    dtype: np.dtype
 
 
 class Task(NamedTuple):
-    table: Block  # x is a flat window
-    place: Any  # where its first row starts; values from column to column; its first and last block
+    table: StoredBlock  # x is a flat window
+    place: Array  # where its first row starts; values from column to column; its first and last block
 
 
 @partial(jax.jit, static_argnames=("kernel", "layout"))
-def sum_window(task: Task, center: Array, args: Any, kernel: Kernel, layout: Layout) -> tuple[Array, ...]:
+def sum_window(task: Task, center: Array, args: tuple[Argument, ...], kernel: Kernel, layout: Layout) -> Sums:
     lead, column_pitch, first, stop = task.place
     flat, (columns, pitch, size, dtype) = task.table.x, layout
 
-    def cut(index: Array) -> Block:
+    def cut(index: Array) -> DesignBlock:
         if pitch:
             x = window(flat, lead + index * size * pitch, size * pitch).reshape(size, pitch)[:, :columns]
         else:
-            starts = lead + index * size + column_pitch * jnp.arange(columns)
+            starts = lead + index * size + column_pitch * np.arange(columns)
             x = jax.vmap(lambda start: window(flat, start, size))(starts)
-        x = centred(x, center if pitch else center[:, None], dtype)
+        x = less_center(x, center if pitch else center[:, None], dtype)
         return design_block(Dense(x, by_column=not pitch), task.table, index * size, size)
 
     return sum_blocks(kernel, cut, first, stop, args)
 
 
 class WindowSums:
-    def __init__(self, table: Block, center: np.ndarray, work: Work, device: jax.Device) -> None:
+    def __init__(self, table: StoredBlock, center: np.ndarray, work: Work, device: jax.Device) -> None:
         x, (rows, columns) = table.x, table.x.shape
         size = block_rows(columns, work, CACHE_VALUES, MOST_VALUES)
         self._slack = ALIGNMENT // x.itemsize
@@ -72,20 +74,23 @@ class WindowSums:
             self._slack = ALIGNMENT // x.itemsize
         pitch = 0 if by_column else x.strides[0] // x.itemsize if _row_major(x) else columns
         self._table, self._layout = table._replace(x=x), Layout(columns, pitch, size, np.dtype(work.dtype))
-        self._rows = max(size, power_of_two_below(min(WINDOW_VALUES / (columns + work.logits), rows / cores() / 1.5)))
+        self._rows = max(
+            size,
+            power_of_two_below(min(WINDOW_VALUES / (columns + work.logits), rows / cores() / WINDOWS_FOR_A_THREAD)),
+        )
         # Views reach a little before and after their rows, so the outermost rows are copied instead.
-        edge = self._slack if by_column else -(-self._slack // pitch)
+        edge = self._slack if by_column else ceil_div(self._slack, pitch)
         with jax_settings():
             self._center = jax.device_put(center, device)
-            self._tasks: list[Any]
+            self._tasks: Sequence[Task | slice]
             if by_column or (_row_major(x) and rows >= self._rows + 2 * edge and x.nbytes > SHARED_BYTES):
                 self._tasks = self._shared_tasks(edge)
             else:
                 parts = [np.s_[start : start + self._rows] for start in range(0, rows, self._rows)]
                 self._tasks = parts if x.nbytes > COPY_ONCE_BYTES else [self._copied_task(part) for part in parts]
 
-    def __call__(self, kernel: Kernel, *args: Any) -> tuple[np.ndarray, ...]:
-        def run(task: Task | slice) -> tuple[np.ndarray, ...]:
+    def __call__(self, kernel: Kernel, *args: Argument) -> Sums:
+        def run(task: Task | slice) -> Sums:
             with jax_settings():
                 task = self._copied_task(task) if isinstance(task, slice) else task
                 return tuple(map(np.asarray, sum_window(task, self._center, args, kernel, self._layout)))
@@ -128,10 +133,12 @@ class WindowSums:
             flat[: len(x) * columns].reshape(columns, len(x))[:] = x.T
         return self._task(flat, 0, rows, 0, column_pitch=len(x))
 
-    def _task(self, flat: np.ndarray, lead: int, rows: Any, at: int, column_pitch: int | None = None) -> Task:
+    def _task(
+        self, flat: np.ndarray, lead: int, rows: slice | np.ndarray, at: int, column_pitch: int | None = None
+    ) -> Task:
         x, size = self._table.x, self._layout.block
         count = rows.size if isinstance(rows, np.ndarray) else len(range(*rows.indices(len(x))))
-        place = np.array([lead, column_pitch or x.strides[1] // x.itemsize, at // size, -(-(at + count) // size)])
+        place = np.array([lead, column_pitch or x.strides[1] // x.itemsize, at // size, ceil_div(at + count, size)])
         table = padded_per_row(self._table, rows, at, self._rows)._replace(x=flat)
         return Task(table, place)
 

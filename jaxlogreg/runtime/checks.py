@@ -3,17 +3,20 @@
 import numbers
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from .devices import is_jax_array
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 EXTENSION_DTYPE = 2  # `isbuiltin` of a type that a library adds to NumPy, such as bfloat16
 VALUES_CHECKED_AT_ONCE = 2**22  # bounds the temporary mask, yet makes each call worth its overhead
 
 
-def is_sparse(x: object) -> bool:
+def is_sparse(x: object) -> "TypeGuard[csr_array]":
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
 
 

@@ -2,16 +2,18 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from .forks import check_jax_not_inherited, jax_has_started, jax_was_inherited
 from .threads import cores, process_cores, visible_cores
 
 if TYPE_CHECKING:
-    from jax import Device
+    from jax import Array, Device
+
+DeviceChoice: TypeAlias = "str | Device | Sequence[Device] | None"
 
 # Below this many values in x, a GPU spends longer launching kernels than a CPU spends computing.
 GPU_VALUES = 20_000_000
@@ -20,7 +22,7 @@ XLA_THREADS_VARIABLE = "PJRT_NPROC"
 _xla_threads_we_chose: int | None = None
 
 
-def is_jax_array(value: object) -> bool:
+def is_jax_array(value: object) -> "TypeGuard[Array]":
     array_type = getattr(sys.modules.get("jax"), "Array", None)  # another thread may be halfway through importing JAX
     return array_type is not None and isinstance(value, array_type)
 
@@ -75,7 +77,7 @@ def _xla_sized_for_this_process() -> Iterator[None]:
         os.environ.pop(XLA_THREADS_VARIABLE, None)
 
 
-def choose_devices(device: Any, x: Any, values: float) -> list["Device"]:
+def choose_devices(device: DeviceChoice, x: object, values: float) -> list["Device"]:
     """The devices the user named; else those that hold `x`; else the fastest for `values` numbers."""
     check_jax_not_inherited()
     import jax
@@ -104,7 +106,7 @@ def choose_devices(device: Any, x: Any, values: float) -> list["Device"]:
     return devices
 
 
-def accelerators(device: Any, x: Any, values: float) -> list["Device"]:
+def accelerators(device: DeviceChoice, x: object, values: float) -> list["Device"]:
     """Like `choose_devices`, but empty where the job belongs on this process's one CPU."""
     if is_jax_array(x):
         return choose_devices(device, x, values)

@@ -1,4 +1,5 @@
-"""The solver. It sees parameters and sums over rows, never the rows themselves.
+"""The solver. `minimise.py` is its loop; docs/solver.md explains the methods.
 
-Parameters have shape (fits, classes, 1 + columns), intercept first; a binary model has one class here.
+It reaches the data through `Rows`: mostly by sums of the kernels in `kernels.py`, and by samples. Only the detours
+for very wide data (`row_space.py`, `wide_separation.py`) read the stored rows.
 """

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..rows.base import Rows, Work
+from ..rows.base import Rows
+from ..rows.blocks import Work
 from ..rows.orthogonal import Basis
 from . import kernels
-from .dependence import eliminate, regression_on_earlier, telling_sample, tempering_for
+from .dependence import eliminate, regression_on_earlier, small_pivots, telling_sample, tempering_for
 from .objective import NotFinite
 
 # A column is aliased when what is left of it is below both of these.
@@ -19,6 +20,7 @@ R_TOLERANCE = 1e-11  # of its size: the test of R's glm
 SPREAD_TOLERANCE = 3e-7  # of its spread, so that a large offset alone loses no column. Also float32's rounding
 ROUNDING = 5e-15  # of the sizes of a combination's terms: a remainder below this is no part of the data
 NEGLIGIBLE_SHARE = 1e-9  # of a column: a smaller share in explaining it is the Gram matrix's rounding
+UNDERFLOW = 1e-280  # a smaller sum of squares has lost its digits
 MOST_ROUNDS = 12  # each resolves three digits or more
 
 
@@ -62,7 +64,7 @@ def _gram(rows: Rows, tempering: np.ndarray | None = None) -> np.ndarray:
     gram = rows.sum(kernels.gram, tempering, work=Work(1, 1))[0][0]
     if not np.isfinite(gram).all():
         raise NotFinite
-    if ((gram.diagonal() < 1e-280) & (gram[0] != 0)).any():
+    if ((gram.diagonal() < UNDERFLOW) & (gram[0] != 0)).any():
         raise ValueError("Values in x are so small that their squares underflow. Rescale them.")
     return gram
 
@@ -77,7 +79,7 @@ def _norms_and_sizes(gram: np.ndarray, center: np.ndarray) -> tuple[np.ndarray, 
 
 def _far_from_dependent(gram: np.ndarray, among: np.ndarray, center: np.ndarray) -> bool:
     constant = gram.diagonal()[1:] <= gram[0, 0] * (ROUNDING * center) ** 2  # but for its last bits
-    return not (constant & among[1:]).any() and not eliminate(gram[among][:, among]).small_pivots.any()
+    return not (constant & among[1:]).any() and not small_pivots(eliminate(gram[among][:, among])).any()
 
 
 def _orthogonalise(
@@ -93,7 +95,7 @@ def _orthogonalise(
     basis = Basis.plain(len(among))
     for _ in range(MOST_ROUNDS):
         places = np.flatnonzero(among & ~aliased)
-        small = eliminate(gram[np.ix_(places, places)]).small_pivots
+        small = small_pivots(eliminate(gram[np.ix_(places, places)]))
         if not small.any():
             break
         suspects = places[small]

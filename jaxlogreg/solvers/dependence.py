@@ -1,65 +1,39 @@
 """What a Gram matrix shows of the dependence among its columns, and how to get one that shows it fairly."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ..rows.base import Rows
-from ..rows.typical import ordinary_sizes
-from .curvature import LAPACK_SIZE
+from ..rows.sizes import ordinary_sizes
+from .factoring import Cholesky, cholesky, solve_triangular
 
 JITTER = 1e-13  # above a Gram matrix's rounding; it hides what is left of a column below 3e-7 of its spread
+JITTER_DECADES = 12  # by which it may grow, for a matrix that rounding has left indefinite
+BATCH_JITTER = 1e-10  # enough that no matrix of a batch needs more
+SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 2000, 10  # enough to see all but rare columns
+FEWEST_SAMPLE_ROWS, FEWEST_ROWS_PER_COLUMN = 1000, 4  # a smaller sample is no quicker, or too often inconclusive
 SMALL_PIVOT = 1e-6  # of a unit diagonal. An inverse loses as many digits as its smallest pivot has zeros
 OUTLYING = 1000.0  # times a column's ordinary size: far beyond honest tails, yet its square leaves JITTER room
 
 
 class Dependence(NamedTuple):
     columns: np.ndarray  # the positions of the dependent columns
-    vectors: (
-        np.ndarray
-    )  # (size, len(columns)): vanishing combinations, each with 1 at its own column and 0 at the others
+    vectors: np.ndarray  # (size, k): vanishing combinations, each with 1 at its own column and 0 at the others
 
 
-class Elimination(NamedTuple):
-    """Cholesky's factor of a Gram matrix that was scaled to a unit diagonal, with `jitter` added to that."""
-
-    factor: np.ndarray
-    scale: np.ndarray
-    jitter: float
-
-    @property
-    def small_pivots(self) -> np.ndarray:
-        return self.factor.diagonal() ** 2 < SMALL_PIVOT * self.jitter / JITTER
+def eliminate(gram: np.ndarray, least_jitter: float = JITTER) -> Cholesky:
+    """With a little added to the diagonal, Cholesky's elimination runs straight through dependent columns."""
+    return cholesky(gram, [least_jitter * 10.0**power for power in range(JITTER_DECADES)])
 
 
-def _scaled(grams: np.ndarray, jitter: float) -> tuple[np.ndarray, np.ndarray]:
-    diagonal = grams.diagonal(0, -2, -1)
-    scale = np.where(diagonal > 0, diagonal, 1) ** -0.5
-    return grams * scale[..., None] * scale[..., None, :] + jitter * np.eye(grams.shape[-1]), scale
-
-
-def eliminate(gram: np.ndarray, least_jitter: float = JITTER) -> Elimination:
-    """With a little added to the diagonal, the elimination runs straight through dependent columns."""
-    for jitter in least_jitter * 10.0 ** np.arange(12):
-        scaled, scale = _scaled(gram, jitter)
-        with suppress(np.linalg.LinAlgError):
-            return Elimination(np.linalg.cholesky(scaled), scale, jitter)
-    raise FloatingPointError
-
-
-def solve_triangular(factor: np.ndarray, right: np.ndarray, lower: bool) -> np.ndarray:
-    if len(factor) <= LAPACK_SIZE:
-        return np.linalg.solve(factor, right)
-    from scipy import linalg
-
-    return linalg.solve_triangular(factor, right, lower=lower, check_finite=False)
+def small_pivots(elimination: Cholesky) -> np.ndarray:
+    return elimination.pivots < SMALL_PIVOT * elimination.jitter / JITTER
 
 
 def clearly_full_rank(grams: np.ndarray) -> np.ndarray:
     """For a batch of Gram matrices, a quick test that most pass."""
-    pivots = np.linalg.cholesky(_scaled(grams, 1e-4 * SMALL_PIVOT)[0]).diagonal(0, -2, -1)
-    return pivots.min(-1, initial=1) ** 2 > SMALL_PIVOT
+    return eliminate(grams, BATCH_JITTER).pivots.min(-1, initial=1) > SMALL_PIVOT
 
 
 def dependence(gram: np.ndarray, among: np.ndarray) -> Dependence:
@@ -67,7 +41,7 @@ def dependence(gram: np.ndarray, among: np.ndarray) -> Dependence:
     places = np.flatnonzero(among)
     elimination = eliminate(gram[places][:, places])
     factor, _, jitter = elimination
-    pivots, suspects = factor.diagonal(), np.flatnonzero(elimination.small_pivots)
+    pivots, suspects = factor.diagonal(), np.flatnonzero(small_pivots(elimination))
     if not len(suspects):
         return Dependence(suspects, np.zeros((len(among), 0)))
     combinations = solve_triangular(factor.T, np.eye(len(places))[:, suspects], lower=False) * pivots[suspects]
@@ -94,8 +68,9 @@ def regression_on_earlier(gram: np.ndarray, targets: np.ndarray, sound: np.ndarr
 
 def telling_sample(rows: Rows, size: int) -> Rows | None:
     """Independence within a sample proves it for all rows, and spares ordinary data a pass. None if none would pay."""
-    count = min(max(2000, 10 * size), rows.largest_sample)
-    return rows.sample(count) if count >= 4 * size and (count >= 1000 or rows.read_cost) else None
+    count = min(max(SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * size), rows.largest_sample)
+    is_enough = count >= FEWEST_ROWS_PER_COLUMN * size and (count >= FEWEST_SAMPLE_ROWS or rows.read_cost)
+    return rows.sample(count) if is_enough else None
 
 
 def tempering_for(rows: Rows, squares: np.ndarray) -> np.ndarray | None:

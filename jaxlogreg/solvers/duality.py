@@ -8,19 +8,19 @@ The functions here give what repairing that adds to the gap.
 
 import numpy as np
 
-from .objective import Objective, Point
-from .step import FLOAT32_TOLERANCE
+from .penalties import Kinked, Penalty, Point
+from .stopping import FLOAT32_TOLERANCE
 
 MATRIX_ROUNDING = 1e-14  # of a Hessian with a unit diagonal, with the jitter that factoring it may take
 FLATTEST_UNPENALISED = 1e-22  # of the diagonal: a flatter column is aliased
 L1_PROMISE, SMOOTH_PROMISE = 1e-6, 1e-8  # of the docs, relative to the objective
 
 
-def allowed_gap(objective: Objective, tolerance: float) -> float:
+def allowed_gap(penalty: Penalty, tolerance: float) -> float:
     """Half of the promise, which leaves ample room for the stopping rule's own share."""
     if tolerance > FLOAT32_TOLERANCE:
         return np.inf  # a rough fit, which only starts another
-    return 0.5 * max(SMOOTH_PROMISE if objective.kinks is None else L1_PROMISE, 100 * tolerance)
+    return 0.5 * max(SMOOTH_PROMISE if penalty.is_smooth else L1_PROMISE, 100 * tolerance)
 
 
 def rounding_in_slope(diagonal: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -29,15 +29,19 @@ def rounding_in_slope(diagonal: np.ndarray, direction: np.ndarray) -> np.ndarray
     return MATRIX_ROUNDING * scale * np.linalg.norm(scale * direction, axis=1, keepdims=True)
 
 
-def gap_of_penalised(objective: Objective, point: Point, excess: np.ndarray) -> np.ndarray:
-    """For each fit, from the coordinates that have a penalty. An elastic net takes the better of two repairs."""
-    ridge = objective.ridge
-    by_ridge = 0.5 * (excess**2 / np.where(ridge > 0, ridge, np.inf)).sum(1)  # the ridge's conjugate
-    if objective.kinks is None:
-        return by_ridge
-    lasso = objective.kinks.lasso
-    by_lasso = _gap_of_lasso(point, excess, lasso, sparing=False)
-    return np.where(ridge.any(1) & lasso.any(1), np.minimum(by_ridge, by_lasso), by_ridge + by_lasso)
+def gap_of_ridge(excess: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+    """For each fit, from the coordinates that have a ridge: its conjugate."""
+    return 0.5 * (excess**2 / np.where(ridge > 0, ridge, np.inf)).sum(1)
+
+
+def gap_of_kinked(penalty: Kinked, point: Point, excess: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """For each fit. An elastic net takes the better of two repairs."""
+    by_ridge, by_lasso = gap_of_ridge(excess, penalty.ridge), _gap_of_lasso(point, excess, penalty.lasso, sparing=False)
+    has_both = penalty.ridge.any(1) & penalty.lasso.any(1)
+    # Nothing has made unpenalised columns with bounds orthogonal, so they may be as flat as aliasing allows.
+    only_bounded = penalty.has_bound & (penalty.strength == 0)
+    by_bounds = gap_of_ridge(excess, FLATTEST_UNPENALISED * diagonal * only_bounded)
+    return np.where(has_both, np.minimum(by_ridge, by_lasso), by_ridge + by_lasso) + by_bounds
 
 
 def gap_without_matrix(point: Point, excess: np.ndarray, lasso: np.ndarray) -> np.ndarray:
@@ -55,11 +59,3 @@ def _gap_of_lasso(point: Point, excess: np.ndarray, lasso: np.ndarray, sparing: 
     shares, penalties = violations / (1 + violations), lasso * abs(point.theta)
     charged = (shares * (point.theta == 0) if sparing else shares).max(1)
     return charged * penalties.sum(1) + (violations * penalties).sum(1) + shares.max(1) ** 2 * point.value
-
-
-def gap_of_bounded(objective: Objective, excess: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
-    """For each fit, from unpenalised coordinates with bounds, whose columns nothing has made orthogonal."""
-    assert objective.kinks is not None
-    lasso, lower, upper = objective.kinks
-    counts = (np.isfinite(lower) | np.isfinite(upper)) & (lasso + objective.ridge == 0) & (diagonal > 0)
-    return 0.5 * (excess**2 / np.where(counts, FLATTEST_UNPENALISED * diagonal, np.inf)).sum(1)

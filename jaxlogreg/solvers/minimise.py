@@ -1,118 +1,160 @@
-"""The solver's loop, driven from the host: one sweep over the rows a step."""
+"""The solver's loop, driven from the host: one sweep over the rows a step.
+
+The schedule proposes a direction, the line search (`search.py`) tries it, and the stopping rule (`stopping.py`)
+judges the gap that is left. A penalised fit must also pass the test of `duality.py`.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.arrays import Flat, Hessians, PerFit
 from ..runtime.progress import Progress
-from . import step
-from .curvature import Diagonal, Full
-from .directions import Directions
+from . import step, stopping
 from .duality import allowed_gap
-from .objective import NotFinite, Objective, Point
+from .objective import NotFinite, Objective, Precision
+from .penalties import Point
+from .schedule import Schedule
+from .step import State
+from .stopping import Goal
 
 MOST_NEWTON_STEPS = 1000
+MOST_SWEEPS = 20_000
 PATIENCE = 200  # sweeps in which the objective must fall by more than rounding
 NEWTON_PATIENCE = 30  # steps between looks at the duality gap; an ordinary fit has ended by then
-MOST_SWEEPS = 20_000
-WARM_UP_SWEEPS = 12
+STALLED_NOISES = 100  # a fall of fewer roundings is none
 FLOAT32_RESUMPTIONS = 20  # sweeps for the duality gap alone; if rounding still holds it open, float64 takes over
+NEWTON_STRETCH = 2.0  # lengthens early steps by up to 80%, which saves one step in five
+SETTLED_GAP = 0.01 * stopping.FLOOR  # the last step is then too short to change the Hessian
+WARM_UP_SWEEPS = 12
+WARM_UP_SHARE = 0.1  # of the sampling error, parameters / rows: a closer fit would be to the sample's noise
+PROMISE_AND_NOISE = {np.float32: (1e-7, 3e-7), np.float64: (1e-9, 1e-14)}  # see `Goal`
 
 
 class Solution(NamedTuple):
-    theta: np.ndarray
-    value: np.ndarray
-    gradient: np.ndarray  # one short step before `theta`
-    converged: np.ndarray
+    theta: Flat
+    value: PerFit
+    gradient: Flat  # one short step before `theta`
+    converged: PerFit
     sweeps: int
-    hessian: np.ndarray | None  # the loss's, if the last sweep computed it exactly and at the optimum
-    directions: Directions
+    hessian: Hessians | None  # the loss's, if the last sweep computed it exactly and at the optimum
+    schedule: Schedule
 
 
 def minimise(
     objective: Objective,
-    start: np.ndarray,
+    start: Flat,
     tolerance: float,
     *,
     cold: bool = False,
-    directions: Directions | None = None,
+    schedule: Schedule | None = None,
     float32: bool = False,
     most_sweeps: int | None = None,
 ) -> Solution:
-    """Get within `tolerance` of the optimum, relative to the objective, from `start` (fits, parameters).
+    """Get within `tolerance` of the optimum, relative to the objective.
 
-    A `cold` start may first be improved on a sample. `float32` lets sweeps use it while it is enough.
+    A `cold` start may first be improved on a sample. `float32` lets sweeps use it while it is enough. A `schedule`
+    brings what an earlier fit to the same rows has learned.
     """
-    directions = directions or Directions(objective, len(start))
-    if cold and (count := directions.budget.warm_up_rows):
+    schedule = schedule or Schedule(objective, len(start))
+    if cold and (count := schedule.budget.warm_up_rows):
         start = _warm_up(objective, start, count)
-    most_sweeps = most_sweeps or (MOST_NEWTON_STEPS if directions.newton else MOST_SWEEPS)
-    dtype = np.float32 if float32 and not directions.newton and directions.hessian_dtype is np.float32 else np.float64
-    goal = step.Goal(tolerance, 1e-7, 3e-7) if dtype is np.float32 else step.Goal(tolerance, 1e-9, 1e-14)
-    goal = goal._replace(stretch=2.0 * (directions.newton and objective.kinks is None))
-
-    point, hessian = objective.evaluate(start, directions.newton, dtype)
-    usable = np.isfinite(point.value).all() and np.isfinite(point.gradient).all()
-    usable = usable and (hessian is None or np.isfinite(hessian).all())
-    if not usable and dtype is np.float64:
-        raise NotFinite
-    state, sweeps, earlier = step.init(point), 1, point.value
-
-    resumptions = FLOAT32_RESUMPTIONS if dtype is np.float32 else most_sweeps
-
-    def certified(point: Point) -> np.ndarray:
-        return ~(directions.duality_gap(point) > allowed_gap(objective, tolerance) * point.value)
-
-    with Progress("fit", "sweeps") as progress, np.errstate(all="ignore"):
-        if usable:
-            directions.begin(objective, hessian)
-        while usable:
-            if directions.review(state, goal):
-                state = state._replace(moved=state.status == step.RUNNING, gap=0 * state.gap)
-            if dtype is np.float32 and directions.hessian_dtype is np.float64:
-                break
-            if state.moved.any():
-                state = step.aim(state, *directions(state.point), directions.newton, goal)
-            if state.status.all() and isinstance(directions.curvature, Diagonal) and resumptions:
-                resumptions -= 1  # more sweeps close a diagonal's duality gap
-                early = (state.status == step.CONVERGED) & ~certified(state.point)
-                state = state._replace(status=np.where(early, step.RUNNING, state.status))
-            if state.status.all() or sweeps >= most_sweeps:
-                break
-            if directions.newton and sweeps % NEWTON_PATIENCE == 0 and not certified(state.point).all():
-                break  # the matrix cannot resolve these columns, so more of its steps would gain little
-            if sweeps % PATIENCE == 0:
-                if (state.point.value >= earlier * (1 - 100 * goal.noise)).all():
-                    break
-                earlier = state.point.value
-            before = state.point
-            point, hessian = objective.evaluate(step.trial(state), directions.newton, dtype)
-            state, sweeps = step.receive(state, point, goal), sweeps + 1
-            directions.learn(before, state, hessian)
-            progress.advance()
-
-    close = (state.status == step.RUNNING) & (state.gap <= goal.promise * state.point.value) & (sweeps >= PATIENCE)
-    converged = (state.status == step.CONVERGED) | close
-    if converged.any():
-        converged &= certified(state.point)
-    if dtype is np.float32 and not converged.all() and sweeps < most_sweeps:
-        rest = minimise(
-            objective, state.point.theta, tolerance, directions=directions, most_sweeps=most_sweeps - sweeps
-        )
-        return rest._replace(sweeps=sweeps + rest.sweeps)
-    settled = directions.newton and bool((state.gap <= 0.01 * step.FLOOR * state.point.value).all())
-    exact = directions.curvature.hessian if settled and isinstance(directions.curvature, Full) else None
-    theta = step.answer(state)
-    if objective.kinks is not None:
-        theta = theta.clip(objective.kinks.lower, objective.kinks.upper)
-    return Solution(
-        theta, state.point.value - state.gap * converged, state.point.gradient, converged, sweeps, exact, directions
-    )
+    most_sweeps = most_sweeps or (MOST_NEWTON_STEPS if schedule.is_newton else MOST_SWEEPS)
+    spent = 0
+    if float32 and not schedule.is_newton and not schedule.needs_float64:
+        descent = _Descent(objective, schedule, tolerance, np.float32)
+        solution = descent.run(start, most_sweeps)
+        if solution.converged.all() or solution.sweeps >= most_sweeps:
+            return solution
+        start, spent = descent.reached, solution.sweeps
+    solution = _Descent(objective, schedule, tolerance, np.float64).run(start, most_sweeps - spent)
+    return solution._replace(sweeps=spent + solution.sweeps)
 
 
-def _warm_up(objective: Objective, start: np.ndarray, count: int) -> np.ndarray:
-    """A rough fit to a sample: no closer than sampling error warrants, so that it cannot overfit far."""
+def _warm_up(objective: Objective, start: Flat, count: int) -> Flat:
     sample = replace(objective, rows=objective.rows.sample(count), spread=None)
-    tolerance = 0.1 * start.shape[1] / count
+    tolerance = WARM_UP_SHARE * start.shape[1] / count
     return minimise(sample, start, tolerance, float32=True, most_sweeps=WARM_UP_SWEEPS, cold=True).theta
+
+
+class _Descent:
+    """The steps that are taken in one precision."""
+
+    def __init__(self, objective: Objective, schedule: Schedule, tolerance: float, dtype: Precision) -> None:
+        self._objective, self._schedule, self._dtype = objective, schedule, dtype
+        self._goal = Goal(tolerance, *PROMISE_AND_NOISE[dtype])
+        self._stretch = NEWTON_STRETCH if schedule.is_newton and objective.penalty.is_smooth else 0.0
+        self._resumptions = FLOAT32_RESUMPTIONS if dtype is np.float32 else MOST_SWEEPS
+        self._sweeps = 0
+
+    def run(self, start: Flat, most_sweeps: int) -> Solution:
+        schedule = self._schedule
+        point, hessian = self._evaluate(start)
+        state, self._earlier_value = step.begin(point), point.value
+        if not all(np.isfinite(each).all() for each in (point.value, point.gradient, hessian) if each is not None):
+            if self._dtype is np.float64:
+                raise NotFinite
+            return self._solution(state)
+        with Progress("fit", "sweeps") as progress, np.errstate(all="ignore"):
+            schedule.begin(self._objective, hessian)
+            while True:
+                if schedule.review(state, self._goal):
+                    state = _due_for_new_directions(state)
+                if self._dtype is np.float32 and schedule.needs_float64:
+                    break
+                state = self._aimed(state)
+                if not state.verdict.running.any() or self._sweeps >= most_sweeps or self._is_stalled(state.point):
+                    break
+                before = state.point
+                point, hessian = self._evaluate(step.trial(state))
+                state = step.receive(state, point, self._goal)
+                schedule.learn(before, state, hessian)
+                progress.advance()
+        return self._solution(state)
+
+    def _evaluate(self, theta: Flat) -> tuple[Point, Hessians | None]:
+        self._sweeps += 1
+        return self._objective.evaluate(theta, self._schedule.is_newton, self._dtype)
+
+    def _aimed(self, state: State) -> State:
+        schedule = self._schedule
+        if state.search.moved.any():
+            state = step.aim(state, schedule.propose(state.point), self._goal, schedule.is_newton, self._stretch)
+        if schedule.has_matrix or state.verdict.running.any() or not self._resumptions:
+            return state
+        self._resumptions -= 1  # more sweeps close a diagonal's duality gap
+        verdict = state.verdict
+        too_early = verdict.converged & ~self._is_certified(state.point)
+        return state._replace(verdict=verdict._replace(status=np.where(too_early, stopping.RUNNING, verdict.status)))
+
+    def _is_certified(self, point: Point) -> PerFit:
+        allowed = allowed_gap(self._objective.penalty, self._goal.tolerance)
+        return ~(self._schedule.duality_gap(point) > allowed * point.value)
+
+    def _is_stalled(self, point: Point) -> bool:
+        if self._schedule.is_newton and self._sweeps % NEWTON_PATIENCE == 0 and not self._is_certified(point).all():
+            return True  # the matrix cannot resolve these columns, so more of its steps would gain little
+        if self._sweeps % PATIENCE:
+            return False
+        earlier, self._earlier_value = self._earlier_value, point.value
+        return bool((point.value >= earlier * (1 - STALLED_NOISES * self._goal.noise)).all())
+
+    def _solution(self, state: State) -> Solution:
+        point, verdict, schedule = state.point, state.verdict, self._schedule
+        self.reached = point.theta
+        converged = verdict.converged
+        if self._sweeps >= PATIENCE:
+            converged = stopping.is_within_promise(verdict, point.value, self._goal)
+        if converged.any():
+            converged &= self._is_certified(point)
+        hessian = schedule.exact_hessian if (verdict.gap <= SETTLED_GAP * point.value).all() else None
+        theta = self._objective.penalty.nearest_allowed(step.answer(state))
+        value = point.value - verdict.gap * converged
+        return Solution(theta, value, point.gradient, converged, self._sweeps, hessian, schedule)
+
+
+def _due_for_new_directions(state: State) -> State:
+    """A new curvature's gap cannot be compared with the old one's."""
+    verdict = state.verdict
+    return State(state.search._replace(moved=verdict.running), verdict._replace(gap=np.zeros_like(verdict.gap)))

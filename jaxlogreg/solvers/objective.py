@@ -1,67 +1,76 @@
-"""What is minimised: the loss summed over rows, plus a penalty, within bounds."""
+"""What is minimised: a likelihood's loss summed over rows, plus a penalty."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from ..rows.base import Rows, Work
+from ..likelihoods import Likelihood
+from ..rows.base import Rows
+from ..rows.blocks import Argument, Kernel, Work
+from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums
 from . import kernels
-from .families import from_pairs, pair_count
+from .penalties import Penalty, Point
+
+Precision = type[np.floating]
 
 
 class NotFinite(Exception):
     """The first sweep gave NaN or infinity. Looking for the cause only now spares good data a pass."""
 
 
-class Point(NamedTuple):
-    """Parameters are flat here: (fits, classes x (1 + columns))."""
-
-    theta: Any
-    value: Any  # (fits,), penalties included
-    gradient: Any  # of everything but the L1 penalty
-
-
-class Kinks(NamedTuple):
-    """Where the objective is not smooth. Each array broadcasts against flat parameters."""
-
-    lasso: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-
-
-def penalised(theta: Any, loss: Any, gradient: Any, ridge: Any) -> Point:
-    pull = ridge * theta
-    return Point(theta, loss + 0.5 * (pull * theta).sum(1), gradient.reshape(theta.shape) + pull)
-
-
 @dataclass(frozen=True)
 class Objective:
-    exact_hessian: ClassVar[bool] = True
+    exact_hessian: ClassVar[bool] = True  # whether the one that `evaluate` gives is the objective's own
 
     rows: Rows
-    classes: int  # 1 for a binary model
-    ridge: np.ndarray  # (fits or 1, parameters)
-    free: np.ndarray  # (fits or 1, 1 + columns); the other columns keep their starting values in every class
-    kinks: Kinks | None = None
-    basis: np.ndarray | None = None  # (fits, parameters, k): if given, steps are combinations of these k alone
-    spread: np.ndarray | None = None  # (1 + columns,): what is typical of each, whatever its outliers
-    plain: bool = False  # leave out the offsets, and count each row once
+    likelihood: Likelihood
+    penalty: Penalty
+    free: Array  # (fits or 1, 1 + columns); the other columns keep their starting values in every logit
+    span: Array | None = None  # (fits, parameters, k): if given, steps are combinations of these k alone
+    spread: Array | None = None  # (1 + columns,): how far each typically lies from its centre, whatever its outliers
+    unweighted: bool = False  # leave out the offsets, and count each row once
 
-    def unflatten(self, theta: np.ndarray) -> np.ndarray:
-        return theta.reshape(len(theta), self.classes, -1)
+    def by_logit(self, theta: Flat) -> ByLogit:
+        return self.likelihood.by_logit(theta)
 
-    def work(self, fits: int, hessian: bool = False, dtype: Any = np.float64) -> Work:
-        return Work(fits * self.classes, fits * pair_count(self.classes) * hessian, dtype)
+    @cached_property
+    def free_parameters(self) -> Flat:
+        return self.likelihood.for_each_logit(self.free)
 
-    def evaluate(self, theta: np.ndarray, hessian: bool, dtype: Any = np.float64) -> tuple[Point, np.ndarray | None]:
+    @cached_property
+    def all_free(self) -> bool:
+        return bool(self.free.all())
+
+    def in_any_parameter(self, marked: Flat) -> Array:
+        """(1 + columns,): the columns that have a marked parameter in some fit."""
+        return self.by_logit(marked).any((0, 1))
+
+    @cached_property
+    def unpenalised_columns(self) -> Array:
+        """Shaped like `free`."""
+        return self.free & ~self.in_any_parameter(self.penalty.strength != 0)
+
+    @cached_property
+    def smooth_columns(self) -> Array | bool:
+        return self.penalty.is_smooth or ~self.in_any_parameter(self.penalty.has_kink)
+
+    def work(self, fits: int, grams: bool = False, dtype: Precision = np.float64) -> Work:
+        return Work(fits * self.likelihood.logits, fits * self.likelihood.pairs if grams else 0, dtype)
+
+    def sum(self, kernel: Kernel, theta: Flat, *args: Argument, grams: bool = False, work: Work | None = None) -> Sums:
+        """One sweep of `kernel(likelihood, block, theta, *args)`. `grams` says that it forms one for each pair."""
+        bound = kernels.bound(kernel, self.likelihood, self.unweighted)
+        return self.rows.sum(bound, self.by_logit(theta), *args, work=work or self.work(len(theta), grams))
+
+    def matrices(self, kernel: Kernel, theta: Flat, *args: Argument, dtype: Precision = np.float64) -> Hessians:
+        """From a kernel that gives a Gram matrix for each pair of classes."""
+        (pair_grams,) = self.sum(kernel, theta, *args, work=self.work(len(theta), True, dtype))
+        return self.likelihood.hessians(pair_grams)
+
+    def evaluate(self, theta: Flat, hessian: bool, dtype: Precision = np.float64) -> tuple[Point, Hessians | None]:
         """One sweep. The Hessian, if asked for, leaves out the penalty."""
         kernel = kernels.loss_gradient_and_hessian if hessian else kernels.loss_and_gradient
-        kernel, work = kernels.plain(kernel) if self.plain else kernel, self.work(len(theta), hessian, dtype)
-        loss, gradient, *grams = self.rows.sum(kernel, self.unflatten(theta), work=work)
-        return self.with_penalty(theta, loss, gradient), from_pairs(grams[0], self.classes) if grams else None
-
-    def with_penalty(self, theta: np.ndarray, loss: np.ndarray, gradient: np.ndarray) -> Point:
-        if self.kinks is not None:
-            loss = loss + (self.kinks.lasso * abs(theta)).sum(1)
-        return penalised(theta, loss, gradient, self.ridge)
+        loss, gradient, *pair_grams = self.sum(kernel, theta, work=self.work(len(theta), hessian, dtype))
+        return self.penalty.added_to(theta, loss, gradient), self.likelihood.hessians(*pair_grams) if hessian else None

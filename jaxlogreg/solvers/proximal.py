@@ -9,11 +9,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .curvature import Diagonal, Inverse
-from .objective import Kinks, Point
+from .curvature import Diagonal
+from .factoring import Inverse
+from .penalties import Kinked, Point
 from .quasi_newton import History
 
-MOST_PIVOTS = 300
+MOST_PIVOTS = 300  # in one model; a model that is left unfinished only shortens its step
+FEWEST_ENTERING = 10  # at once; more grow the set faster, but more of them are turned back
+TRIED_LENGTHS = (1, 0.5, 0.2, 0.05)  # a longer move lands many coordinates on their kinks at once
+MOST_HALVINGS = 40
 OVERSHOOT = 1 + 1e-9  # so that a step aimed at a kink reaches it despite rounding
 # Full sets of dummies, and classes that share a column, have many equally good solutions. These two keep rounding
 # from wandering among them. Larger values would leave more to the duality gap, and so to the slower method.
@@ -56,50 +60,30 @@ class Landing(NamedTuple):
     gradient: np.ndarray  # the quadratic model's, there
 
 
-class Stretch(NamedTuple):
-    slope: np.ndarray  # of the whole objective along it; 0 where a kink holds the coordinate
-    low: np.ndarray
-    high: np.ndarray
-    inside: np.ndarray  # not at a kink
-
-
-def stretch(theta: np.ndarray, gradient: np.ndarray, kinks: Kinks) -> Stretch:
-    lasso, lower, upper = kinks
-    rightward = np.where(theta < upper, gradient + np.where(theta < 0, -lasso, lasso), np.inf)
-    leftward = np.where(theta > lower, gradient + np.where(theta > 0, lasso, -lasso), -np.inf)
-    slope = np.minimum(rightward, 0) + np.maximum(leftward, 0)
-    side = np.where(theta == 0, -slope, theta)
-    low = np.where((lasso > 0) & (side >= 0), np.maximum(lower, 0), lower)
-    high = np.where((lasso > 0) & (side <= 0), np.minimum(upper, 0), upper)
-    return Stretch(slope, low, high, (low < theta) & (theta < high))
-
-
-def predicted_change(point: Point, direction: np.ndarray, kinks: Kinks) -> np.ndarray:
-    return (point.gradient * direction + kinks.lasso * (abs(point.theta + direction) - abs(point.theta))).sum(1)
-
-
-def newton_landing(point: Point, models: Sequence[Quadratic], kinks: Kinks, free: np.ndarray) -> Landing:
+def newton_landing(point: Point, models: Sequence[Quadratic], penalty: Kinked, free: np.ndarray) -> Landing:
     """The exact minimum of each fit's quadratic model with its kinks."""
-    per_fit = (np.broadcast_to(each, point.theta.shape) for each in (point.theta, point.gradient * free, *kinks))
-    minima = [_minimise_model(model, theta, g, Kinks(*rest)) for model, theta, g, *rest in zip(models, *per_fit)]
+    gradient = point.gradient * free
+    minima = [
+        _minimise_model(model, point.theta[fit], gradient[fit], penalty.of_fit(fit)) for fit, model in enumerate(models)
+    ]
     return Landing(*map(np.array, zip(*minima)))
 
 
 def _minimise_model(
-    model: Quadratic, theta: np.ndarray, gradient: np.ndarray, kinks: Kinks
+    model: Quadratic, theta: np.ndarray, gradient: np.ndarray, penalty: Kinked
 ) -> tuple[np.ndarray, np.ndarray]:
     """An active-set method that moves many coordinates on and off their kinks at once."""
     theta, gradient, scale = theta.copy(), gradient.copy(), model.scale
     solves = 0  # whole steps in a row with the same coordinates moving
     for _ in range(MOST_PIVOTS):
-        slope, low, high, inside = stretch(theta, gradient, kinks)
+        slope, low, high, inside = penalty.stretch(theta, gradient)
         entering = np.flatnonzero(~inside & (abs(slope) > TIE * abs(gradient)))
         if solves < model.solves_before_entering and inside.any():
             entering = entering[:0]
         elif solves and not len(entering):
             break
         # Letting every candidate in at once would make the system singular when columns outnumber rows.
-        entering = entering[np.argsort(-abs(slope / scale)[entering])[: max(10, inside.sum() // 2)]]
+        entering = entering[np.argsort(-abs(slope / scale)[entering])[: max(FEWEST_ENTERING, inside.sum() // 2)]]
         while True:
             moving = np.concatenate([np.flatnonzero(inside), entering])
             if not len(moving):
@@ -112,7 +96,7 @@ def _minimise_model(
         start, ends = theta[moving], np.where(step > 0, high[moving], low[moving])
         reach = np.where(step != 0, (ends - start) / np.where(step != 0, step, 1), np.inf)
         nearest = min(1.0, reach.min())
-        for length in [*(each for each in (1, 0.5, 0.2, 0.05) if each > nearest), nearest]:
+        for length in [*(each for each in TRIED_LENGTHS if each > nearest), nearest]:
             # Not the difference of the rounded ends: its rounding would drown the slope of a nearly dependent column.
             move = np.where(reach <= length, ends - start, length * step)
             change = model.times(moving, move)
@@ -125,20 +109,21 @@ def _minimise_model(
             continue
         theta[moving] = np.where(reach <= length, ends, start + move)
         gradient += change
-        solves = 0 if nearest < 1 else 1 if len(entering) else solves + 1
+        on_this_set = 1 if len(entering) else solves + 1
+        solves = 0 if nearest < 1 else on_this_set
     return theta, gradient
 
 
 def projected_direction(
-    point: Point, history: History, curvature: Diagonal, kinks: Kinks
+    point: Point, history: History, curvature: Diagonal, penalty: Kinked
 ) -> tuple[np.ndarray, np.ndarray]:
     """An L-BFGS step, cut off at the kinks, for when no matrix fits; and the gap it suggests."""
-    slope, low, high, inside = stretch(point.theta, point.gradient, kinks)
+    slope, low, high, inside = penalty.stretch(point.theta, point.gradient)
     movable = inside | (slope != 0)
     step = -history.solve(slope, lambda gradient: curvature.solve(gradient, movable), movable)
     gap = 0.5 * np.maximum(-(step * slope).sum(1), (curvature.solve(slope, movable) * slope).sum(1))
     step *= inside | (step * slope < 0)
-    for _ in range(40):
+    for _ in range(MOST_HALVINGS):
         direction = np.clip(point.theta + step, low, high) - point.theta
         uphill = (direction * slope).sum(1) > 0
         if not uphill.any():

@@ -5,15 +5,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-MEMORY = 20
-MEMORY_VALUES = 2**24
+MEMORY, LEAST_MEMORY = 20, 5  # steps remembered: more save sweeps, and make each step dearer
+MEMORY_VALUES = 2**24  # in those steps, so that a very wide fit remembers fewer
 
 
 class History:
     """Recent steps and the changes in the gradient that they caused."""
 
+    LEAST_CURVATURE = 1e-280  # along a step; the reciprocal of less may overflow
+
     def __init__(self, values: int) -> None:
-        self.pairs: deque[tuple[np.ndarray, ...]] = deque(maxlen=int(np.clip(MEMORY_VALUES // values, 5, MEMORY)))
+        self.pairs: deque[tuple[np.ndarray, ...]] = deque(
+            maxlen=int(np.clip(MEMORY_VALUES // values, LEAST_MEMORY, MEMORY))
+        )
 
     def add(self, step: np.ndarray, change: np.ndarray) -> None:
         if step.any():
@@ -45,4 +49,4 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def _pair(step: np.ndarray, change: np.ndarray) -> tuple[np.ndarray, ...]:
     """A fit that stood still, or saw no curvature, gets a pair that changes nothing."""
     curvature = _dot(step, change)
-    return step, change, 1 / np.where(curvature > 1e-280, curvature, np.inf)
+    return step, change, 1 / np.where(curvature > History.LEAST_CURVATURE, curvature, np.inf)

@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..rows.base import Rows, Work
-from ..rows.typical import ordinary_sizes
+from ..likelihoods.base import DECIDED_MARGIN
+from ..rows.base import Rows
+from ..rows.blocks import Work
+from ..rows.sizes import ordinary_sizes
 from . import kernels
 from .dependence import Dependence, dependence, telling_sample, tempering_for
-from .families import DECIDED_MARGIN, from_pairs
 from .minimise import minimise
 from .objective import Objective
-from .step import UNPENALISED_TOLERANCE
+from .penalties import Ridge
+from .stopping import UNPENALISED_TOLERANCE
 
 PROOF_MARGIN = 0.01  # any margin that is clearly not rounding
 # Of the objective. A fit can stop before a lighter row reaches DECIDED_MARGIN, since its loss is then rounding.
@@ -40,16 +42,6 @@ class Separation(NamedTuple):
     pinned: np.ndarray  # positions to hold fixed, so that the rest have a finite covariance
 
 
-def identified(free: np.ndarray, classes: int) -> np.ndarray:
-    """The parameters that the data can determine: those of every class but the first."""
-    return free[0] if classes == 1 else np.concatenate([free[0] & False, np.tile(free[0], classes - 1)])
-
-
-def against_first_class(theta: np.ndarray, classes: int) -> np.ndarray:
-    shaped = theta.reshape(len(theta), classes, -1)
-    return theta if classes == 1 else (shaped - shaped[:, :1]).reshape(theta.shape)
-
-
 def undecided_grams(
     objective: Objective,
     rows: Rows,
@@ -62,20 +54,15 @@ def undecided_grams(
 
     With no `values`, `theta` is a bare direction, which is judged without offsets or weights.
     """
-    if values is None:
-        kernel, lightest = kernels.plain(kernels.undecided_gram), np.zeros(len(theta))
-    else:
-        sampling_weight = objective.rows.count / rows.count
-        kernel, lightest = kernels.undecided_gram, LIGHTEST_SHARE * values.clip(0) * sampling_weight
-    arguments = (objective.unflatten(theta), margin, lightest, tempering)
-    (grams,) = rows.sum(kernel, *arguments, work=objective.work(len(theta), True))
-    return from_pairs(grams, objective.classes)
+    sampling_weight = objective.rows.count / rows.count
+    lightest = np.zeros(len(theta)) if values is None else LIGHTEST_SHARE * values.clip(0) * sampling_weight
+    judged = replace(objective, rows=rows, unweighted=values is None)
+    return judged.matrices(kernels.undecided_gram, theta, margin, lightest, tempering)
 
 
 def contests(objective: Objective, directions: np.ndarray, margin: float = PROOF_MARGIN) -> tuple[np.ndarray, ...]:
     """For each direction, how many times a label beats a rival class, and how many times it loses to one."""
-    shaped, work = objective.unflatten(directions), objective.work(len(directions))
-    return objective.rows.sum(kernels.plain(kernels.contests), shaped, margin, work=work)
+    return replace(objective, unweighted=True).sum(kernels.contests, directions, margin)
 
 
 def best_directions(objective: Objective, spans: np.ndarray) -> np.ndarray:
@@ -83,13 +70,15 @@ def best_directions(objective: Objective, spans: np.ndarray) -> np.ndarray:
     rows = objective.rows
     (squares,) = rows.sum(kernels.squares, work=Work())
     ridge = WITNESS_RIDGE * np.minimum(ordinary_sizes(rows) ** 2, squares / rows.count)
-    restricted = replace(objective, ridge=np.tile(ridge, objective.classes), kinks=None, basis=spans, plain=True)
+    restricted = replace(
+        objective, penalty=Ridge(objective.likelihood.for_each_logit(ridge)), span=spans, unweighted=True
+    )
     return minimise(restricted, np.zeros(spans.shape[:2]), UNPENALISED_TOLERANCE).theta
 
 
 def prove_separation(objective: Objective, theta: np.ndarray, value: np.ndarray, among: np.ndarray) -> Proof | None:
     """Look among the unpenalised columns `among` of a finished fit."""
-    rows, unknowns = objective.rows, identified(among, objective.classes)
+    rows, unknowns = objective.rows, objective.likelihood.identified(among[0])
 
     def left_open(theta: np.ndarray, value: np.ndarray | None, margin: float) -> Dependence:
         (gram,) = undecided_grams(objective, rows, theta, value, margin)
@@ -99,7 +88,7 @@ def prove_separation(objective: Objective, theta: np.ndarray, value: np.ndarray,
         tempered = dependence(undecided_grams(objective, rows, theta, value, margin, tempering)[0], unknowns)
         return tempered if len(tempered.columns) <= len(found.columns) else found
 
-    theta, sample = against_first_class(theta, objective.classes), telling_sample(rows, theta.shape[1])
+    theta, sample = objective.likelihood.against_first(theta), telling_sample(rows, theta.shape[1])
     if sample is not None:
         (sampled,) = undecided_grams(objective, sample, theta, value)
         if not len(dependence(sampled, unknowns).columns):

@@ -12,13 +12,15 @@ import numpy as np
 from ..rows.orthogonal import Basis
 from . import budget, proximal, step
 from .aliasing import find_aliasing
-from .curvature import smooth_columns
-from .dependence import eliminate, solve_triangular
-from .directions import Directions
+from .dependence import eliminate
 from .duality import SMOOTH_PROMISE
+from .factoring import solve_triangular
 from .minimise import Solution, minimise
-from .objective import Kinks, Objective, Point
-from .separation import against_first_class
+from .objective import Objective
+from .penalties import Point, Ridge
+from .schedule import Schedule
+from .search import Proposal
+from .stopping import Goal
 
 MOST_STEPS = 100
 TOLERANCE = 1e-13  # so close that the last steps have hardly any damping
@@ -36,12 +38,12 @@ def minimise_surely(
     tolerance: float,
     *,
     cold: bool = False,
-    directions: Directions | None = None,
+    schedule: Schedule | None = None,
     float32: bool = False,
 ) -> Solution:
     """`minimise`, and then the slower method here if that could not show that it reached the optimum."""
-    solution = minimise(objective, start, tolerance, cold=cold, directions=directions, float32=float32)
-    if solution.converged.all() or (objective.kinks is None and not objective.ridge.any()):
+    solution = minimise(objective, start, tolerance, cold=cold, schedule=schedule, float32=float32)
+    if solution.converged.all() or objective.penalty.is_zero:
         return solution
     if MATRICES * len(start) * start.shape[1] ** 2 > budget.MOST_MATRIX_VALUES:
         return solution
@@ -72,32 +74,30 @@ class Root:
 
 def _continue_with_roots(objective: Objective, solution: Solution) -> Solution:
     basis = find_aliasing(objective.rows, objective.free.max(0), exact=True).basis
-    loss = replace(objective, rows=basis.applied_to(objective.rows), ridge=0 * objective.ridge, kinks=None)
-    to_working = basis.from_plain(np.eye(objective.free.shape[1])).T  # one class's plain parameters to working ones
-    unlimited = np.full((1, solution.theta.shape[1]), np.inf)
-    kinks = objective.kinks or Kinks(np.zeros_like(unlimited), -unlimited, unlimited)
-    free = np.tile(objective.free, objective.classes)
+    loss = replace(objective, rows=basis.applied_to(objective.rows), penalty=Ridge.zero(solution.theta.shape[1]))
+    to_working = basis.from_plain(np.eye(objective.free.shape[1])).T  # one logit's plain parameters to working ones
+    penalty, free = objective.penalty.with_kinks(), objective.free_parameters
 
-    goal = step.Goal(TOLERANCE, 0.1 * SMOOTH_PROMISE, NOISE)
+    goal = Goal(TOLERANCE, 0.1 * SMOOTH_PROMISE, NOISE)
     point, hessians = _evaluate(objective, loss, basis, to_working, solution.theta)
-    state, sweeps = step.init(point), 1
+    state, sweeps = step.begin(point), 1
     while True:
-        if state.moved.any():  # the fits that did not move keep their directions, whatever these say
-            last_gaps = state.gap / state.point.value if sweeps > 1 else np.ones(len(hessians))
+        if state.search.moved.any():  # the fits that did not move keep their directions, whatever these say
+            last_gaps = state.verdict.gap / state.point.value if sweeps > 1 else np.ones(len(hessians))
             dampings = np.maximum(DAMPING * np.sqrt(last_gaps), LEAST_DAMPING)
             models = list(map(Root, _roots(objective, hessians, to_working), dampings))
-            direction = proximal.newton_landing(state.point, models, kinks, free).theta - state.point.theta
-            slope = proximal.predicted_change(state.point, direction, kinks)
-            state = step.aim(state, direction, slope, 0.5 * abs(slope), True, goal)
-        if state.status.all() or sweeps >= MOST_STEPS:
+            direction = proximal.newton_landing(state.point, models, penalty, free).theta - state.point.theta
+            slope = penalty.predicted_change(state.point, direction)
+            state = step.aim(state, Proposal(direction, slope, 0.5 * abs(slope)), goal, exact=True)
+        if not state.verdict.running.any() or sweeps >= MOST_STEPS:
             break
         point, hessians = _evaluate(objective, loss, basis, to_working, step.trial(state))
         hessians[~np.isfinite(hessians)] = 0  # from a wild trial, which is about to be refused
         state, sweeps = step.receive(state, point, goal), sweeps + 1
-    converged = (state.status == step.CONVERGED) | (state.gap <= goal.promise * state.point.value)
-    theta = step.answer(state).clip(kinks.lower, kinks.upper)
+    converged = state.verdict.converged | (state.verdict.gap <= goal.promise * state.point.value)
+    theta = penalty.nearest_allowed(step.answer(state))
     return Solution(
-        theta, state.point.value, state.point.gradient, converged, solution.sweeps + sweeps, None, solution.directions
+        theta, state.point.value, state.point.gradient, converged, solution.sweeps + sweeps, None, solution.schedule
     )
 
 
@@ -105,28 +105,30 @@ def _evaluate(
     objective: Objective, loss: Objective, basis: Basis, to_working: np.ndarray, theta: np.ndarray
 ) -> tuple[Point, np.ndarray]:
     """The objective at `theta`, and the loss's Hessians in the working columns."""
-    working, hessians = loss.evaluate(basis.from_plain(against_first_class(theta, objective.classes)), True)
+    working, hessians = loss.evaluate(basis.from_plain(objective.likelihood.against_first(theta)), True)
     assert hessians is not None
-    gradient = objective.unflatten(working.gradient)
-    if objective.classes > 1:  # the classes' sum is zero, but its rounding in a large column can outweigh the penalty
+    gradient = objective.by_logit(working.gradient)
+    if (
+        objective.likelihood.redundant_logits
+    ):  # the classes' sum is zero, but its rounding in a large column can outweigh the penalty
         gradient[:, 0] = -gradient[:, 1:].sum(1)
-    return objective.with_penalty(theta, working.value, gradient @ to_working), hessians
+    return objective.penalty.added_to(theta, working.value, gradient @ to_working), hessians
 
 
 def _roots(objective: Objective, hessians: np.ndarray, to_working: np.ndarray) -> list[np.ndarray]:
     """What `Full.matrix` gives, as roots."""
-    classes, size = objective.classes, len(to_working)
-    # Only differences from the first class curve the loss. Taking them exactly keeps that flatness exact.
-    contrasts = np.eye(1) if classes == 1 else np.eye(classes)[1:] - np.eye(classes)[0]
-    to_contrasts, first = np.kron(contrasts, to_working), 0 if classes == 1 else size
-    ridges = np.broadcast_to(objective.ridge, (len(hessians), classes * size))
-    frees = np.broadcast_to(np.tile(objective.free, classes), ridges.shape)
+    likelihood, size = objective.likelihood, len(to_working)
+    # Only the contrasts curve the loss. Taking them exactly keeps that flatness exact.
+    contrasts = likelihood.against_first(np.eye(likelihood.logits)).T[likelihood.redundant_logits :]
+    to_contrasts, first = np.kron(contrasts, to_working), likelihood.redundant_logits * size
+    ridges = np.broadcast_to(objective.penalty.ridge, (len(hessians), likelihood.logits * size))
+    frees = np.broadcast_to(objective.free_parameters, ridges.shape)
     roots = []
     for hessian, ridge, free in zip(hessians, ridges, frees):
         factor, scale, _ = eliminate(hessian[first:, first:], least_jitter=np.finfo(float).eps)
         parts = [factor.T / scale @ to_contrasts, np.diag(np.sqrt(ridge))[ridge > 0]]
-        if classes > 1:
-            levels = np.linalg.norm(parts[0][:, :size], axis=0) * smooth_columns(objective)
-            parts.append(np.tile(np.diag(levels), classes))
+        if likelihood.redundant_logits:
+            levels = np.linalg.norm(parts[0][:, :size], axis=0) * objective.smooth_columns
+            parts.append(likelihood.for_each_logit(np.diag(levels)))
         roots.append(np.vstack(parts) * free)
     return roots

@@ -4,19 +4,21 @@ The directions that decide all the separated rows form a cone. A coefficient tha
 +infinity. One that is zero somewhere in it takes both signs there, and the data says nothing about it.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..rows.centring import uncentred
 from ..rows.orthogonal import Basis
 from . import kernels
-from .curvature import Inverse
-from .families import from_pairs, pair_count
+from .factoring import Inverse
 from .objective import Objective
 from .separation import PROOF_MARGIN, Proof, Separation, best_directions, contests
 
 CANCELLED = 1e-7  # of its terms: a smaller sum is zero
 ROUNDING_MARGIN = 1e-10  # where the squared margins add up to 1
 MOST_REFIT_PRODUCTS = 3e8  # in one Hessian of each refit, over all of them: more would prove more signs, slowly
-BATCH_VALUES = 2**22
+BATCH_VALUES = 2**22  # bounds the memory of the directions that are tried together
 
 
 def describe_separation(objective: Objective, proof: Proof, basis: Basis) -> Separation:
@@ -34,19 +36,16 @@ def describe_separation(objective: Objective, proof: Proof, basis: Basis) -> Sep
 
 def _as_coefficients(directions: np.ndarray, center: np.ndarray, basis: Basis) -> np.ndarray:
     by_class = directions.reshape(-1, len(center) + 1)
-    values = basis.to_plain(by_class).copy()
-    terms = basis._replace(combinations=abs(basis.combinations)).to_plain(abs(by_class))
-    values[:, 0] -= values[:, 1:] @ center
-    terms[:, 0] += terms[:, 1:] @ abs(center)
+    values = uncentred(basis.to_plain(by_class), center)
+    terms = uncentred(basis._replace(combinations=abs(basis.combinations)).to_plain(abs(by_class)), -abs(center))
     return (values * (abs(values) > CANCELLED * terms)).reshape(directions.shape)
 
 
 def _always_positive(objective: Objective, proof: Proof, readers: np.ndarray) -> np.ndarray:
     """Which of `readers`, linear functions of the open directions, are proved positive throughout the cone."""
     vectors, position = proof.open_.vectors, proof.witness[0, proof.open_.columns]
-    kernel, work = kernels.plain(kernels.decided_gram), objective.work(1, True)
-    (grams,) = objective.rows.sum(kernel, objective.unflatten(proof.witness), PROOF_MARGIN, work=work)
-    gram = vectors.T @ from_pairs(grams, objective.classes)[0] @ vectors
+    (decided,) = replace(objective, unweighted=True).matrices(kernels.decided_gram, proof.witness, PROOF_MARGIN)
+    gram = vectors.T @ decided @ vectors
     inverse = Inverse(gram[None])
     (all_wins,), _ = contests(objective, proof.witness)
 
@@ -66,7 +65,7 @@ def _always_positive(objective: Objective, proof: Proof, readers: np.ndarray) ->
         settled[batch] = positive[batch] | decide_all(at_zero @ vectors.T)
 
     # The rest are each held at zero in a refit. Past the budget a sign stays unproved.
-    products = objective.rows.count * (objective.rows.values_per_row + 1) ** 2 * pair_count(objective.classes)
+    products = objective.rows.count * (objective.rows.values_per_row + 1) ** 2 * objective.likelihood.pairs
     affordable = int(MOST_REFIT_PRODUCTS / (products + len(vectors) ** 3))
     scale = inverse.scale[0]
     for batch in _batches(np.flatnonzero(~settled)[:affordable], len(vectors) ** 2):

@@ -4,25 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..rows.base import Block, add_up
+from ..likelihoods import Likelihood
+from ..rows.blocks import StoredBlock
 from ..rows.eager import MOST_VALUES
+from ..rows.matrices import add_up
 from .objective import Objective
-from .separation import Separation, against_first_class, contests
+from .separation import Separation, contests
 
 
 def find_wide_separation(
     objective: Objective, theta: np.ndarray, among: np.ndarray, terms: Sequence[list[int]]
 ) -> Separation | None:
     """Look among the unpenalised columns `among` (1 + columns,). `terms` are the groups of columns that code levels."""
-    classes, rows = max(objective.classes, 2), objective.rows
+    likelihood, rows = objective.likelihood, objective.rows
     open_terms = [term for term in terms if len(term) > 1 and among[0] and among[1:][term].all()]
-    parts = (_signed_counts(part, classes, open_terms) for table in rows.stored() for part in _slices(table))
+    parts = (_signed_counts(part, likelihood, open_terms) for table in rows.stored() for part in _slices(table))
     positive, negative, members = rows.combine(add_up(parts))
 
     # The fit itself proves complete separation if its unpenalised part gets every row right.
-    witness = against_first_class(theta, objective.classes) * np.tile(among, objective.classes)
+    witness = likelihood.against_first(theta) * likelihood.for_each_logit(among)
     (wins,), _ = contests(objective, witness)
-    if wins == members.sum() * (classes - 1):
+    if wins == members.sum() * (likelihood.classes - 1):
         signs = np.sign(witness[0]).astype(int)
         return Separation(signs, signs != 0, np.flatnonzero(signs))
 
@@ -47,17 +49,19 @@ def find_wide_separation(
     return Separation(np.where(up, 1, np.where(down, -1, 0)), up & down, np.flatnonzero(up | down))
 
 
-def _slices(table: Block) -> list[Block]:
+def _slices(table: StoredBlock) -> list[StoredBlock]:
     """Dense rows come a few at a time, since each comparison copies them."""
     rows, columns = table.x.shape
     step = max(1, MOST_VALUES // columns) if isinstance(table.x, np.ndarray) else rows
     return [table.take(slice(start, start + step)) for start in range(0, rows, step)]
 
 
-def _signed_counts(table: Block, classes: int, terms: list[list[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _signed_counts(
+    table: StoredBlock, likelihood: Likelihood, terms: list[list[int]]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Counts of each class's rows: with a positive value, with a negative one, and in all. References come last."""
     y = table.y[0]
-    members = np.stack([y < 1, y > 0]) if classes == 2 else y == np.arange(classes)[:, None]
+    members = likelihood.members(y)
     members = (members if table.weights is None else members & (table.weights[0] > 0)).astype(float)
     references = np.reshape([1 - table.x[:, term].sum(1) for term in terms], (len(terms), len(y))).T
     positive = np.hstack([members @ (table.x > 0), members @ (references > 0)])

@@ -465,3 +465,20 @@ def test_dates_are_compared_as_dates(tmp_path):
     months = FRAME.assign(month=pd.period_range("2020-01", periods=4, freq="M")[FRAME.k])
     expected = newton(np.asarray(FRAME.k == 1, float)[:, None], Y)[0]
     assert_allclose(jl.fit_formula("y ~ I(month == '2020-02')", months).coef, expected)
+
+
+def test_a_series_in_the_context_is_paired_as_weights_are():
+    with pytest.raises(ValueError, match="different orders.*reindex v"):
+        jl.fit_formula("y ~ I(v)", FRAME, context={"v": FRAME.a.sample(frac=1, random_state=0)})
+    model = jl.fit_formula("y ~ I(v)", FRAME, context={"v": FRAME.a})
+    assert_allclose(model.coef, newton(X[:, :1], Y)[0], rtol=1e-6)
+    with pytest.raises(ValueError, match="lacks the column 'v'"):
+        model.predict(FRAME)
+
+
+def test_an_arrow_dictionary_with_no_declared_order_is_sorted():
+    labels = ["control"] * 3 + ["case"] + ["control"] + ["case"] * 3
+    table = pa.table({"x": [0, 0, 0, 0, 1, 1, 1, 1], "y": pa.array(labels).dictionary_encode()})
+    model = jl.fit(table, "y")
+    assert model.classes.tolist() == ["case", "control"]
+    assert_allclose(model.coef, [-np.log(9)])

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import jaxlogreg as jl
-from jaxlogreg.fitting import many
+from jaxlogreg.fitting import batches
 from tests.oracle import TX, TY, Textbook, generated, kkt_violation, newton
 
 
@@ -13,7 +13,7 @@ from tests.oracle import TX, TY, Textbook, generated, kkt_violation, newton
 @pytest.mark.parametrize("alpha, l1_ratio", [(0, 0), (2, 0), (9, 0.9)])
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 def test_many_weights_equal_single_fits(classes, alpha, l1_ratio, convert, monkeypatch):
-    monkeypatch.setattr(many, "CPU_BATCH", 4)
+    monkeypatch.setattr(batches, "CPU_BATCH", 4)
     x, y = generated(classes=classes)
     weights = np.random.default_rng(0).poisson(1, (7, 300))
     fits = jl.fit_many(convert(x), y, alpha, l1_ratio, weights=weights)
@@ -67,7 +67,7 @@ def test_the_bootstrap_is_seeded_whatever_the_batch_size(monkeypatch):
     first = jl.bootstrap(x, y, 20, seed=1)
     assert_allclose(first.coef_interval, np.quantile(first.coef, [0.025, 0.975], axis=0).T)
     assert not np.allclose(jl.bootstrap(x, y, 20, seed=2).coef, first.coef)
-    monkeypatch.setattr(many, "CPU_BATCH", 3)
+    monkeypatch.setattr(batches, "CPU_BATCH", 3)
     assert_allclose(jl.bootstrap(x, y, 20, seed=1).coef, first.coef, atol=1e-9)
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import jaxlogreg as jl
-from jaxlogreg.fitting import estimate, many
+from jaxlogreg.fitting import batches, estimate
 from tests.oracle import T_ESTIMATE, TX, TY, generated, is_separated, limits_under_separation
 
 
@@ -112,7 +112,7 @@ def test_levels_with_one_outcome_past_the_largest_matrix():
 def test_without_a_matrix_a_category_gets_the_same_limits(classes, monkeypatch):
     calls, find = [], estimate.find_wide_separation
     monkeypatch.setattr(estimate, "MOST_COVARIANCE_SIDE", 0)
-    monkeypatch.setattr(many, "MOST_COVARIANCE_SIDE", 0)
+    monkeypatch.setattr(batches, "MOST_COVARIANCE_SIDE", 0)
     monkeypatch.setattr(estimate, "find_wide_separation", lambda *args: calls.append(1) or find(*args))
     codes = np.arange(24) % 6
     for seed in range(15):

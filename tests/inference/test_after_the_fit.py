@@ -239,3 +239,15 @@ def test_two_way_clusters():
 def test_counts_are_no_labels_to_plot(plot):
     with pytest.raises(ValueError, match="counts of successes"):
         getattr(jl.plots, plot)([1, 5, 9], np.full((3, 2), 0.5), [0, 1])
+
+
+def test_lr_test_needs_offsets_that_nest():
+    random = np.random.default_rng(0)
+    frame = {name: random.normal(size=300) for name in "xzv"}
+    frame["y"] = random.logistic(size=300) < frame["x"] - frame["z"]
+    with_offset = jl.fit_formula("y ~ x", frame, offset="z")
+    for other in (None, "v", frame["z"] / 2):
+        with pytest.raises(ValueError, match="different offsets"):
+            jl.lr_test(with_offset, jl.fit_formula("y ~ x + v", frame, offset=other))
+    assert jl.lr_test(with_offset, jl.fit_formula("y ~ x + v", frame, offset=frame["z"])).df == 1
+    assert jl.lr_test(with_offset, jl.fit_formula("y ~ x + z", frame)).df == 1  # is the coefficient of z 1?

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 import jaxlogreg as jl
-from jaxlogreg.inference.statistics import chi_squared_tail
+from jaxlogreg.inference.distributions import chi_squared_tail
 from tests.oracle import T_ERROR, T_ESTIMATE, TX, TY, generated, newton, objective
 
 

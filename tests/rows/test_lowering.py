@@ -9,8 +9,9 @@ from scipy import sparse
 
 import jaxlogreg as jl
 from jaxlogreg import training
-from jaxlogreg.rows.base import Block, Work
-from jaxlogreg.rows.sharded import ShardedSums, sum_shards
+from jaxlogreg.likelihoods import likelihood_of
+from jaxlogreg.rows.blocks import StoredBlock, Work
+from jaxlogreg.rows.sharded import Placement, sum_shards
 from jaxlogreg.solvers import kernels
 
 X, Y = np.ones((600, 40), np.float32), np.ones(600, np.float32)
@@ -28,18 +29,20 @@ def assert_full_precision(text):
     assert all("precision = [HIGHEST, HIGHEST]" in each for each in products)
 
 
-def sweep(x, kernel, classes, grams=0):
-    engine = ShardedSums(Block(x, Y[None]), np.zeros(40), jax.devices("cpu"))
-    table, size = engine.placed(slice(0, 600), Work(classes, grams))
-    return table, np.zeros(40), (np.zeros((1, classes, 41)),), kernel, engine.mesh, size, np.dtype(np.float32)
+def sweep(x, kernel, classes):
+    likelihood = likelihood_of(classes)
+    placement = Placement(StoredBlock(x, Y[None]), np.zeros(40), jax.devices("cpu"))
+    table, size = placement.placed(slice(0, 600), Work(likelihood.logits))
+    theta, kernel = np.zeros((1, likelihood.logits, 41)), kernels.bound(kernel, likelihood)
+    return table, np.zeros(40), (theta,), kernel, placement.mesh, size, np.dtype(np.float32)
 
 
 @pytest.mark.parametrize(
     "kernel, classes",
     [
-        (kernels.loss_and_gradient, 1),
+        (kernels.loss_and_gradient, 2),
         (kernels.loss_and_gradient, 5),
-        (kernels.loss_gradient_and_hessian, 1),
+        (kernels.loss_gradient_and_hessian, 2),
         (kernels.hessian, 5),
         (kernels.hessian_factors, 5),
     ],
@@ -53,7 +56,7 @@ def test_sweeps_avoid_tf32_and_reduce_once(kernel, classes):
 
 def test_a_sparse_sweep_lowers():
     with jax.enable_x64():
-        assert "scatter" in for_cuda(sum_shards, *sweep(sparse.csr_array(X), kernels.loss_and_gradient, 1))
+        assert "scatter" in for_cuda(sum_shards, *sweep(sparse.csr_array(X), kernels.loss_and_gradient, 2))
 
 
 def test_train_and_solve_avoid_tf32():

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..arrow import from_arrow
+from ..arrow import from_arrow, has_accidental_order, index_names
 from ..columns import Coded, Column
 from .formats import naming, report
 from .options import ReadOptions
@@ -24,10 +24,9 @@ class ParquetTable(Table):
                 raise ValueError("a Parquet file has no lines to --skip.")
             with self._open() as file:
                 schema = file.schema_arrow
-        stored_index = (schema.pandas_metadata or {}).get("index_columns", [])
-        self.index_names = [name for name in stored_index if isinstance(name, str)]
+        self.index_names = index_names(schema)
         self.names = [name for name in schema.names if name not in self.index_names]
-        self._unordered = {field.name for field in schema if _has_accidental_order(field, schema)}
+        self._unordered = {field.name for field in schema if has_accidental_order(field, schema)}
 
     def _open(self) -> parquet.ParquetFile:
         return parquet.ParquetFile(pa.OSFile(str(self.path)), page_checksum_verification=True)
@@ -57,11 +56,3 @@ class ParquetTable(Table):
         if name in self._unordered and isinstance(column, Coded):
             return column.with_levels(sorted(column.levels.tolist()))
         return column
-
-
-def _has_accidental_order(field: pa.Field, schema: pa.Schema) -> bool:
-    """A dictionary lists its values as they first appear, unless it is ordered, an Enum, or pandas' or R's factor."""
-    if not pa.types.is_dictionary(field.type) or field.type.ordered:
-        return False
-    is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
-    return not is_enum and {b"pandas", b"r"}.isdisjoint(schema.metadata or ())

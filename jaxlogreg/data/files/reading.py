@@ -24,7 +24,7 @@ def read_table(path: str | Path, **options: Any) -> "pandas.DataFrame":
             text), `ignore_case` and `keep_totals`.
 
     Example:
-        >>> list(read_table("data/generated_police.txt"))
+        >>> list(jl.read_table("data/generated_police.txt"))
         ['Reservations', 'Temperature', 'Tourists', 'Police']
     """
     table = open_table(Path(path), ReadOptions(**options))
@@ -46,7 +46,7 @@ def read_xy(
         **options: those of `read_table`, and for LIBSVM `first_index`, 0 or 1.
 
     Example:
-        >>> x, y = read_xy("data/generated_police.txt")
+        >>> x, y = jl.read_xy("data/generated_police.txt")
         >>> x.shape, y.name
         ((30, 3), 'Police')
     """

@@ -10,11 +10,12 @@ from ..data.encoding import Encoding
 from ..data.problem import Problem
 from ..runtime.checks import as_numbers, check_number
 from ..runtime.errors import listed
-from ..solvers.objective import Kinks, Objective
+from ..solvers.objective import Objective
+from ..solvers.penalties import Kinked, Penalty, Ridge
 
 
 @dataclass(frozen=True)
-class Penalty:
+class Regularisation:
     l1_ratio: float
     factors: np.ndarray  # for the intercept, always 0, and each column
     lower: np.ndarray
@@ -24,18 +25,15 @@ class Penalty:
     def bounded(self) -> bool:
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 
-    def objective(self, problem: Problem, alphas: Any) -> Objective:
+    def objective(self, problem: Problem, alphas: float | np.ndarray) -> Objective:
         """One fit for each alpha."""
-        classes = problem.logits
-        strength = np.reshape(alphas, (-1, 1)) * (self.factors if classes == 1 else np.tile(self.factors, classes))
-        kinks = None
+        for_each_logit = problem.likelihood.for_each_logit
+        strength = np.reshape(alphas, (-1, 1)) * for_each_logit(self.factors)
+        penalty: Penalty = Ridge(strength * (1 - self.l1_ratio))
         if self.bounded or (self.l1_ratio and strength.any()):
-            kinks = Kinks(
-                strength * self.l1_ratio, np.tile(self.lower, (1, classes)), np.tile(self.upper, (1, classes))
-            )
-        return Objective(
-            problem.rows, classes, strength * (1 - self.l1_ratio), problem.free, kinks, spread=problem.spread
-        )
+            lower, upper = for_each_logit(self.lower[None]), for_each_logit(self.upper[None])
+            penalty = Kinked(penalty.ridge, strength * self.l1_ratio, lower, upper)
+        return Objective(problem.rows, problem.likelihood, penalty, problem.free, spread=problem.spread)
 
 
 def terms_with_a_reference(factors: Any, bounds: Any) -> set[str]:
@@ -44,7 +42,9 @@ def terms_with_a_reference(factors: Any, bounds: Any) -> set[str]:
     return {*unpenalised, *(bounds if isinstance(bounds, Mapping) else ())}
 
 
-def checked_penalty(encoding: Encoding, l1_ratio: float, factors: Any = None, bounds: Any = None) -> Penalty:
+def checked_regularisation(
+    encoding: Encoding, l1_ratio: float, factors: Any = None, bounds: Any = None
+) -> Regularisation:
     if isinstance(bounds, Mapping):
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in bounds.values()):
             raise ValueError("bounds must map each name to (lower, upper), with None for no limit.")
@@ -52,20 +52,15 @@ def checked_penalty(encoding: Encoding, l1_ratio: float, factors: Any = None, bo
     if bounds is not None and not (isinstance(bounds, tuple | list) and len(bounds) == 2):
         raise ValueError("bounds must be (lower, upper), or a dict from a column's name to such a pair.")
     lower, upper = (None, None) if bounds is None else bounds
-    penalty = Penalty(
-        check_number(l1_ratio, "l1_ratio", high=1),
-        _per_column(factors, "penalty_factors", encoding, 1.0, 0.0),
-        _per_column(lower, "the lower bound", encoding, -np.inf, -np.inf),
-        _per_column(upper, "the upper bound", encoding, np.inf, np.inf),
-    )
-    if factors is not None and not ((penalty.factors >= 0) & (penalty.factors < np.inf)).all():
+    l1_ratio = check_number(l1_ratio, "l1_ratio", high=1)
+    factors = _per_column(factors, "penalty_factors", encoding, default=1.0, for_intercept=0.0)
+    lower = _per_column(lower, "the lower bound", encoding, default=-np.inf, for_intercept=-np.inf)
+    upper = _per_column(upper, "the upper bound", encoding, default=np.inf, for_intercept=np.inf)
+    if not ((factors >= 0) & (factors < np.inf)).all():
         raise ValueError("penalty_factors must be finite and not negative; 0 leaves a column unpenalised.")
-    if (
-        bounds is not None
-        and not ((penalty.lower <= penalty.upper) & (penalty.lower < np.inf) & (penalty.upper > -np.inf)).all()
-    ):
+    if bounds is not None and not ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all():
         raise ValueError("Each lower bound must be at most its upper bound, with some finite value between them.")
-    return penalty
+    return Regularisation(l1_ratio, factors, lower, upper)
 
 
 def _per_column(choice: Any, what: str, encoding: Encoding, default: float, for_intercept: float) -> np.ndarray:

@@ -1,0 +1,142 @@
+"""Many fits that share `x`, as columns of one matrix product."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.problem import Problem
+from ..rows.memory import MemoryRows
+from ..rows.orthogonal import Basis
+from ..runtime.arithmetic import ceil_div
+from ..runtime.arrays import Array, Flat, PerFit
+from ..runtime.checks import check_number
+from ..runtime.errors import SeparationWarning, warn
+from ..runtime.limits import MOST_COVARIANCE_SIDE
+from ..runtime.progress import Progress
+from ..solvers.dependence import clearly_full_rank
+from ..solvers.minimise import Solution
+from ..solvers.objective import Objective
+from ..solvers.separation import undecided_grams
+from ..solvers.solve import solve
+from .estimate import estimate, solving
+from .paths import warn_of_failures
+from .regularisation import checked_regularisation
+
+BATCH_VALUES = 2**23  # bounds the memory of a batch's weights, and of its Hessians
+CPU_BATCH = 256  # more fits make the products no faster, and all wait for the slowest
+
+PerRow = Callable[[int, int], dict[str, Array]]  # the labels or weights of the fits from `start` to `stop`
+
+
+@dataclass(frozen=True)
+class Fits:
+    """What `fit_many` returns. The first axis of each array counts fits.
+
+    Attributes:
+        coef, intercept, converged, classes, names: as in a `Model`.
+        separated: whether some coefficient, or the intercept, has no finite best value.
+        aliased: (fits, columns): set aside in that fit, with a coefficient of 0.
+
+    Example:
+        >>> fits = jl.fit_many([[0], [0], [1], [1]], [0, 1, 0, 1], weights=[[1, 1, 1, 1], [1, 1, 1, 3]])
+        >>> fits.coef.shape, fits.separated.tolist()
+        ((2, 1), [False, False])
+    """
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    converged: np.ndarray
+    separated: np.ndarray
+    aliased: np.ndarray
+    classes: np.ndarray
+    names: list[str]
+
+
+class Batch(NamedTuple):
+    """The solver's results for some fits."""
+
+    theta: Flat
+    converged: PerFit
+    free: Array  # (fits, 1 + columns)
+    signs: Flat  # and the next, as in `Separation`
+    undetermined: Flat
+
+
+def fit_all(problem: Problem, alpha: float, l1_ratio: float, count: int, per_row: PerRow, warm: bool) -> Batch:
+    """`count` fits. If `warm`, they are near enough to the problem's own fit to start from it."""
+    objective = checked_regularisation(problem.encoding, l1_ratio).objective(problem, check_number(alpha, "alpha"))
+    rows, start = problem.rows, problem.start()
+    assert isinstance(rows, MemoryRows)
+    size = _batch_size(count, rows, start.size)
+    batches, basis = [], Basis.plain(objective.free.shape[1])
+    with solving(problem), Progress("fit", "fits", count) as progress:
+        if warm or not alpha:
+            whole = estimate(objective, start)
+            objective, basis = replace(objective, free=whole.objective.free), whole.aliasing.basis
+            start = whole.theta if warm and whole.separation is None else start
+        for first in range(0, count, size):
+            wanted = min(size, count - first)
+            padding = ((0, size - wanted), (0, 0))  # a short last batch repeats a fit, so needs no new compilation
+            arrays = {name: np.pad(each, padding, "edge") for name, each in per_row(first, first + wanted).items()}
+            batch = _fit_batch(problem, replace(objective, rows=rows.with_per_row(**arrays)), basis, start, size)
+            batches.append([each[:wanted] for each in batch])
+            progress.advance(wanted)
+    return Batch._make(map(np.concatenate, zip(*batches)))
+
+
+def as_fits(batch: Batch, problem: Problem) -> Fits:
+    """For the user, who is warned of any that are separated or stopped short."""
+    separated = batch.signs.any(1)
+    warn_of_failures(batch.converged | separated)
+    if separated.any():
+        remedy = "`separated` marks them. A penalty such as alpha=1 keeps coefficients finite."
+        warn(f"{separated.sum():,} of {len(separated):,} fits are separated; {remedy}", SeparationWarning)
+    coef, intercept = problem.coefficients(batch.theta)
+    names = list(problem.encoding.names)
+    return Fits(coef, intercept, batch.converged, separated, ~batch.free[:, 1:], problem.classes, names)
+
+
+def _batch_size(count: int, rows: MemoryRows, parameters: int) -> int:
+    """As large as memory and speed allow, and the same for all batches."""
+    values_each = max(rows.count, min(parameters**2, BATCH_VALUES))
+    largest = max(1, int(rows.speed * min(BATCH_VALUES / values_each, CPU_BATCH)))
+    return ceil_div(count, ceil_div(count, largest))
+
+
+def _fit_batch(problem: Problem, objective: Objective, basis: Basis, start: Flat, fits: int) -> Batch:
+    """Fit all together in `basis`; then fit alone, with the full checks, any that look separated or aliased."""
+    rows = objective.rows
+    assert isinstance(rows, MemoryRows)
+    together = replace(objective, rows=basis.applied_to(rows))
+    solution = solve(together, np.repeat(basis.from_plain(start), fits, axis=0), cold=False)
+    theta = basis.to_plain(solution.theta)
+    free, signs = np.repeat(objective.free, fits, axis=0), np.zeros(theta.shape, np.int8)
+    batch = Batch(theta, solution.converged.copy(), free, signs, np.zeros(theta.shape, bool))
+    if objective.unpenalised_columns[0, 1:].any():
+        too_wide_to_screen = start.size > MOST_COVARIANCE_SIDE
+        for fit in range(fits) if too_wide_to_screen else _doubtful_fits(together, solution):
+            first = theta[fit, None] if too_wide_to_screen else start
+            single = replace(objective, rows=_rows_of_fit(rows, fit))
+            alone = estimate(single, first, cold=not too_wide_to_screen, encoding=problem.encoding)
+            theta[fit], free[fit] = alone.theta[0], alone.objective.free[0]
+            batch.converged[fit] = alone.solution.converged[0]
+            if alone.separation is not None:
+                signs[fit], batch.undetermined[fit] = alone.separation.signs, alone.separation.undetermined
+    elif objective.free[0, 0]:  # a penalty bounds everything but the intercept of a class that has no rows
+        counted = True if rows.table.weights is None else rows.table.weights > 0
+        has_rows = [(members & counted).any(1) for members in objective.likelihood.members(rows.table.y)]
+        signs[:, 0] = ~np.all(has_rows, axis=0)
+    return batch
+
+
+def _rows_of_fit(rows: MemoryRows, fit: int) -> MemoryRows:
+    by_fit = {"y": rows.table.y, "weights": rows.table.weights}
+    return rows.with_per_row(**{name: each[[fit % len(each)]] for name, each in by_fit.items() if each is not None})
+
+
+def _doubtful_fits(objective: Objective, solution: Solution) -> Array:
+    places = np.flatnonzero(objective.likelihood.identified(objective.free[0]))
+    grams = undecided_grams(objective, objective.rows, solution.theta, solution.value)
+    return np.flatnonzero(~clearly_full_rank(grams[:, places[:, None], places]) | ~solution.converged)

@@ -1,0 +1,127 @@
+"""`bootstrap`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.complete import Setup
+from ..data.problem import Problem
+from ..inference.distributions import normal_quantile
+from ..rows.memory import MemoryRows
+from ..runtime.checks import check_count
+from ..runtime.devices import DeviceChoice
+from .batches import Batch, Fits, as_fits, fit_all
+from .sources import Source, make_problem
+
+
+@dataclass(frozen=True)
+class Bootstrap(Fits):
+    """What `bootstrap` returns: `Fits`, one for each draw.
+
+    Attributes:
+        coef_interval, intercept_interval: percentile intervals, with low and high on a last axis.
+
+    Example:
+        >>> draws = jl.bootstrap(*jl.read_xy("data/generated_boundary.csv"), draws=100, alpha=1)
+        >>> draws.coef.shape, draws.intercept_interval.shape
+        ((100, 2), (2,))
+    """
+
+    coef_interval: np.ndarray
+    intercept_interval: np.ndarray
+
+
+def bootstrap(
+    x: Any,
+    y: Any,
+    draws: int = 1000,
+    seed: int = 0,
+    *,
+    alpha: float = 0.0,
+    l1_ratio: float = 0.0,
+    level: float = 0.95,
+    intercept: bool = True,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    cluster: Any = None,
+    device: DeviceChoice = None,
+) -> Bootstrap:
+    """Refit to `draws` resamples of the rows, or of whole clusters.
+
+    In the intervals an unbounded coefficient counts as infinite, at both ends if its sign is open. An aliased or
+    unconverged one is left out.
+
+    Args:
+        draws: how many resamples.
+        seed: the same one gives the same resamples.
+        level: of the percentile intervals.
+        cluster: each row's cluster, to resample those.
+        x, y, alpha, l1_ratio, intercept, weights, offset, trials, device: as for `fit`.
+
+    Example:
+        >>> draws = jl.bootstrap(*jl.read_xy("data/generated_boundary.csv"), draws=100, alpha=1)
+        >>> low, high = draws.coef_interval.T
+        >>> bool((low < high).all())
+        True
+    """
+    normal_quantile(level)
+    random = np.random.default_rng(check_count(seed, "seed", 0))
+    per_row_options = {"weights": weights, "offset": offset, "trials": trials, "cluster": cluster}
+    problem = make_problem(Source(x, y), Setup(per_row_options, intercept, device=device, penalised=bool(alpha)))
+    if problem.tally.clusters_are_crossed:
+        raise ValueError("The bootstrap resamples one kind of cluster. Give cluster a single column.")
+    assert isinstance(problem.rows, MemoryRows)
+    table = problem.rows.table
+    if table.cluster is None and table.copies is not None and (table.copies % 1).any():
+        raise ValueError("The bootstrap resamples each of a row's copies, so its weights must be whole numbers.")
+
+    def per_row(start: int, stop: int) -> dict[str, np.ndarray]:
+        if table.cluster is not None:
+            counts = _resampled(random, stop - start, int(table.cluster.max()) + 1)[:, table.cluster[0]]
+        elif table.copies is not None:
+            total = table.copies.sum()
+            counts = random.multinomial(int(total), table.copies[0] / total, stop - start) / np.maximum(table.copies, 1)
+        else:
+            counts = _resampled(random, stop - start, problem.rows.count)
+        return {"weights": counts if table.weights is None else counts * table.weights}
+
+    batch = fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), per_row, warm=True)
+    fits = as_fits(batch, problem)
+    lowest, highest = _limits(batch, fits, problem)
+    ends = np.stack([_quantile(lowest, 0.5 - level / 2), _quantile(highest, 0.5 + level / 2)], axis=-1)
+    ends = problem.likelihood.for_users(ends, axis=0)
+    return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
+
+
+def _quantile(draws: np.ndarray, share: float) -> np.ndarray:
+    """Along the first axis, leaving out NaN. NumPy's own turns infinite draws into NaN."""
+    ordered = np.sort(draws, axis=0)  # NaN sorts last, so each coefficient's usable draws come first
+    rank = share * np.maximum((~np.isnan(draws)).sum(0, keepdims=True) - 1, 0)
+    below, above = (np.take_along_axis(ordered, side(rank).astype(int), 0) for side in (np.floor, np.ceil))
+    with np.errstate(invalid="ignore"):
+        return np.where(below == above, below, below * (1 - rank % 1) + above * (rank % 1))[0]
+
+
+def _resampled(random: np.random.Generator, draws: int, units: int) -> np.ndarray:
+    """How often each draw picks each unit. No unit is ever picked 256 times."""
+    counts = np.empty((draws, units), np.uint8)
+    for row, picks in zip(counts, random.integers(units, size=(draws, units))):
+        row[:] = np.bincount(picks, minlength=units)
+    return counts
+
+
+def _limits(batch: Batch, fits: Fits, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest that each draw's intercept and coefficients may be, as (draws, logits, 1 + columns).
+
+    They are infinite where unbounded, and NaN where aliased or unconverged. They differ only where the sign is open.
+    """
+    by_logit = problem.likelihood.by_logit
+    values = np.concatenate([fits.intercept[..., None], fits.coef], axis=-1).reshape(by_logit(batch.theta).shape)
+    values = np.where(by_logit(batch.signs).any(1, keepdims=True), np.copysign(np.inf, values), values)
+    always_fixed = ~batch.free.any(0)  # an absent intercept, or a column that is aliased in every draw
+    is_known = (batch.free | always_fixed)[:, None] & (fits.converged | fits.separated)[:, None, None]
+    is_open = by_logit(batch.undetermined).any(1, keepdims=True)
+    lowest, highest = (np.where(is_known, np.where(is_open, end, values), np.nan) for end in (-np.inf, np.inf))
+    return lowest, highest

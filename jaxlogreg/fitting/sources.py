@@ -1,0 +1,38 @@
+"""Rows in any form, and what is known of them besides, made into a `Problem`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..data.complete import Setup
+from ..data.files.options import FIRST_INDEX
+from ..data.problem import Problem, problem_in_memory
+
+if TYPE_CHECKING:
+    from ..data.formulas.formula import Formula
+    from ..data.specification import Specification
+
+
+class Source(NamedTuple):
+    x: Any  # as the user gave it, or if `streamed` a function that gives chunks
+    y: Any = None
+    formula: "Formula | Specification | None" = None
+    streamed: bool = False
+    names: Sequence[str] | None = None  # for a bare array's columns
+    outcome: str | None = None  # the label's name, where `y` does not carry it
+    first_index: int | None = None  # of the columns in a LIBSVM file
+
+
+def make_problem(source: Source, setup: Setup) -> Problem:
+    name = source.y if isinstance(source.y, str) else getattr(source.y, "name", None)
+    setup = setup._replace(
+        formula=source.formula,
+        names=source.names,
+        first_index=getattr(source.x, FIRST_INDEX, source.first_index),
+        outcome=source.outcome or (name if isinstance(name, str) and name else None),
+        intercept=bool(setup.intercept),
+    )
+    if not source.streamed:
+        return problem_in_memory(source.x, source.y, setup)
+    from ..data.streaming import problem_in_chunks
+
+    return problem_in_chunks(source.x, source.y, setup)

@@ -1,0 +1,113 @@
+"""Symmetric matrices are scaled to a unit diagonal before they are factored, so no column's units cost digits."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.arrays import Array, namespace
+from ..runtime.threads import blas_threads
+
+LAPACK_SIZE = 96  # above this, SciPy's triangular solves repay importing it
+JITTERS = [10.0**power for power in range(-15, 6, 2)]  # added to the diagonal in turn, until the factor exists
+FLOAT32_PIVOT = 1e-4  # a smaller pivot of a float32 Hessian is mostly rounding
+FLOAT32_LEAST_DIAGONAL = 1e-25  # below this its products have underflowed
+
+
+class NeedsFloat64(Exception):
+    """The columns are too nearly dependent, or too extreme, for float32 sums."""
+
+
+def unit_diagonal(matrices: Array, flat_scale: float = 1.0) -> tuple[Array, Array]:
+    """S M S and the diagonal of S, for a matrix or a batch, on NumPy or JAX. A zero row is given `flat_scale`."""
+    diagonal = matrices.diagonal(0, -2, -1)
+    scale = namespace(matrices).where(diagonal > 0, diagonal, flat_scale**-2 if flat_scale else np.inf) ** -0.5
+    scaled = matrices * scale[..., None, :]
+    scaled *= scale[..., None]
+    return scaled, scale
+
+
+class Cholesky(NamedTuple):
+    """L, where L L' is a matrix scaled to a unit diagonal, with `jitter` added to that."""
+
+    factor: Array
+    scale: Array
+    jitter: float
+
+    @property
+    def pivots(self) -> Array:
+        """The share of each column that the earlier ones leave."""
+        return self.factor.diagonal(0, -2, -1) ** 2
+
+
+def cholesky(matrices: Array, jitters: list[float], flat_scale: float = 1.0) -> Cholesky:
+    """With the first of `jitters` that makes all the matrices positive. A zero row's pivot is that jitter."""
+    scaled, scale = unit_diagonal(matrices, flat_scale)
+    size = scaled.shape[-1]
+    diagonal = np.einsum("...ii->...i", scaled)  # a view that can be written to
+    ones = 1.0 if not flat_scale else diagonal.copy()
+    for jitter in jitters:
+        diagonal[...] = ones + jitter
+        with suppress(np.linalg.LinAlgError), blas_threads.all_for(size):
+            return Cholesky(np.linalg.cholesky(scaled), scale, jitter)
+        scaled.clip(-1, 1, out=scaled)  # anything larger is rounding in a nearly flat direction
+    raise FloatingPointError
+
+
+def solve_triangular(factor: Array, right: Array, lower: bool) -> Array:
+    if len(factor) <= LAPACK_SIZE:
+        return np.linalg.solve(factor, right)
+    from scipy import linalg
+
+    return linalg.solve_triangular(factor, right, lower=lower, check_finite=False)
+
+
+class Inverse:
+    """Solves with a batch of symmetric matrices that rounding may have left barely indefinite.
+
+    A direction with no curvature at all gets no step.
+    """
+
+    def __init__(self, matrices: Array, float32: bool = False, least_jitter: float = 0.0) -> None:
+        """If the matrices were summed in `float32`, raises `NeedsFloat64` where that was not enough."""
+        jitters = [max(jitter, least_jitter) for jitter in JITTERS] if least_jitter else JITTERS
+        found = _float32_cholesky(matrices, jitters[0]) if float32 else cholesky(matrices, jitters, flat_scale=0.0)
+        self.factor, self.scale = found.factor, found.scale
+
+    def matrix(self) -> Array:
+        """The first matrix's inverse."""
+        if self.factor.shape[-1] <= LAPACK_SIZE:
+            inverse = self._halves[0].T @ self._halves[0]
+        else:
+            from scipy.linalg.lapack import dpotri
+
+            upper = np.triu(dpotri(self.factor[0].T)[0])
+            inverse = upper + np.triu(upper, 1).T
+        return inverse * self.scale[0] * self.scale[0][:, None]
+
+    def __call__(self, vectors: Array) -> Array:
+        """(fits, size) to the same; one matrix may serve all fits."""
+        right, factor = vectors * self.scale, self.factor
+        size = factor.shape[-1]
+        if size > LAPACK_SIZE:
+            from scipy.linalg import cho_solve
+
+            groups = right.reshape(len(factor), -1, size)
+            solved = [cho_solve((each.T, False), group.T, check_finite=False).T for each, group in zip(factor, groups)]
+            return np.concatenate(solved) * self.scale
+        return (self._halves.mT @ (self._halves @ right[..., None]))[..., 0] * self.scale
+
+    @cached_property
+    def _halves(self) -> Array:
+        """The factors' inverses. With dependent columns, a whole inverse would spread its rounding everywhere."""
+        return np.linalg.inv(self.factor)
+
+
+def _float32_cholesky(matrices: Array, jitter: float) -> Cholesky:
+    if np.isfinite(matrices).all() and matrices.diagonal(0, 1, 2).min(initial=1) > FLOAT32_LEAST_DIAGONAL:
+        with suppress(FloatingPointError):
+            found = cholesky(matrices, [jitter], flat_scale=0.0)
+            if found.pivots.min(initial=1) >= FLOAT32_PIVOT:
+                return found
+    raise NeedsFloat64

@@ -1,0 +1,32 @@
+"""Signs that the optimum is further away than a curvature says."""
+
+import numpy as np
+
+from ..runtime.arrays import Array, Flat, PerFit
+from .curvature import Curvature, Diagonal
+from .objective import Objective
+from .penalties import Point
+
+COORDINATE_SHARE = 0.1  # of one coordinate's likely gain: any more would outweigh the true gap on ordinary data
+BOUND_SHARE = 0.01  # a strict bound need only meet the promise, which is 100 times the tolerance
+TINY = 1e-300
+
+
+def hidden_gap(objective: Objective, curvature: Curvature, point: Point) -> PerFit | float:
+    if objective.spread is None or objective.span is not None:
+        return 0.0
+    slope = objective.penalty.steepest_slope(point.theta, point.gradient)
+    gap = COORDINATE_SHARE * _gain_without_outliers(objective, objective.spread, slope, point.value)
+    if isinstance(curvature, Diagonal):
+        return np.maximum(gap, BOUND_SHARE * curvature.widest_gap(objective, slope))
+    return gap
+
+
+def _gain_without_outliers(objective: Objective, spread: Array, slope: Flat, value: PerFit) -> PerFit:
+    """What the best single coordinate would gain, were all its values typical.
+
+    An outlier's curvature vanishes as its row saturates, but until then it makes the usual gap look tiny.
+    """
+    # The objective bounds the sum of the rows' curvatures.
+    curvature = value[:, None, None] * spread**2 + objective.by_logit(objective.penalty.ridge) + TINY
+    return 0.5 * (objective.by_logit(slope * slope) * objective.free[:, None] / curvature).max((1, 2))
