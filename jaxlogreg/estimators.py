@@ -61,10 +61,18 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any, reset: bool = False) -> Any:
         if not reset:
+            if self._is_plainly_valid(X):
+                return X
             check_is_fitted(self)
         # NaN is found by the first sweep, at no extra cost.
         options = {"accept_sparse": "csr", "ensure_all_finite": False, "skip_check_array": is_jax_array(X)}
         return validate_data(self, X, reset=reset, **options)
+
+    def _is_plainly_valid(self, X: Any) -> bool:
+        """Whether scikit-learn's checks would pass these rows unchanged. They take far longer than predicting one."""
+        is_table_of_floats = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X) > 0
+        is_fitted_without_names = hasattr(self, "model_") and not hasattr(self, "feature_names_in_")
+        return is_table_of_floats and is_fitted_without_names and X.shape[1] == self.n_features_in_
 
     def _training_data(self, X: Any, y: Any) -> Source:
         if y is None:

@@ -135,7 +135,7 @@ def scipy_loaded_midway():
     from jaxlogreg.runtime.threads import blas_threads, in_parallel
 
     jl.fit({"x": np.arange(8.0)}, np.arange(8) % 2).predict({"x": np.arange(8.0)})
-    found = {"small fit imported joblib": "joblib" in sys.modules, "before": blas_counts()}
+    found = {"before": blas_counts()}
     with blas_threads.one():
         import scipy.linalg  # noqa: F401
 

@@ -128,21 +128,20 @@ def test_overlapping_fits_restore_blas(first_to_finish, monkeypatch):
 @needs_two_cores
 def test_blas_that_scipy_loads_during_a_fit_is_held_and_restored():
     found = scenario("scipy_loaded_midway")
-    assert not found["small fit imported joblib"]
     assert found["during"] == [1] * len(found["after"])
     assert found["after"] == found["before"] * len(found["after"])
     assert len(found["after"]) > len(found["before"])
 
 
 @pytest.fixture
-def eight_cores(monkeypatch):
+def eight_cores(monkeypatch, tmp_path):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(threads.blas_limits, "users_limits", list)
     monkeypatch.setattr(threads, "visible_cores", lambda: 8)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
-    threads._system_cores.cache_clear()
+    monkeypatch.setattr(threads, "CGROUP", tmp_path)
+    threads._quota.cache_clear()
     yield
-    threads._system_cores.cache_clear()
+    threads._quota.cache_clear()
 
 
 @pytest.mark.parametrize("variable, expected", [("3", 3), (" 2,4", 2), ("64", 8), ("0", 8), ("", 8), ("many", 8)])
@@ -151,8 +150,24 @@ def test_omp_num_threads(variable, expected, eight_cores, monkeypatch):
     assert threads.cores() == expected
 
 
-def test_a_quota_bounds_the_pool(eight_cores, monkeypatch):
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
+@pytest.mark.parametrize(
+    "files, expected",
+    [
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+    ],
+)
+def test_a_containers_quota(files, expected, eight_cores, tmp_path):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert threads.cores() == expected
+
+
+def test_a_quota_bounds_the_pool(eight_cores, tmp_path):
+    (tmp_path / "cpu.max").write_text("250000 100000\n")
     three_at_once = threading.Barrier(3, timeout=60)
 
     def work(_):

@@ -120,3 +120,10 @@ def test_a_release_without_the_link_names_it(tmp_path):
     del LINKS["probit"]
     with pytest.raises(ValueError, match="link 'probit'"):
         jl.load(tmp_path / "model")
+
+
+def test_separation_is_found():
+    only_events = (np.arange(len(Y)) < 20) & (Y == 1)
+    with pytest.warns(jl.SeparationWarning):
+        model = fit_source(Source(np.column_stack([X, only_events]), Y), Options(link="probit"))
+    assert model.separated == ["x3"]

@@ -13,7 +13,7 @@ from ..runtime.errors import listed
 from .columns import Coded, Column, Frame, Kind, as_values, missing, none_of, take_rows
 from .design import design_matrix
 from .files.options import FIRST_INDEX
-from .files.spellings import NUMBER
+from .files.spellings import is_number
 from .formulas.expressions import FUNCTIONS, TRANSFORMS, Expression
 from .frames import as_column, by_name, check_same_order, is_frame
 from .gaps import gaps_of_terms, required_gaps
@@ -293,7 +293,7 @@ def _aligned(column: Column, name: str, variable: Variable, lenient: bool) -> Co
         return replace(column, kind=Kind.DATE)
     if missing(column).all():
         return np.full(len(column), np.nan)
-    word = min(column.levels, key=lambda level: NUMBER.match(str(level)) is not None)
+    word = min(column.levels, key=lambda level: is_number(str(level)))
     raise ValueError(
         f"Column {name!r} held numbers in training but holds text here, such as {word!r}. "
         "Convert it to numbers, or read the file with jaxlogreg.read_table."

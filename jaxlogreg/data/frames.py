@@ -174,7 +174,7 @@ def _wrong_type(name: str, found: str) -> ValueError:
 
 
 def _from_sequence(values: Any, name: str) -> Column:
-    if np.ma.isMaskedArray(values):
+    if _is_a(values, "numpy.ma", "MaskedArray"):
         values = np.ma.filled(values.astype(object), np.nan)
     array = np.asarray(values)
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):

@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.errors import listed
 from .columns import Coded, Column, Kind, Totals, as_coded, kind_of, merged_totals
 from .complete import Complete
-from .files.spellings import NUMBER
+from .files.spellings import is_number
 from .specification import Specification
 from .terms import Variable
 
@@ -65,7 +65,7 @@ def _check_is_categories(name: str, column: Coded) -> None:
     if len(column.levels) <= FEW_LEVELS:
         return
     remedy = f"If it really holds categories, give it a categorical type, or write C({name}) in a formula."
-    words = [level for level in column.levels if not NUMBER.match(str(level).strip())]
+    words = [level for level in column.levels if not is_number(str(level).strip())]
     if 0 < len(words) <= (1 - NEARLY_ALL) * len(column.levels):
         raise ValueError(
             f"Column {name!r} holds numbers as text, with {listed(words, 3)} among them. "

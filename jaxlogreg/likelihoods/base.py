@@ -8,7 +8,7 @@ import numpy as np
 from ..runtime.arrays import Array, ByLogit, Flat, Hessians, RowValues
 
 FARTHEST = 60.0  # exp(-60) is nothing beside any sum, but keeps every curvature positive and normal
-DECIDED_MARGIN = 9.0  # a probability of 0.9999; a separated row ends far beyond it
+DECIDED_MARGIN = 9.0  # in log-odds: a probability of 0.9999; a separated row ends far beyond it
 
 
 class RowTerms(Protocol):
@@ -83,6 +83,11 @@ class Likelihood(ABC):
     @abstractmethod
     def is_canonical(self) -> bool:
         """Whether the observed information is the expected one."""
+
+    @property
+    def decided_margin(self) -> float:
+        """A row whose label's logit leads by this is all but certain."""
+        return DECIDED_MARGIN
 
     @property
     def redundant_logits(self) -> int:

@@ -1,11 +1,12 @@
 """Two classes: one logit, and a link. A label is the row's share of events, so counts of successes fit too."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..runtime.arrays import Array, Hessians, RowValues, namespace
-from .base import Likelihood, Margins, Predicted, RowTerms
+from .base import DECIDED_MARGIN, Likelihood, Margins, Predicted, RowTerms
 from .links import Link, LinkTerms
 
 
@@ -23,6 +24,12 @@ class Binary(Likelihood):
     @property
     def is_canonical(self) -> bool:
         return self.link.is_canonical
+
+    @property
+    def decided_margin(self) -> float:
+        """The link's nearer tail sets it: a separated row goes no further than its loss can show."""
+        odds = math.exp(DECIDED_MARGIN)
+        return min(self.link.inverse(events=odds, others=1), -self.link.inverse(events=1, others=odds))
 
     def labels(self, codes: Array) -> Array:
         return codes == 1

@@ -13,7 +13,7 @@ SWEEPS_IN_A_FIT = 8  # that a call is sure to repeat, and so can count on to rep
 
 # Nanoseconds that XLA saves over NumPy on each value: it reads x once, and fuses the maths of the logits.
 SAVED_ON_A_VALUE = 0.15
-SAVED_ON_A_VALUE_OF_MANY_FITS = 0.3
+SAVED_ON_A_VALUE_OF_MANY_FITS = 0.8
 
 
 class Engine(Protocol):

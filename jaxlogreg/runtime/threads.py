@@ -7,14 +7,18 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
+from .arithmetic import ceil_div
 from .blas import blas_limits
 from .forks import on_fork
 
 THREADED_FACTOR_SIZE = 1000  # a smaller matrix is factored before BLAS's threads have repaid waking them
+CGROUP = Path("/sys/fs/cgroup")
+QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # versions 2 and 1
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,7 +40,7 @@ def process_cores() -> int:
     asked = int(outermost) if outermost.isdecimal() else 0
     if asked == 1:
         return 1
-    available = _system_cores(visible_cores())
+    available = min(visible_cores(), _quota())
     return min(asked, available) if asked else available
 
 
@@ -46,11 +50,14 @@ def visible_cores() -> int:
 
 
 @cache
-def _system_cores(visible: int) -> int:
-    """Reading a container's quota takes as long as a small sweep, so it is read again only if the affinity changes."""
-    from joblib import cpu_count
-
-    return min(visible, cpu_count())
+def _quota() -> int:
+    """A container's share of the CPU, in whole cores. joblib knows it too, but takes 45 ms to import."""
+    for files in QUOTA_FILES:
+        with suppress(OSError, ValueError):  # no such files, or "max"
+            time, period = map(int, " ".join((CGROUP / name).read_text() for name in files).split())
+            if time > 0:
+                return ceil_div(time, period)
+    return sys.maxsize
 
 
 @cache

@@ -16,7 +16,7 @@ class History:
 
     def __init__(self, values: int) -> None:
         self.pairs: deque[tuple[np.ndarray, ...]] = deque(
-            maxlen=int(np.clip(MEMORY_VALUES // values, LEAST_MEMORY, MEMORY))
+            maxlen=min(max(MEMORY_VALUES // values, LEAST_MEMORY), MEMORY)
         )
 
     def add(self, step: np.ndarray, change: np.ndarray) -> None:

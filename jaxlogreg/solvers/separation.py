@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihoods.base import DECIDED_MARGIN
 from ..rows.base import Rows
 from ..rows.blocks import Work
 from ..rows.sizes import ordinary_sizes
@@ -22,7 +21,7 @@ from .penalties import Ridge
 from .stopping import UNPENALISED_TOLERANCE
 
 PROOF_MARGIN = 0.01  # any margin that is clearly not rounding
-# Of the objective. A fit can stop before a lighter row reaches DECIDED_MARGIN, since its loss is then rounding.
+# Of the objective. A fit can stop before a lighter row is decided, since its loss is then rounding.
 LIGHTEST_SHARE = 1e-9
 # On columns of size 1. It stops a witness at margins near 30, before it magnifies its own rounding into a margin.
 WITNESS_RIDGE = 1e-14
@@ -47,13 +46,14 @@ def undecided_grams(
     rows: Rows,
     theta: np.ndarray,
     values: np.ndarray | None,
-    margin: float = DECIDED_MARGIN,
+    margin: float | None = None,
     tempering: np.ndarray | None = None,
 ) -> np.ndarray:
     """Over what fits that ended at `theta` and `values` surely left undecided.
 
     With no `values`, `theta` is a bare direction, which is judged without offsets or weights.
     """
+    margin = margin or objective.likelihood.decided_margin
     sampling_weight = objective.rows.count / rows.count
     lightest = np.zeros(len(theta)) if values is None else LIGHTEST_SHARE * values.clip(0) * sampling_weight
     judged = replace(objective, rows=rows, unweighted=values is None)
@@ -80,7 +80,7 @@ def prove_separation(objective: Objective, theta: np.ndarray, value: np.ndarray,
     """Look among the unpenalised columns `among` of a finished fit."""
     rows, unknowns = objective.rows, objective.likelihood.identified(among[0])
 
-    def left_open(theta: np.ndarray, value: np.ndarray | None, margin: float) -> Dependence:
+    def left_open(theta: np.ndarray, value: np.ndarray | None, margin: float | None = None) -> Dependence:
         (gram,) = undecided_grams(objective, rows, theta, value, margin)
         found = dependence(gram, unknowns)
         if not len(found.columns) or (tempering := tempering_for(rows, gram.diagonal())) is None:
@@ -93,13 +93,13 @@ def prove_separation(objective: Objective, theta: np.ndarray, value: np.ndarray,
         (sampled,) = undecided_grams(objective, sample, theta, value)
         if not len(dependence(sampled, unknowns).columns):
             return None
-    open_ = left_open(theta, value, DECIDED_MARGIN)
+    open_ = left_open(theta, value)
     if not len(open_.columns):
         return None
 
     # Usually the fit itself, cut down to the open directions, is the proof. If not, fit those alone.
     witness = (open_.vectors @ theta[0, open_.columns])[None]
-    reached = len(left_open(witness, None, DECIDED_MARGIN).columns) == len(open_.columns)
+    reached = len(left_open(witness, None).columns) == len(open_.columns)
     while not reached:
         witness = best_directions(objective, open_.vectors[None])
         narrower = left_open(witness, None, PROOF_MARGIN)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 
 SPREADSHEET_ERRORS = {
     *("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!", "#FIELD!", "#ERROR!"),
@@ -43,19 +44,23 @@ def number_pattern(mark: str) -> str:
     return f"^(?:{'|'.join(forms)})$"
 
 
-NUMBER = re.compile("|".join(map(number_pattern, MARKS)))
+_NUMBER = "|".join(map(number_pattern, MARKS))
 _AMOUNT = f"[{MINUS}+]?[.,]?[0-9][0-9.,]*"
 _CURRENCY = "(?:[A-Z]{0,3}[$¢-¥₠-₿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|kr|Rs|zł|Kč)"
 # Any amount of money, in forms that are not read too: US$5, CHF 5.00, 5 kr or $5k.
 MONEY = f"^[{MINUS}]?(?:{_CURRENCY}[.]?[{_SPACES}]?{_AMOUNT}[kKM]?|{_AMOUNT}[{_SPACES}]?{_CURRENCY}[.]?)$"
 # Meant as a number, but not one: <0.5, (12) or 5 kg.
 ALMOST_A_NUMBER = rf"^(?:[<>≤≥~]=? ?{_AMOUNT}|[(]{_AMOUNT}[)]|{_AMOUNT} [^\s0-9]{{1,3}})$|{MONEY}"
-_NUMBER_LIKE = re.compile(f"{NUMBER.pattern}|{ALMOST_A_NUMBER}")
+_compiled = cache(re.compile)  # on first use: these take 10 ms, and a fit to an array needs none
+
+
+def is_number(cell: str) -> bool:
+    return _compiled(_NUMBER).match(cell) is not None
 
 
 def looks_like_a_number(cell: str) -> bool:
     """A word for infinity does not, since it may as well be a name."""
-    return not cell.isalpha() and _NUMBER_LIKE.match(cell) is not None
+    return not cell.isalpha() and (is_number(cell) or _compiled(ALMOST_A_NUMBER).match(cell) is not None)
 
 
 def cleaned(word: str) -> str:

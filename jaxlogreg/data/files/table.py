@@ -12,7 +12,7 @@ from ..columns import Coded, Column, Kind, Level, as_coded, as_whole_numbers
 from .evidence import Example
 from .formats import naming, report
 from .options import Reading, ReadOptions
-from .spellings import NUMBER, label_key
+from .spellings import is_number, label_key
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _as_categories(column: Column) -> Coded:
     if not isinstance(column, Coded):
         coded = as_coded(column)
         return Coded(coded.codes, as_whole_numbers(coded.levels)).respelled(str)
-    if column.kind is Kind.TEXT and all(map(NUMBER.match, column.levels)):
+    if column.kind is Kind.TEXT and all(map(is_number, column.levels)):
         column = column.with_levels(sorted(column.levels, key=_plain_number))
     return column if column.kind is Kind.ORDERED else Coded(column.codes, column.levels)
 

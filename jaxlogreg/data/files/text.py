@@ -17,7 +17,7 @@ from .formats import naming, open_text, report
 from .layout import find_layout
 from .options import Reading, ReadOptions
 from .scan import Part, Scan
-from .spellings import MISSING_WORDS, NEVER_A_LEVEL, NUMBER, cleaned
+from .spellings import MISSING_WORDS, NEVER_A_LEVEL, cleaned, is_number
 from .table import Table
 from .totals import MOST_LABELLED, TotalsCheck
 
@@ -177,6 +177,6 @@ class TextTable(Table):
         words = (
             [level for level in column.levels if level not in MISSING_WORDS] if name in self.options.categories else []
         )
-        if words and all(map(NUMBER.match, words)):  # among numeric codes, NA is no code
+        if words and all(map(is_number, words)):  # among numeric codes, NA is no code
             return column.with_levels(words)
         return column
