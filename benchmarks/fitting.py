@@ -31,7 +31,7 @@ def candidates(x, y, names: str, alpha: float, l1_ratio: float) -> dict[str, pee
     return found
 
 
-def fit(name, data, solvers, target=None, alpha=1.0, l1_ratio=0.0, estimator=False) -> Result:
+def fit(name, data, solvers, target=None, alpha=1.0, l1_ratio=0.0, estimator=False, first_target=None) -> Result:
     if solvers == "intelex" and not (peers.installed("sklearnex") and version("scikit-learn").startswith("1.9")):
         raise Unavailable("needs scikit-learn-intelex, and scikit-learn 1.9")
     x, y = data()
@@ -52,12 +52,13 @@ def fit(name, data, solvers, target=None, alpha=1.0, l1_ratio=0.0, estimator=Fal
     rivals = peers.fastest(candidates(x, y, solvers, alpha, l1_ratio), accurate)
     gap = max(reached / min(seen) - 1, 0)
     assert gap <= mark, f"{name}: {gap:.1e} above the best objective seen"
-    return race(name, ours, rivals, target, first, f"{model.statistics.sweeps} sweeps")
+    return race(name, ours, rivals, target, first, f"{model.statistics.sweeps} sweeps", first_target)
 
 
-def predict(name, rows, target=None, columns=20, classes=2, dtype=np.float64) -> Result:
+def predict(name, rows, target=None, columns=20, classes=2, dtype=np.float64, estimator=False) -> Result:
     x, y = workloads.dense(max(rows, 5000), columns, "iid", classes, dtype)
-    ours, theirs = jl.fit(x[:5000], y[:5000], 1.0), peers.sklearn(x[:5000], y[:5000], "lbfgs")(1e-4)
+    ours = jl.LogisticRegression().fit(x[:5000], y[:5000]) if estimator else jl.fit(x[:5000], y[:5000], 1.0)
+    theirs = peers.sklearn(x[:5000], y[:5000], "lbfgs")(1e-4)
     return race(
         name, partial(ours.predict_proba, x[:rows]), {"scikit-learn": partial(theirs.predict_proba, x[:rows])}, target
     )
@@ -106,10 +107,12 @@ def dense(*args):
 TALL, SCALED, MANY = "newton-cholesky glum", "lbfgs newton-cg newton-cholesky", "newton-cg lbfgs"
 SPARSE = "newton-cg liblinear-dual lbfgs"
 CASES = {
-    "fit 1M x 20 raw": partial(fit, data=dense(1_000_000, 20, "raw"), solvers=TALL, target=5),
-    "fit 500k x 100 raw": partial(fit, data=dense(500_000, 100, "raw"), solvers=TALL, target=5),
-    "fit 500k x 100 iid": partial(fit, data=dense(500_000, 100, "iid"), solvers=SCALED, target=2),
-    "fit 50k x 768 corr": partial(fit, data=dense(50_000, 768, "corr"), solvers=SCALED, target=2),
+    "fit 1M x 20 raw": partial(fit, data=dense(1_000_000, 20, "raw"), solvers=TALL, target=10, first_target=5),
+    "fit 900k x 28 raw": partial(fit, data=dense(900_000, 28, "raw"), solvers=TALL),
+    "fit 500k x 100 raw": partial(fit, data=dense(500_000, 100, "raw"), solvers=TALL, target=10, first_target=5),
+    "fit 500k x 100 iid": partial(fit, data=dense(500_000, 100, "iid"), solvers=SCALED, target=2, first_target=2),
+    "fit 250k x 60 iid": partial(fit, data=dense(250_000, 60, "iid"), solvers=SCALED),
+    "fit 50k x 768 corr": partial(fit, data=dense(50_000, 768, "corr"), solvers=SCALED, target=2, first_target=2),
     "fit 30k x 256 corr, 10 classes, float32": partial(
         fit, data=dense(30_000, 256, "corr", 10, np.float32), solvers=MANY, target=2
     ),
@@ -131,9 +134,15 @@ CASES = {
     "fit 1,000 x 20k iid": partial(fit, data=dense(1000, 20_000, "iid"), solvers="lbfgs newton-cg"),
     "fit digits": partial(fit, data=partial(bundled, "digits"), solvers="newton-cholesky newton-cg"),
     "fit breast cancer": partial(fit, data=partial(bundled, "breast_cancer"), solvers=TALL),
-    "LogisticRegression 1,000 x 10 raw": partial(fit, data=dense(1000, 10, "raw"), solvers=TALL, estimator=True),
+    "LogisticRegression 1,000 x 10 raw": partial(
+        fit, data=dense(1000, 10, "raw"), solvers=TALL, estimator=True, target=3
+    ),
+    "LogisticRegression 30k x 20 raw": partial(
+        fit, data=dense(30_000, 20, "raw"), solvers=TALL, estimator=True, target=3
+    ),
     "LogisticRegression 1M x 20 raw": partial(fit, data=dense(1_000_000, 20, "raw"), solvers=TALL, estimator=True),
     "predict_proba, 1 row": partial(predict, rows=1, target=1),
+    "LogisticRegression.predict_proba, 1 row": partial(predict, rows=1, target=3, estimator=True),
     "predict_proba 1M x 20": partial(predict, rows=1_000_000, target=1),
     "predict_proba 100k x 768, 20 classes, float32": partial(
         predict, rows=100_000, columns=768, classes=20, dtype=np.float32

@@ -33,14 +33,34 @@ def glum_errors(tol, *data, **options):
 
 def standard_errors(name) -> Result:
     need("glum", "statsmodels")
-    import statsmodels.api as sm
-
     x, y = workloads.dense(200_000, 50, "raw")
     rivals = {
         "glum": lambda tol: glum_errors(tol, x, y),
-        "statsmodels": lambda tol: sm.Logit(y, sm.add_constant(x)).fit(disp=0, tol=tol).bse,
+        "statsmodels": statsmodels_errors(x, y),
     }
-    return against_tables(name, lambda: jl.fit(x, y).summary().table.std_error, rivals, 3)
+    return against_tables(name, lambda: np.sqrt(jl.fit(x, y).covariance.diagonal()), rivals, 3)
+
+
+def statsmodels_errors(x, y) -> peers.Peer:
+    import statsmodels.api as sm
+
+    return lambda tol: sm.Logit(y, sm.add_constant(x)).fit(disp=0, tol=tol).bse
+
+
+def rustystats_errors(x, y) -> peers.Peer:
+    import polars as pl
+    import rustystats
+
+    frame = pl.DataFrame({f"x{index}": column for index, column in enumerate(x.T)} | {"y": y.astype(float)})
+    terms = {name: {"type": "linear"} for name in frame.columns[:-1]}
+    return lambda tol: rustystats.glm_dict("y", terms, frame, family="binomial").fit(tol=tol).bse()
+
+
+def small_table(name, rows, columns, peer, target) -> Result:
+    need(peer)
+    x, y = workloads.dense(rows, columns, "corr")
+    theirs = {"statsmodels": statsmodels_errors, "rustystats": rustystats_errors}[peer](x, y)
+    return against_tables(name, lambda: np.sqrt(jl.fit(x, y).covariance.diagonal()), {peer: theirs}, target)
 
 
 def formula(name) -> Result:
@@ -78,7 +98,19 @@ def firth(name) -> Result:
     return race(name, ours, rivals, 2, first, f"with p-values; {backend}")
 
 
+SMALL = [
+    (100, 4, "statsmodels", 2),
+    (1000, 10, "statsmodels", 2),
+    (1000, 10, "rustystats", 1.2),
+    (5000, 20, "rustystats", 1.2),
+]
 CASES = {
+    **{
+        f"fit with standard errors, {rows:,} x {columns}, against {peer}": partial(
+            small_table, rows=rows, columns=columns, peer=peer, target=target
+        )
+        for rows, columns, peer, target in SMALL
+    },
     "fit with standard errors, 200k x 50 raw": standard_errors,
     "formula with standard errors, 1M rows, 26 terms": formula,
     "Firth with profile intervals, 20k x 20": firth,

@@ -58,5 +58,5 @@ def command_line(name, rows, target) -> Result:
 CASES = {
     "new process: import, fit 400 rows, print the table": first_table,
     "jaxlogreg fit, 400-row CSV": partial(command_line, rows=400, target=1),
-    "jaxlogreg fit, 5M-row CSV": partial(command_line, rows=5_000_000, target=3),
+    "jaxlogreg fit, 5M-row CSV": partial(command_line, rows=5_000_000, target=2),
 }

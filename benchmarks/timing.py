@@ -22,20 +22,22 @@ class Result:
     target: float | None = None
     note: str = ""
 
+    first_target: float | None = None
+
     HEADER = (
-        "| Workload | First call | Warm | Fastest peer | Its time | Ratio | Target | Notes |\n"
+        "| Workload | Fastest peer | Its time | First call | Ratio | Warm | Ratio | Notes |\n"
         "|---|---|---|---|---|---|---|---|"
     )
 
     def __str__(self) -> str:
-        ratio = self.theirs / self.ours
-        target = "" if self.target is None else f"{self.target:g}x" + ("" if ratio >= self.target else " **missed**")
-        cells = [self.workload, show(self.first), show(self.ours), self.peer, show(self.theirs)]
-        return (
-            "| "
-            + " | ".join([*cells, f"**{ratio:.2f}x**" if ratio < 10 else f"**{ratio:.0f}x**", target, self.note])
-            + " |"
-        )
+        first = show(self.first), ratio(self.theirs / self.first, self.first_target)
+        warm = show(self.ours), ratio(self.theirs / self.ours, self.target)
+        return "| " + " | ".join([self.workload, self.peer, show(self.theirs), *first, *warm, self.note]) + " |"
+
+
+def ratio(value: float, target: float | None) -> str:
+    text = f"**{value:.2f}x**" if value < 10 else f"**{value:.0f}x**"
+    return text if target is None else f"{text} ({'meets' if value >= target else 'misses'} {target:g}x)"
 
 
 def show(seconds: float) -> str:
@@ -66,9 +68,10 @@ def race(
     target: float | None = None,
     first: float | None = None,
     note: str = "",
+    first_target: float | None = None,
 ) -> Result:
     first = seconds(ours) if first is None else first
     rounds = [{name: best_seconds(call) for name, call in {"": ours, **peers}.items()} for _ in range(ROUNDS)]
     best = {name: min(each[name] for each in rounds) for name in rounds[0]}
     peer = min(peers, key=best.__getitem__)
-    return Result(workload, first, best[""], peer, best[peer], target, note)
+    return Result(workload, first, best[""], peer, best[peer], target, note, first_target)

@@ -1,7 +1,7 @@
 """One fit's coefficients: set aside aliased columns, minimise, look for separation."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ from ..solvers.solve import solve
 from ..solvers.unbounded import describe_separation
 from ..solvers.wide_separation import find_wide_separation
 
+# In a Hessian. BLAS starts no threads for so few, and finding it to hold it back takes longer than such a fit.
+UNTHREADED_PRODUCTS = 2**18
+
 
 class Estimate(NamedTuple):
     """`objective` and `solution` are in the working columns of `aliasing.basis`."""
@@ -37,10 +40,12 @@ class Estimate(NamedTuple):
 
 
 @contextmanager
-def solving(problem: Problem) -> Iterator[None]:
+def solving(problem: Problem, one_fit: bool = False) -> Iterator[None]:
     """Where the solver runs. Sums that come out NaN or infinite are turned into the reason why."""
+    parameters = problem.likelihood.logits * (problem.encoding.width + 1)
+    is_tiny = one_fit and max(problem.rows.count, parameters) * parameters**2 <= UNTHREADED_PRODUCTS
     try:
-        with np.errstate(all="ignore"), blas_threads.one():
+        with np.errstate(all="ignore"), nullcontext() if is_tiny else blas_threads.one():
             yield
     except (NotFinite, FloatingPointError):
         problem.find_bad_value()

@@ -180,7 +180,7 @@ def fit_source(source: Source, options: Options) -> Model:
     check_request(request, problem)
 
     objective = regularisation.objective(problem, alpha)
-    with solving(problem):
+    with solving(problem, one_fit=not request.needs_refits):
         start = problem.start() if warm_start is None else warm_start
         fitted = estimate(objective, start, cold=warm_start is None, firth=request.firth, encoding=problem.encoding)
         found = statistics(problem, fitted, request)

@@ -25,6 +25,10 @@ class Request(NamedTuple):
     def shrunk(self) -> bool:
         return bool(self.alpha) or self.regularisation.bounded
 
+    @property
+    def needs_refits(self) -> bool:
+        return self.firth or self.term_tests or self.intervals == "profile"
+
 
 def is_survey(problem: Problem) -> bool:
     return "survey_weights" in problem.given or "class_weight" in problem.given

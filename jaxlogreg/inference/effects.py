@@ -1,6 +1,8 @@
 """Marginal effects: how each variable moves the probabilities, on average, with delta-method errors."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,44 +10,64 @@ import pandas as pd
 from scipy import sparse
 
 from ..data.frames import as_column, check_same_order
+from ..likelihoods.base import Predicted
 from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, one_per_row
 from .changes import Jumps, Slope, changes
 from .distributions import wald_columns
 from .fitted import Design, Fitted
+from .statistics import Statistics
 
+BATCH_VALUES = 2**22  # bounds the memory of the effects whose errors are found together
+MOST_IN_A_BATCH = 256  # more make the products no faster
 DIFFERENCE_PRECISION = 1e-6  # of a derivative that was found by central differences
 
 
-class Average(NamedTuple):
-    """Of each class's probability, or of a change in it."""
+class Effect(NamedTuple):
+    """On one class's probability. Its gradient is `by_row`' times the design, plus `direct` at `places`."""
 
-    value: np.ndarray  # (classes,)
-    gradient: np.ndarray  # (classes, classes - 1, 1 + columns), with respect to the coefficients
+    name: str
+    value: float
+    by_row: np.ndarray  # (rows, contrasts)
+    direct: np.ndarray  # (contrasts, places)
+    places: list[int]
+    has_error: bool  # not if it moves a column whose coefficient is unbounded
 
 
 def marginal_effects(model: Fitted, x: Any, level: float, offset: Any, weights: Any) -> pd.DataFrame:
     design = model.design(x, offset).on_host()
     if not design.matrix.shape[0]:
         raise ValueError("There are no complete rows to average over.")
-    averager = _Averager(model, design, _shares(model, x, design, weights))
-    names, effects, errors = [], [], []
-    for change in changes(model, x, design):
-        signs = model.statistics.signs
-        unbounded = signs is not None and bool(signs[:, 1:][:, change.places].any())
-        for name, (effect, gradient), moves_unbounded in averager.effects(change, unbounded):
-            names.append(name)
-            effects.append(effect)
-            known = model.statistics.centred_covariance is not None and not moves_unbounded
-            variance = model.statistics.covariance_of(gradient).diagonal() if known else effect * np.nan
-            errors.append(np.sqrt(np.where((variance >= 0) & ~np.isnan(effect), variance, np.nan)))
+    # With one logit, the other class loses what the event gains.
+    shown = [1] if model.likelihood.logits == 1 else list(range(len(model.classes)))
+    averager = _Averager(model, design, _shares(model, x, design, weights), shown)
+    effects = chain.from_iterable(map(averager.effects, changes(model, x, design)))
+    size = min(max(1, BATCH_VALUES // (design.matrix.shape[0] * len(model.classes))), MOST_IN_A_BATCH)
+    names, values, errors = [], [], []
+    while batch := list(islice(effects, size)):
+        names += [each.name for each in batch]
+        values += [each.value for each in batch]
+        errors += _errors(model.statistics, design.matrix, batch).tolist()
 
-    shape = (len(names), len(model.classes))
-    columns = wald_columns(np.reshape(effects, shape).T, np.reshape(errors, shape).T, level)
-    if model.likelihood.logits == 1:  # the other class loses what the event gains
-        return pd.DataFrame({key: values[1] for key, values in columns.items()}, pd.Index(names, name="variable"))
+    names, shape = names[:: len(shown)], (-1, len(shown))
+    columns = wald_columns(np.reshape(values, shape).T.ravel(), np.reshape(errors, shape).T.ravel(), level)
+    if len(shown) == 1:
+        return pd.DataFrame(columns, pd.Index(names, name="variable"))
     index = pd.MultiIndex.from_product([model.classes.tolist(), names], names=["class", "variable"])
-    return pd.DataFrame({key: values.ravel() for key, values in columns.items()}, index)
+    return pd.DataFrame(columns, index)
+
+
+def _errors(statistics: Statistics, x: Matrix, effects: list[Effect]) -> np.ndarray:
+    """Together, so that one pass over `x` and one over the covariance serve them all."""
+    if statistics.centred_covariance is None:
+        return np.full(len(effects), np.nan)
+    by_row = np.concatenate([each.by_row.T for each in effects])
+    gradients = np.column_stack([by_row.sum(1), by_row @ x]).reshape(len(effects), -1, 1 + x.shape[1])
+    for gradient, effect in zip(gradients, effects):
+        gradient[:, 1:][:, effect.places] += effect.direct
+    variances = statistics.covariance_of(gradients).diagonal()
+    is_known = np.array([each.has_error and not np.isnan(each.value) for each in effects])
+    return np.sqrt(np.where(is_known & (variances >= 0), variances, np.nan))
 
 
 def _shares(model: Fitted, x: Any, design: Design, weights: Any) -> np.ndarray:
@@ -73,56 +95,57 @@ def _shares(model: Fitted, x: Any, design: Design, weights: Any) -> np.ndarray:
 
 
 class _Averager:
-    """Means over the rows, with their gradients with respect to the contrasts."""
+    """Means over the rows, with their derivatives with respect to the contrasts."""
 
-    def __init__(self, model: Fitted, design: Design, shares: np.ndarray) -> None:
-        self._statistics, self._likelihood, self._shares = model.statistics, model.likelihood, shares
-        self._coef = model.by_logit[:, 1:]
+    def __init__(self, model: Fitted, design: Design, shares: np.ndarray, classes: list[int]) -> None:
+        self._statistics, self._likelihood, self._classes = model.statistics, model.likelihood, classes
+        self._coef, self._shares = model.by_logit[:, 1:], shares
         self._z, self._x = model.logits(design), design.matrix
+        self._as_they_are = self._likelihood.predicted(self._z)
 
-    def effects(self, change: Slope | Jumps, any_unbounded: bool) -> Iterator[tuple[str, Average, bool]]:
-        """Each one's name, its average, and whether it moves a column whose coefficient is unbounded."""
-        if isinstance(change, Slope):
-            unbounded = any_unbounded and self._moves_unbounded(change.places, change.rates)
-            slope = self._slope(change)
-            yield change.name, slope._replace(value=slope.value * np.nan) if unbounded else slope, unbounded
-            return
+    def effects(self, change: Slope | Jumps) -> Iterator[Effect]:
+        """Each of its names, on each class."""
+        return self._slope(change) if isinstance(change, Slope) else self._jumps(change)
+
+    def _jumps(self, change: Jumps) -> Iterator[Effect]:
+        places, own = change.places, self._x[:, change.places]
         _, base = next(change.settings)
-        start = self._probability(change.places, base)
+        to_base = base - own
+        start, start_is_open = self._moved(places, to_base)
         for name, setting in change.settings:
-            end = self._probability(change.places, setting)
-            unbounded = any_unbounded and self._moves_unbounded(change.places, setting - base)
-            yield name, Average(end.value - start.value, end.gradient - start.gradient), unbounded
+            to_setting = setting - own
+            end, is_open = self._moved(places, to_setting)
+            values = self._shares @ (end.probabilities - start.probabilities)
+            has_error = not self._moves_unbounded(places, setting, base)
+            for index in self._classes:
+                after, before = self._shared_out(end.jacobian(index)), self._shared_out(start.jacobian(index))
+                direct = after.T @ to_setting - before.T @ to_base
+                value = np.nan if is_open or start_is_open else values[index]
+                yield Effect(name, value, after - before, direct, places, has_error)
 
-    def _moves_unbounded(self, places: list[int], change: Matrix) -> bool:
-        assert self._statistics.signs is not None
-        return bool((abs(change) @ abs(self._statistics.signs[:, 1:][:, places]).sum(0)).any())
+    def _moved(self, places: list[int], change: Matrix) -> tuple[Predicted, bool]:
+        """With this added to the model's columns at `places`, and whether the data leaves that open."""
+        is_open = self._has_aliases and self._is_open(self._x + self._widened(places, change), 1.0)
+        return self._likelihood.predicted(self._z + self._shift(places, change)), is_open
 
-    def _probability(self, places: list[int], columns: Matrix) -> Average:
-        """With the model's columns at `places` replaced."""
-        own = self._x[:, places]
-        predicted = self._likelihood.predicted(self._z + self._shift(places, columns) - self._shift(places, own))
-        gradients = []
-        for index in range(self._likelihood.classes):
-            by_contrast = self._shared_out(predicted.jacobian(index))
-            gradient = self._by_coefficient(by_contrast)
-            gradient[:, 1:][:, places] = by_contrast.T @ columns
-            gradients.append(gradient)
-        is_open = self._has_aliases and self._is_open(self._x + self._widened(places, columns - own), 1.0)
-        return Average(self._shares @ predicted.probabilities * (np.nan if is_open else 1), np.stack(gradients))
-
-    def _slope(self, change: Slope) -> Average:
+    def _slope(self, change: Slope) -> Iterator[Effect]:
         """A coefficient moves it twice: through the logits, and through the rates at which they move."""
-        predicted, logit_rates = self._likelihood.predicted(self._z), self._shift(change.places, change.rates)
-        gradients = []
-        for index in range(self._likelihood.classes):
-            gradient = self._by_coefficient(self._shared_out(predicted.rate_jacobian(logit_rates, index)))
-            gradient[:, 1:][:, change.places] += self._shared_out(predicted.jacobian(index)).T @ change.rates
-            gradients.append(gradient)
-        is_open = self._has_aliases and (
-            self._is_open(self._x, 1.0) or self._is_open(self._widened(change.places, change.rates), 0.0)
+        predicted, places = self._as_they_are, change.places
+        logit_rates = self._shift(places, change.rates)
+        is_unknown = self._moves_unbounded(places, change.rates) or (
+            self._has_aliases and (self._rows_are_open or self._is_open(self._widened(places, change.rates), 0.0))
         )
-        return Average(self._shares @ predicted.rates(logit_rates) * (np.nan if is_open else 1), np.stack(gradients))
+        values = self._shares @ predicted.rates(logit_rates)
+        for index in self._classes:
+            by_row = self._shared_out(predicted.rate_jacobian(logit_rates, index))
+            direct = self._shared_out(predicted.jacobian(index)).T @ change.rates
+            yield Effect(change.name, np.nan if is_unknown else values[index], by_row, direct, places, has_error=True)
+
+    def _moves_unbounded(self, places: list[int], columns: Matrix, base: "Matrix | None" = None) -> bool:
+        signs = self._statistics.signs
+        if signs is None or not (unbounded := abs(signs[:, 1:][:, places]).sum(0)).any():
+            return False
+        return bool((abs(columns if base is None else columns - base) @ unbounded).any())
 
     def _shift(self, places: list[int], columns: Matrix) -> np.ndarray:
         """What these columns add to each logit."""
@@ -132,8 +155,9 @@ class _Averager:
         """(rows, contrasts): each row's part in the average of these derivatives."""
         return self._shares[:, None] * by_logit[:, self._likelihood.redundant_logits :]
 
-    def _by_coefficient(self, by_contrast: np.ndarray) -> np.ndarray:
-        return np.column_stack([by_contrast.sum(0), by_contrast.T @ self._x])
+    @cached_property
+    def _rows_are_open(self) -> bool:
+        return self._is_open(self._x, 1.0)
 
     @property
     def _has_aliases(self) -> bool:

@@ -24,6 +24,7 @@ SLOWEST_RATE, FASTEST_RATE = 0.97, 1e-9  # believed when forecasting the sweeps 
 LAST_STEP_GAIN = 20  # the step after the last sweep shrinks the gap by about this
 ROUGH_PRICE = 3  # rebuilding the same rough estimate gains little, so it must be this much more overdue
 ROUGH_SHARE = 0.7  # and must wait this share of all sweeps so far, so that it is done ever more rarely
+PLAINLY_FAR = 1e-4  # of the objective: no rule stops at such a gap, so a hidden one need not be sought
 TRUSTED_SWEEPS, MOST_INFLATION = 20, 1e4  # of a gap from a rough curvature; see `propose`
 
 
@@ -130,6 +131,8 @@ class Schedule:
         if not isinstance(self._curvature, Full):
             # A rough curvature understates the gap by up to its condition number, and sweeps grow as its root.
             gap = gap * min(max((self._own_sweeps / TRUSTED_SWEEPS) ** 2, 1), MOST_INFLATION)
+        if self.is_newton and (gap > PLAINLY_FAR * point.value).all():
+            return Proposal(direction, slope, gap)
         return Proposal(direction, slope, np.maximum(gap, hidden_gap(self._objective, self._curvature, point)))
 
     def duality_gap(self, point: Point) -> PerFit:
