@@ -12,6 +12,7 @@ from ..data.columns import Coded, Column, Frame, Kind, as_coded, as_values, take
 from ..data.encoding import Named
 from ..data.frames import is_frame
 from ..data.indicators import Values, values_seen
+from ..runtime.arrays import Matrix
 from ..runtime.errors import warn
 from .fitted import Design, Fitted
 
@@ -26,12 +27,12 @@ LEAST_JUMP = 1e-6  # relative to the factor's values around it
 class Slope(NamedTuple):
     name: str
     places: list[int]  # the model's columns that depend on the variable
-    rates: Any  # (rows, places): their derivatives
+    rates: Matrix  # (rows, places): their derivatives
 
 
 class Jumps(NamedTuple):
     places: list[int]
-    settings: Iterator[tuple[str, Any]]  # those columns with every row set to each value; the first is the base
+    settings: Iterator[tuple[str, Matrix]]  # those columns with every row set to each value; the first is the base
 
 
 def changes(model: Fitted, x: Any, design: Design) -> Iterator[Slope | Jumps]:
@@ -112,7 +113,7 @@ def _varied_rows(column: Column) -> np.ndarray:
     return firsts[np.linspace(0, len(firsts) - 1, min(len(firsts), SEARCHED_VALUES)).astype(int)]
 
 
-def _settings(part: Named, frame: Frame, name: str) -> Iterator[tuple[str, Any]]:
+def _settings(part: Named, frame: Frame, name: str) -> Iterator[tuple[str, Matrix]]:
     column, variable, rows = frame[name], part.variables[name], len(frame[name])
     values: list[tuple[str, Column]] = [(name, np.broadcast_to(truth, rows)) for truth in (False, True)]
     if isinstance(column, Coded) and variable.levels is not None:
@@ -123,12 +124,12 @@ def _settings(part: Named, frame: Frame, name: str) -> Iterator[tuple[str, Any]]
     return ((label, part.matrix({**frame, name: value}, rows)) for label, value in values)
 
 
-def _derivative(part: Named, frame: Frame, name: str) -> Any:
+def _derivative(part: Named, frame: Frame, name: str) -> Matrix:
     """By the product rule: each column is a product of factors, and linear in each."""
     rows = len(frame[name])
     values = {text: factor.values(text, frame, lenient=True) for text, factor in part.factors.items()}
 
-    def through(text: str) -> Any:
+    def through(text: str) -> Matrix:
         rates = _factor_derivative(part, text, frame, name)
         moved, still = (part.matrix_of(values | {text: each}, rows) for each in (rates, np.zeros_like(rates)))
         return moved - still  # which clears the columns that lack this factor
