@@ -34,11 +34,10 @@ def design_matrix(
             yield from _entries(product, start, factors, {c.factor: values[c.factor][part] for c in product.codings})
             start += product.width
 
-    per_row = sum(_entries_per_row(product, factors) for product in products)
-    if width > max(SPARSE_WIDTH, SPARSE_RATIO * per_row):
+    if is_mostly_zeros(products, factors):
         with np.errstate(all="ignore"):
             return _sparse(list(entries(slice(None))), rows, width)
-    x = np.zeros((rows, width), _dtype(products, factors, values), order="F")
+    x = np.zeros((rows, width), matrix_dtype(products, factors, values), order="F")
     flat = x.reshape(-1, order="F")
 
     def fill(start: int) -> None:
@@ -54,15 +53,22 @@ def design_matrix(
     return x
 
 
-def _is_indicator(coding: Coding, factors: Mapping[str, Factor]) -> bool:
+def is_mostly_zeros(products: Sequence[Product], factors: Mapping[str, Factor]) -> bool:
+    per_row = sum(_entries_per_row(product, factors) for product in products)
+    return sum(product.width for product in products) > max(SPARSE_WIDTH, SPARSE_RATIO * per_row)
+
+
+def is_indicator(coding: Coding, factors: Mapping[str, Factor]) -> bool:
     return factors[coding.factor].levels is not None and coding.contrasts is None
 
 
 def _entries_per_row(product: Product, factors: Mapping[str, Factor]) -> int:
-    return math.prod(coding.width for coding in product.codings if not _is_indicator(coding, factors))
+    return math.prod(coding.width for coding in product.codings if not is_indicator(coding, factors))
 
 
-def _dtype(products: Sequence[Product], factors: Mapping[str, Factor], values: Mapping[str, np.ndarray]) -> np.dtype:
+def matrix_dtype(
+    products: Sequence[Product], factors: Mapping[str, Factor], values: Mapping[str, np.ndarray]
+) -> np.dtype:
     """float32 if every number is, and nothing is computed from them."""
     numbers = [each for name, each in values.items() if factors[name].levels is None and each.dtype != bool]
     computed = any(

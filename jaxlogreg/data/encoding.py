@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..rows.blocks import is_categorical
 from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse, one_per_row
 from ..runtime.errors import listed
 from .columns import Coded, Column, Frame, Kind, as_values, missing, none_of, take_rows
@@ -19,9 +20,13 @@ from .frames import as_column, by_name, check_same_order, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .terms import Coding, Factor, Product, Term, Variable, coded_as
 
+FEWEST_CODED_VALUES = 2**18  # a smaller matrix is built and multiplied sooner than the many calls that codes take
+
 
 def as_matrix(x: Any) -> Any:
     """An array or sparse matrix, checked but not copied."""
+    if is_categorical(x):
+        return x
     if is_sparse(x):
         from ..rows.sparse import as_csr
 
@@ -185,6 +190,10 @@ class Named(Encoding):
         )
 
     def check_finite(self, x: Any, rows: Any = None) -> None:
+        if is_categorical(x):
+            if np.isfinite(x.numbers).all():
+                return
+            x = x.tocsr()
         try:
             check_finite(x, "x", self.names, rows)
         except ValueError:
@@ -257,13 +266,30 @@ class Named(Encoding):
         """The model's columns, from complete and aligned rows."""
         if not rows:
             return np.empty((0, self.width))
-        values = {text: factor.values(text, frame, lenient) for text, factor in self.factors.items()}
-        return self.matrix_of(values, rows)
+        return self.matrix_of(self._values(frame, lenient), rows)
+
+    def stored_matrix(self, frame: Frame, rows: int, whole: bool) -> Any:
+        """The same columns for a fit, which may keep categories as codes. `whole` if there are no other rows."""
+        if not rows:
+            return self.matrix(frame, rows)
+        values, x = self._values(frame), None
+        is_small = whole and rows * self.width < FEWEST_CODED_VALUES
+        if not is_small and any(factor.levels is not None for factor in self.factors.values()):
+            from .compact import compact_matrix
+
+            x = compact_matrix(self._products, self.factors, values, rows, share_memory=whole)
+        return self.matrix_of(values, rows) if x is None else x
 
     def matrix_of(self, values: Mapping[str, np.ndarray], rows: int) -> Any:
         """The model's columns, from its factors' values."""
-        products = [product for term in self.coded_terms for product in term.products]
-        return design_matrix(products, self.factors, values, rows)
+        return design_matrix(self._products, self.factors, values, rows)
+
+    def _values(self, frame: Frame, lenient: bool = False) -> dict[str, np.ndarray]:
+        return {text: factor.values(text, frame, lenient) for text, factor in self.factors.items()}
+
+    @cached_property
+    def _products(self) -> list[Product]:
+        return [product for term in self.coded_terms for product in term.products]
 
 
 def _check_term_is_finite(name: str, columns: Any, rows: Any) -> None:

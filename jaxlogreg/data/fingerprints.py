@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..rows.blocks import is_categorical
 from ..runtime.checks import is_sparse
 from .inputs import Chunk
 
@@ -11,7 +12,11 @@ FRESH = "chunks() must return a fresh iterator over the same rows every time it 
 def fingerprint(chunk: Chunk) -> tuple[int, int]:
     """The row count and a checksum. Both add up over chunks, so neither order nor chunk sizes matter."""
     table = chunk.table
-    x: np.ndarray = table.x.data if is_sparse(table.x) else np.asarray(table.x)
+    x: np.ndarray
+    if is_categorical(table.x):
+        x = np.column_stack([table.x.numbers, *table.x.codes]).astype(float, copy=False)
+    else:
+        x = table.x.data if is_sparse(table.x) else np.asarray(table.x)
     y = table.y[0]
     if chunk.labels is not None:
         y = np.array([hash((level,)) for level in chunk.labels.levels.tolist()], np.int64)[y.astype(np.intp)]

@@ -48,13 +48,14 @@ class Chunk(NamedTuple):
         return table
 
 
-def checked_chunk(complete: Complete, encoding: Encoding) -> Chunk:
+def checked_chunk(complete: Complete, encoding: Encoding, whole: bool = False) -> Chunk:
+    """`whole` if no other chunk or process has rows."""
     x, columns, numbers = complete.x, complete.columns, complete.numbers
     if complete.specification is None:
         encoding.check_width_of(variables := x)
     else:
         variables = {name: x[name] for name in encoding.variables}  # a chunk may have them in another order
-        x = as_matrix(encoding.as_terms.matrix(encoding.as_terms.aligned(x), len(numbers)))
+        x = as_matrix(encoding.as_terms.stored_matrix(encoding.as_terms.aligned(x), len(numbers), whole))
     amounts = _amounts(complete)
     weights = np.prod(list(amounts.values()), axis=0) if amounts else None
     rows = len(numbers) if weights is None else int(np.count_nonzero(weights))

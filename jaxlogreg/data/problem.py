@@ -74,7 +74,9 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
     encoding = learn_encoding(columns, complete, setup)
     with jax_settings_for(complete.x):
         chunk, tallies = everywhere(
-            setup, lambda: checked_chunk(complete, encoding), lambda chunk: dict(vars(chunk.tally))
+            setup,
+            lambda: checked_chunk(complete, encoding, not setup.distributed),
+            lambda chunk: dict(vars(chunk.tally)),
         )
     tally = total(tallies)
     classes = choose_classes(tally, encoding, setup, chunk)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..rows.blocks import StoredBlock
+from ..rows.blocks import StoredBlock, is_categorical
+from ..runtime.arrays import Matrix
 from ..runtime.checks import float_type, is_sparse
 from .inputs import Chunk, Classes
 from .tally import Tally
@@ -34,7 +35,10 @@ class Reservoir(ThinnedSample[Chunk]):
         """Hands the sample over as one block, weighted up to the size of the stream."""
         xs, *per_row = zip(*(part.numbered(classes, {}) for part in self.parts))
         self.parts = []
-        if any(map(is_sparse, xs)):
+        x: Matrix
+        if coded := [each for each in xs if is_categorical(each)]:  # all but those with no rows
+            x = coded[0].followed_by(coded[1:])
+        elif any(map(is_sparse, xs)):
             from scipy import sparse
 
             x = sparse.vstack([sparse.csr_array(each, dtype=float) for each in xs], format="csr")

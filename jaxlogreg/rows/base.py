@@ -18,7 +18,7 @@ class Rows(ABC):
     center: np.ndarray  # subtracted from x in every block, so that a large offset costs no digits
     dtype: np.dtype  # float32 where the data has no more digits than that
     values_per_row: float  # stored values: below the number of columns for sparse rows
-    sparse: bool
+    sparse: bool  # a sparse matrix, or categories kept as codes
     largest_sample: int  # the most rows that `sample` can give cheaply
     read_cost: float = 0.0  # nanoseconds to fetch a value, where rows are not in memory
     speed: float = 1.0  # of the hardware, relative to a small CPU

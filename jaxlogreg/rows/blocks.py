@@ -1,12 +1,22 @@
 """Some rows, as they are stored and as a kernel sees them. Per-row arrays are (fits or 1, rows)."""
 
+import sys
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 
 from ..runtime.arrays import Array, Matrix, Sums
 from .matrices import DesignMatrix
+
+if TYPE_CHECKING:
+    from .categorical import Categorical
+
+
+def is_categorical(x: object) -> "TypeGuard[Categorical]":
+    """`isinstance`, without an import that a fit to an array would pay for."""
+    kind = getattr(sys.modules.get(f"{__package__}.categorical"), "Categorical", None)
+    return kind is not None and isinstance(x, kind)
 
 
 class DesignBlock(NamedTuple):
@@ -21,7 +31,7 @@ class DesignBlock(NamedTuple):
 
 
 class StoredBlock(NamedTuple):
-    """Its matrix is the user's own. The other fields are a `DesignBlock`'s."""
+    """Its matrix is the user's own, or a `Categorical`. The other fields are a `DesignBlock`'s."""
 
     x: Matrix
     y: Array

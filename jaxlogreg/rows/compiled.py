@@ -12,7 +12,7 @@ from ..runtime.alignment import aligned_zeros
 from ..runtime.arrays import Array, Sums
 from ..runtime.checks import float_type
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock
-from .matrices import DesignMatrix, WithOnes
+from .matrices import DesignMatrix
 
 Index = Array | int  # one whole number, traced or not
 
@@ -41,7 +41,7 @@ def less_center(x: Array, center: Array, dtype: np.dtype) -> Array:
 
 
 def design_block(matrix: DesignMatrix, table: StoredBlock, start: Index, size: int) -> DesignBlock:
-    return table.as_design(WithOnes(matrix), lambda values: window(values, start, size, 1).astype(matrix.dtype))
+    return table.as_design(matrix, lambda values: window(values, start, size, 1).astype(matrix.dtype))
 
 
 def padded_per_row(table: StoredBlock, rows: slice | np.ndarray, at: int, length: int) -> StoredBlock:

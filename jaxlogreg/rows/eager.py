@@ -1,4 +1,4 @@
-"""Sums with NumPy and SciPy: for sparse rows, wide Gram matrices, and jobs that would not repay compiling."""
+"""Sums with NumPy and SciPy: for sparse rows, categories, wide Gram matrices, and jobs too small to compile."""
 
 from collections.abc import Iterator
 
@@ -7,12 +7,13 @@ import numpy as np
 from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import Sums
 from ..runtime.threads import cores, in_parallel
-from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows
-from .matrices import DesignMatrix, InPlace, WithOnes, add_up, dense_design
+from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows, is_categorical
+from .matrices import Dense, DesignMatrix, InPlace, WithOnes, add_up, dense_design
 from .typical import center_and_spread
 
 CACHE_VALUES = 2**18  # a centred copy of so many is still in cache when the kernel reads it
 IN_PLACE_CACHE_VALUES = 2**21  # with no copy to keep in cache, fewer blocks mean less waiting for the interpreter
+CATEGORICAL_VALUES = 2**19  # each bundle adds several calls to a block: longer ones wait less, shorter stay in cache
 MOST_VALUES = 2**22  # in a block's temporaries, which bounds the memory that a thread adds
 FARTHEST_CENTER = {np.dtype(np.float32): 4, np.dtype(np.float64): 30}  # in spreads; uncentred sums lose that factor
 BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's general one
@@ -25,6 +26,10 @@ def _parts(table: StoredBlock, work: Work, cache_values: int = CACHE_VALUES) -> 
         blocks = ceil_div(rows, block_rows(columns, work, cache_values, max(MOST_VALUES, work.grams * columns**2)))
         if rows * (columns + 2 * work.logits) > CACHE_VALUES:
             blocks = ceil_div(blocks, cores()) * cores()  # so that no thread waits for the last
+    elif is_categorical(table.x):
+        # A Gram matrix takes several times as many calls again.
+        blocks = ceil_div(rows, table.x.block_rows(work, CATEGORICAL_VALUES * (2 if work.grams else 1)))
+        blocks = ceil_div(blocks, cores()) * cores() if blocks > 1 else 1
     else:
         # Each block returns sums as long as a row of x, so sparse blocks are few and large.
         shares = cores(most=1 + table.x.nnz * work.logits // SPARSE_VALUES_FOR_A_THREAD)
@@ -36,24 +41,34 @@ def _parts(table: StoredBlock, work: Work, cache_values: int = CACHE_VALUES) -> 
 def _reads_in_place(table: StoredBlock, center: np.ndarray, work: Work) -> bool:
     """Whether BLAS can take x as it is, and centring afterwards would lose hardly a digit."""
     x = table.x
+    if is_categorical(x):
+        has_numbers = x.numbers.size > 0
+        return has_numbers and _reads_in_place(table._replace(x=x.numbers), center[x.number_places], work)
     if work.grams or not isinstance(x, np.ndarray) or x.dtype != work.dtype or min(x.strides) != x.itemsize:
         return False
     spread = np.nan_to_num(center_and_spread(table, True)[1], posinf=0)
     return x.flags.aligned and bool((abs(center) <= FARTHEST_CENTER[x.dtype] * spread).all())
 
 
+def _numbers(x: np.ndarray, center: np.ndarray, dtype: type[np.floating], in_place: bool) -> Dense | InPlace:
+    return InPlace(x, center) if in_place else dense_design(x, center, dtype)
+
+
 def _design_block(
     table: StoredBlock, part: slice, center: np.ndarray, work: Work, in_place: bool = False
 ) -> DesignBlock:
     x: DesignMatrix
-    if not isinstance(table.x, np.ndarray):
+    if isinstance(table.x, np.ndarray):
+        x = _numbers(table.x[part], center, work.dtype, in_place)
+    elif is_categorical(table.x):
+        from .categorical_products import CategoricalMatrix
+
+        rows = table.x[part]
+        x = CategoricalMatrix(_numbers(rows.numbers, center[rows.number_places], np.float64, in_place), rows)
+    else:
         from .sparse import Sparse
 
         x = WithOnes(Sparse(table.x, part.start, part.stop, center))
-    elif in_place:
-        x = InPlace(table.x[part], center)
-    else:
-        x = dense_design(table.x[part], center, work.dtype)
     block = table.as_design(x, lambda values: values[:, part].astype(x.dtype, copy=False))
     return block if table.cluster is None else block._replace(cluster=table.cluster[:, part])
 
@@ -67,8 +82,10 @@ def design_blocks(table: StoredBlock, center: np.ndarray, work: Work) -> Iterato
 class EagerSums:
     def __init__(self, table: StoredBlock, center: np.ndarray, work: Work, keep: bool) -> None:
         """`keep` holds on to the blocks, centred, from one sum to the next."""
+        if is_categorical(table.x):
+            work = work._replace(dtype=np.float64)  # as `bincount` is
         self._in_place = not keep and _reads_in_place(table, center, work)
-        if work.grams == 1 and len(center) < BLAS_GRAM_COLUMNS:
+        if work.grams == 1 and len(center) < BLAS_GRAM_COLUMNS and not is_categorical(table.x):
             work = work._replace(grams=0)  # the gradient's blocks will do
         cache_values = 2 * CACHE_VALUES if work.grams > 1 else CACHE_VALUES
         self._table, self._center, self._work, self._keep = table, center, work, keep

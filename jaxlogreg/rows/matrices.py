@@ -196,6 +196,11 @@ class InPlace(Tiled):
         total = r.sum(1, keepdims=True)
         return np.concatenate([total, self._product(r, self._x) - total * self._center], axis=1)
 
+    @property
+    def values(self) -> np.ndarray:
+        """A centred copy, as `Dense` holds."""
+        return dense_design(self._x, self._center, self.dtype).values
+
     def tiles(self) -> Iterator[tuple[slice, Dense]]:
         return ((rows, dense_design(self._x[rows], self._center, self.dtype)) for rows in tile_slices(*self._x.shape))
 

@@ -12,7 +12,7 @@ from ..runtime.devices import DeviceChoice, accelerators, cpu_for_sweeps
 from ..runtime.settings import jax_settings_for
 from . import engines
 from .base import Rows
-from .blocks import Argument, Kernel, StoredBlock, Work
+from .blocks import Argument, Kernel, StoredBlock, Work, is_categorical
 from .eager import EagerSums
 from .engines import Choice, Engine, Job, choose_engine, saving, sweep_values
 from .sampling import sampled
@@ -34,7 +34,8 @@ class MemoryRows(Rows):
         self, table: StoredBlock, center: np.ndarray, device: DeviceChoice = None, is_sample: bool = False
     ) -> None:
         x = table.x
-        self.table, self.center, self.count, self.sparse = table, center, x.shape[0], is_sparse(x)
+        self.table, self.center, self.count = table, center, x.shape[0]
+        self.sparse = is_sparse(x) or is_categorical(x)
         self.values_per_row = x.size / max(1, self.count) if self.sparse else x.shape[1]
         self.dtype, self._device, self._is_sample = float_type(x), device, is_sample
         self._fits = max(len(table.y), 1 if table.weights is None else len(table.weights))
@@ -56,7 +57,9 @@ class MemoryRows(Rows):
 
     def _engine(self, work: Work) -> tuple[Engine, float]:
         sizes = self.count, len(self.center), self.values_per_row
-        job = Job(*sizes, self.sparse, self._fits, self._is_sample, bool(self.devices), work)
+        # Unlike other sparse rows, categories have Gram matrices that devices can sum.
+        sparse = is_sparse(self.table.x) if self.devices else self.sparse
+        job = Job(*sizes, sparse, self._fits, self._is_sample, bool(self.devices), work)
         choice = choose_engine(job, engines.POLICY, MemoryRows.forgone)
         if choice is Choice.XLA_ON_DEVICES:
             from .sharded import ShardedSums
@@ -66,7 +69,7 @@ class MemoryRows(Rows):
             from .windows import WindowSums
 
             return WindowSums(self.table, self.center, work, cpu), 0.0
-        keep = self.sparse or job.values < (2 * SMALL_VALUES if self._is_sample else SMALL_VALUES)
+        keep = is_sparse(self.table.x) or job.values < (2 * SMALL_VALUES if self._is_sample else SMALL_VALUES)
         return EagerSums(self.table, self.center, work, keep), saving(job, engines.POLICY)
 
     @cached_property
@@ -103,6 +106,6 @@ class MemoryRows(Rows):
         too_much_to_copy = NARROWER * len(keep) > len(self.center) or len(keep) * self.count > NARROWER * SAMPLE_VALUES
         if too_much_to_copy and not self.sparse:
             return None
-        with jax_settings_for(self.table.x):
-            x = self.table.x[:, keep]
+        with jax_settings_for(x := self.table.x):
+            x = x.columns(keep) if is_categorical(x) else x[:, keep]
         return MemoryRows(self.table._replace(x=x), self.center[keep], self._device)

@@ -15,8 +15,10 @@ from ..runtime.checks import is_sparse
 from ..runtime.settings import jax_settings
 from .base import reduce_together
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows, power_of_two_below
+from .categorical import Categorical
+from .categorical_products import CategoricalMatrix
 from .compiled import design_block, less_center, padded_per_row, sum_blocks, window
-from .matrices import Dense, DesignMatrix, add_up
+from .matrices import Dense, DesignMatrix, WithOnes, add_up
 from .triplets import LENGTHS_IN_AN_OCTAVE, TripletMatrix, Triplets, as_triplets
 
 GPU_BLOCK_VALUES = 2**27  # long enough that launching a kernel is nothing beside running it
@@ -27,6 +29,22 @@ SLABS_THAT_FIT = 3  # in that share, which leaves room to pad and to send one
 BYTES_IN_A_TRIPLET = 20  # with its padding
 
 BY_ROW, BY_LAST_AXIS, EVERYWHERE = PartitionSpec("rows"), PartitionSpec(None, "rows"), PartitionSpec()
+
+jax.tree_util.register_dataclass(Categorical, ["numbers", "codes", "places", "slots"], ["shapes"])
+
+
+def _specs(x: Matrix) -> Matrix:
+    """How `x` is shared out among the devices."""
+    if isinstance(x, Categorical):
+        rows, whole = cast(Array, BY_ROW), cast(Array, EVERYWHERE)
+        return Categorical(rows, (rows,) * len(x.codes), x.shapes, whole, whole)
+    return BY_ROW
+
+
+def _categorical_block(x: Categorical, center: Array, start: Array, size: int, dtype: np.dtype) -> CategoricalMatrix:
+    x = x.per_row(lambda values: window(values, start, size))
+    numbers = less_center(x.numbers, center[x.number_places], dtype)
+    return CategoricalMatrix(Dense(cast(Array, jnp.pad(numbers, ((0, 0), (1, 0)), constant_values=1))), x)
 
 
 @partial(jax.jit, static_argnames=("kernel", "mesh", "size", "dtype"))
@@ -46,9 +64,11 @@ def sum_shards(
             start = cast(Array, jnp.minimum(index * size, rows - size))
             matrix: DesignMatrix
             if isinstance(table.x, Triplets):
-                matrix = TripletMatrix(jax.tree.map(lambda a: a[index], table.x), (size, len(center)), dtype)
+                matrix = WithOnes(TripletMatrix(jax.tree.map(lambda a: a[index], table.x), (size, len(center)), dtype))
+            elif isinstance(table.x, Categorical):
+                matrix = _categorical_block(table.x, center, start, size, dtype)
             else:
-                matrix = Dense(less_center(window(table.x, start, size), center, dtype))
+                matrix = WithOnes(Dense(less_center(window(table.x, start, size), center, dtype)))
             block = design_block(matrix, table, start, size)
             assert block.weights is not None
             is_new = start + np.arange(size) >= index * size  # the last block overlaps the one before it
@@ -57,7 +77,7 @@ def sum_shards(
         sums = sum_blocks(kernel, cut, 0, ceil_div(rows, size), args)
         return reduce_together(sums, partial(lax.psum, axis_name="rows"))
 
-    table_specs = StoredBlock._make([BY_ROW, *(None if each is None else BY_LAST_AXIS for each in table[1:])])
+    table_specs = StoredBlock._make([_specs(table.x), *(None if each is None else BY_LAST_AXIS for each in table[1:])])
     specs = (table_specs, EVERYWHERE, EVERYWHERE)
     sharded = jax.shard_map(local_sums, mesh=mesh, in_specs=specs, out_specs=EVERYWHERE, check_vma=False)
     return sharded(table, center, args)
@@ -93,6 +113,8 @@ class Placement:
         if is_sparse(x):
             size = min(share, power_of_two_below(self._block_values / (work.logits * (1 + x.size / x.shape[0]))))
             share = ceil_div(share, size) * size
+        elif isinstance(x, Categorical):
+            size = min(share, power_of_two_below(x.block_rows(work, self._block_values)))
         else:
             size = min(share, block_rows(x.shape[1], work, self._block_values, TEMPORARIES * self._block_values))
         key = size if is_sparse(x) else None
@@ -111,15 +133,23 @@ class Placement:
             return jax.device_put(x if length == len(x) else jnp.pad(x, ((0, length - len(x)), (0, 0))), sharding)
         if is_sparse(x):
             return jax.device_put(as_triplets(x, slab, self.center, length // size, size), sharding)
+        if isinstance(x, Categorical):
+            return x[slab].per_row(lambda values: _padded_shards(values, length, sharding))
+        return _padded_shards(x[slab], length, sharding)
 
-        def shard(index: tuple[slice, ...] | None) -> np.ndarray:
-            assert index is not None
-            start, stop, _ = index[0].indices(length)
-            rows = x[slab][start:stop]
-            rows = rows if rows.dtype.isnative and rows.itemsize <= 8 else rows.astype(float)
-            return rows if len(rows) == stop - start else np.pad(rows, ((0, stop - start - len(rows)), (0, 0)))
 
-        return jax.make_array_from_callback((length, x.shape[1]), sharding, shard)
+def _padded_shards(values: np.ndarray, length: int, sharding: NamedSharding) -> Array:
+    """With rows of zeros up to `length`, which only the last shards are copied for."""
+
+    def shard(index: tuple[slice, ...] | None) -> np.ndarray:
+        assert index is not None
+        start, stop, _ = index[0].indices(length)
+        rows = values[start:stop]
+        rows = rows if rows.dtype.isnative and rows.itemsize <= 8 else rows.astype(float)
+        padding = [(0, stop - start - len(rows))] + [(0, 0)] * (rows.ndim - 1)
+        return rows if len(rows) == stop - start else np.pad(rows, padding)
+
+    return cast(Array, jax.make_array_from_callback((length, *values.shape[1:]), sharding, shard))
 
 
 class ShardedSums:

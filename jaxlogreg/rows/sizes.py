@@ -4,7 +4,7 @@ import numpy as np
 
 from ..runtime.checks import is_sparse
 from .base import Rows
-from .blocks import StoredBlock
+from .blocks import StoredBlock, is_categorical
 
 SIZE_VALUES = 2**18  # that are read: more see rarer columns, and take longer to sort
 FEWEST_SIZE_ROWS = 100
@@ -32,6 +32,7 @@ def ordinary_sizes(rows: Rows) -> np.ndarray:
 def _distances_from_center(table: StoredBlock, center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The column and the distance of each value that is off its centre."""
     x = table.x if table.weights is None else table.x[np.flatnonzero(table.weights.any(0))]
+    x = x.tocsr() if is_categorical(x) else x
     if is_sparse(x):
         columns, distances = x.indices, abs(x.data - center[x.indices])
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.checks import is_sparse
-from .blocks import StoredBlock
+from .blocks import StoredBlock, is_categorical
 
 ROWS = 31  # enough for a median that a few outliers cannot move
 FAR_FROM_ZERO = 30  # times its range: only such a sparse column is centred
@@ -13,6 +13,10 @@ def center_and_spread(table: StoredBlock, centred: bool) -> tuple[np.ndarray, np
     """The centre is a median, which a constant column equals exactly. The spread is infinite where unknown."""
     x, columns = table.x, table.x.shape[1]
     center, spread = np.zeros(columns), np.full(columns, np.inf)
+    if is_categorical(x):  # whose 0/1 columns are never centred
+        spread[:] = 1
+        center[x.number_places], spread[x.number_places] = center_and_spread(table._replace(x=x.numbers), centred)
+        return center, spread
     counted: range | np.ndarray = range(x.shape[0]) if table.weights is None else np.flatnonzero(table.weights.any(0))
     if not len(counted):
         return center, spread

@@ -21,7 +21,7 @@ from ..runtime.settings import jax_settings
 from ..runtime.threads import cores, in_parallel
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows, power_of_two_below
 from .compiled import design_block, less_center, padded_per_row, sum_blocks, window
-from .matrices import Dense, add_up
+from .matrices import Dense, WithOnes, add_up
 
 CACHE_VALUES = 2**15 + 2**14  # a block of so many stays in a core's own cache between x @ w and r @ x
 MOST_VALUES = 2**20  # in a block's temporaries
@@ -57,7 +57,7 @@ def sum_window(task: Task, center: Array, args: tuple[Argument, ...], kernel: Ke
             starts = lead + index * size + column_pitch * np.arange(columns)
             x = jax.vmap(lambda start: window(flat, start, size))(starts)
         x = less_center(x, center if pitch else center[:, None], dtype)
-        return design_block(Dense(x, by_column=not pitch), task.table, index * size, size)
+        return design_block(WithOnes(Dense(x, by_column=not pitch)), task.table, index * size, size)
 
     return sum_blocks(kernel, cut, first, stop, args)
 

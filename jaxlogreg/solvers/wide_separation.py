@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..likelihoods import Likelihood
-from ..rows.blocks import StoredBlock
+from ..rows.blocks import StoredBlock, is_categorical
 from ..rows.eager import MOST_VALUES
 from ..rows.matrices import add_up
 from .objective import Objective
@@ -51,6 +51,8 @@ def find_wide_separation(
 
 def _slices(table: StoredBlock) -> list[StoredBlock]:
     """Dense rows come a few at a time, since each comparison copies them."""
+    if is_categorical(table.x):
+        return [table._replace(x=table.x.tocsr())]
     rows, columns = table.x.shape
     step = max(1, MOST_VALUES // columns) if isinstance(table.x, np.ndarray) else rows
     return [table.take(slice(start, start + step)) for start in range(0, rows, step)]

@@ -4,13 +4,16 @@ from functools import cache
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.special import expit, softmax
 
 import jaxlogreg as jl
-from jaxlogreg.rows import eager, sharded, windows
+from jaxlogreg.data import encoding
+from jaxlogreg.rows import eager, memory, sharded, windows
+from jaxlogreg.rows.categorical import Categorical
 from jaxlogreg.solvers import budget
 from tests import oracle
 
@@ -211,6 +214,104 @@ def test_aliasing_and_separation(fit):
     with pytest.warns(jl.SeparationWarning):
         model = fit(x, y, **options)
     assert (model.aliased, model.separated) == (["x1"], ["x2"])
+
+
+def streamed_frame(x, y, **options):
+    per_row = {name: options.pop(name) for name in PER_ROW if name in options}
+    parts = np.split(np.arange(len(y)), [1, 300, 1000])  # the first lacks most levels
+    chunks = [(x.iloc[rows], y[rows], {name: values[rows] for name, values in per_row.items()}) for rows in parts]
+    return jl.fit_stream(lambda: iter(chunks), **options)
+
+
+CODED_KINDS = {
+    "memory": jl.fit,
+    "in place": jl.fit,
+    "stream": streamed_frame,
+    "sharded": on(cpus, pd.DataFrame),
+    "gpu": on(lambda: "gpu", pd.DataFrame),
+}
+
+
+@pytest.fixture(params=[pytest.param(kind, marks=pytest.mark.gpu if "gpu" in kind else ()) for kind in CODED_KINDS])
+def coded_fit(request, engines, monkeypatch):
+    """`jl.fit` for a frame, which also asserts that its categories were summed as codes, on the engine meant."""
+    kind, summed, real = request.param, [], memory.MemoryRows.sum
+
+    def watched(rows, *args, **options):
+        summed.append(rows.table.x)
+        return real(rows, *args, **options)
+
+    monkeypatch.setattr(memory.MemoryRows, "sum", watched)
+    monkeypatch.setattr(encoding, "FEWEST_CODED_VALUES", 0)
+    if kind == "in place":
+        request.getfixturevalue("large_sweeps")
+        monkeypatch.setattr(eager, "CATEGORICAL_VALUES", 1000)
+
+    def checked_fit(x, y, **options):
+        model = CODED_KINDS[kind](x, y, **options)
+        assert engines == engines_for(kind)
+        assert summed and all(isinstance(x, Categorical) for x in summed)
+        return model
+
+    return checked_fit
+
+
+def coded_data(classes, drop_first):
+    """A frame whose categories make two bundles, and its matrix of explicit dummies."""
+    rng = np.random.default_rng(classes)
+    x, y, options = data(classes)
+    levels = {name: pd.Categorical(rng.integers(0, count, ROWS)) for name, count in {"a": 3, "b": 14, "c": 7}.items()}
+    frame = pd.DataFrame({"a": levels["a"], "u": x[:, 0], "b": levels["b"], "c": levels["c"], "v": x[:, 1]})
+    parts = [pd.get_dummies(frame[[name]], drop_first=drop_first) for name in frame]
+    return frame, pd.concat(parts, axis=1).to_numpy(float), y, options
+
+
+@pytest.mark.parametrize("classes, l1_ratio", [(2, 0), (3, 0), (2, 0.5)])
+def test_penalised_categories(coded_fit, classes, l1_ratio):
+    frame, x, y, options = coded_data(classes, drop_first=False)
+    model = coded_fit(frame, y, alpha=8, l1_ratio=l1_ratio, **options)
+    if l1_ratio:
+        assert (model.coef == 0).any()
+        assert oracle.kkt_violation(x, y, model.coef, model.intercept, 8, l1_ratio, **options) < 1e-2
+    else:
+        assert oracle.excess(model, x, y, 8, **options) < 1e-10
+
+
+@pytest.mark.parametrize("case", ["HC3", "multinomial HC1", "clusters"])
+def test_statistics_of_categories(coded_fit, case):
+    classes, choice, kind = STATISTICS[case]
+    frame, x, y, options = coded_data(classes, drop_first=True)
+    rows = np.repeat(np.arange(ROWS), options["weights"])
+    book = oracle.Textbook(x[rows], y[rows], options["offset"][rows])
+    terms = coded_fit(frame, y, **options, **choice).summary().terms
+    errors = book.errors(kind, CLUSTERS[rows] if "cluster" in choice else None)
+    assert_allclose([term["estimate"] for term in terms], book.estimates, rtol=1e-6)
+    assert_allclose([term["std_error"] for term in terms], errors, rtol=1e-6)
+
+
+def test_aliased_and_separated_levels(coded_fit):
+    frame, _, y, options = coded_data(2, drop_first=True)
+    frame["w"] = 2.0 * (frame.b == 5)
+    with pytest.warns(jl.SeparationWarning):
+        model = coded_fit(frame, np.where(frame.c == 3, 1, y), **options)
+    assert (model.aliased, model.separated) == (["w"], [model.names[model.encoding.terms["c"][2]]])
+
+
+def test_categories_larger_than_the_devices(monkeypatch, engines):
+    monkeypatch.setattr(encoding, "FEWEST_CODED_VALUES", 0)
+    monkeypatch.setattr(sharded, "device_capacity", lambda device: 5000)
+    monkeypatch.setattr(sharded, "CPU_BLOCK_VALUES", 64)
+    real, slabs = sharded.Placement.placed, set()
+
+    def placed(placement, slab, work):
+        table, size = real(placement, slab, work)
+        slabs.add((slab.start, type(table.x)))
+        return table, size
+
+    monkeypatch.setattr(sharded.Placement, "placed", placed)
+    frame, x, y, options = coded_data(2, drop_first=False)
+    assert oracle.excess(jl.fit(frame, y, 1, device=cpus(), **options), x, y, 1, **options) < 1e-10
+    assert len(slabs) > 1 and {kind for _, kind in slabs} == {Categorical}
 
 
 def at_offset(x, items, order="C"):

@@ -1,0 +1,125 @@
+"""The products of a block of `Categorical` rows, on NumPy or JAX.
+
+`x @ w` looks each row's cell up in a table, and `x' r` totals the rows by cell. A bundle's own Gram matrix is a
+diagonal of such totals, and a pair's is one total by both cells.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import accumulate, combinations, combinations_with_replacement
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ..runtime.arrays import Array, namespace
+from .categorical import Categorical, Shape
+from .matrices import Dense, InPlace
+
+
+class Bundle(NamedTuple):
+    codes: Array
+    shape: Shape
+    slots: slice  # of its levels
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.shape)
+
+    def by_cell(self, by_level: Array) -> Array:
+        """The sum over each cell's levels: (..., levels) to (..., cells)."""
+        first, *others = namespace(by_level).split(by_level, list(accumulate(self.shape[:-1])), axis=-1)
+        for each in others:
+            first = (first[..., None] + each[..., None, :]).reshape(*each.shape[:-1], first.shape[-1] * each.shape[-1])
+        return first
+
+    def by_level(self, by_cell: Array) -> Array:
+        """The sum over each level's cells: (..., cells) to (..., levels)."""
+        if len(self.shape) == 1:
+            return by_cell
+        grid, axes = by_cell.reshape(*by_cell.shape[:-1], *self.shape), range(-len(self.shape), 0)
+        margins = [grid.sum(tuple(other for other in axes if other != axis)) for axis in axes]
+        return namespace(by_cell).concatenate(margins, axis=-1)
+
+
+def _totals(values: Array, codes: Array, count: int) -> Array:
+    """Within each code: (c, rows) to (c, count)."""
+    if isinstance(values, np.ndarray):
+        return np.array([np.bincount(codes, each, count) for each in values])
+    import jax
+
+    return cast(Array, jax.ops.segment_sum(values.T.astype(float), codes, count).T)  # float32 would drift, one by one
+
+
+class CategoricalMatrix:
+    """With a leading column of ones. Only the numbers are centred."""
+
+    def __init__(self, numbers: Dense | InPlace, x: Categorical) -> None:
+        """`numbers` are those of `x`, centred and with their ones."""
+        self._numbers, self._x, self.dtype, self.xp = numbers, x, numbers.dtype, numbers.xp
+        self._number_slots = slice(0, 1 + x.numbers.shape[1])
+        self._places, self._slots = (self.xp.append(0, each + 1) for each in (x.places, x.slots))
+        starts = accumulate(map(sum, x.shapes), initial=self._number_slots.stop)
+        self._bundles = [
+            Bundle(codes.astype(np.intp), shape, slice(start, start + sum(shape)))
+            for codes, shape, start in zip(x.codes, x.shapes, starts)
+        ]
+
+    def times(self, w: Array) -> Array:
+        w = self._by_slot(w)
+        z = self._numbers.times(w[:, self._number_slots])
+        for bundle in self._bundles:
+            z += bundle.by_cell(w[:, bundle.slots]).take(bundle.codes, axis=1, mode="clip")  # no check of bounds
+        return z
+
+    def transposed_times(self, r: Array) -> Array:
+        return self._by_column([self._numbers.transposed_times(r), *self._level_totals(r)])
+
+    def squares(self, h: Array) -> Array:
+        return self._by_column([self._numbers.squares(h), *self._level_totals(h)])
+
+    def grams(self, h: Array) -> Array:
+        return self._gram(h)[None] if len(h) == 1 else self.xp.stack([self._gram(each) for each in h[:, None]])
+
+    def _gram(self, h: Array) -> Array:
+        """For one row of weights, (1, rows)."""
+        weighted = self._numbers.values.T * h
+        upper = {(0, 0): self._numbers.transposed_times(weighted)}
+        numbered = list(enumerate(self._bundles, 1))
+        for at, bundle in numbered:
+            totals = _totals(weighted, bundle.codes, bundle.cells)
+            upper[0, at] = bundle.by_level(totals)
+            upper[at, at] = bundle.by_level(bundle.by_level(self.xp.diag(totals[0])).T)
+        for (row, a), (column, b) in combinations(numbered, 2):
+            totals = _totals(h, a.codes * b.cells + b.codes, a.cells * b.cells).reshape(a.cells, b.cells)
+            upper[row, column] = a.by_level(b.by_level(totals).T).T
+        parts = range(1 + len(numbered))
+        by_slot = self.xp.block([[upper[i, j] if i <= j else upper[j, i].T for j in parts] for i in parts])
+        return by_slot.take(self._slots, axis=0).take(self._slots, axis=1)
+
+    def quadratic_forms(self, v: Array) -> Array:
+        v, numbers = self._by_slot(self._by_slot(v).mT), self._number_slots
+        forms, values = self._numbers.quadratic_forms(v[:, numbers, numbers]), self._numbers.values.T
+        for bundle in self._bundles:
+            forms += 2 * (bundle.by_cell(v[:, numbers, bundle.slots]).take(bundle.codes, axis=2) * values).sum(1)
+        for a, b in combinations_with_replacement(self._bundles, 2):
+            table = b.by_cell(a.by_cell(v[:, b.slots, a.slots]).mT)
+            forms += (1 if a is b else 2) * table[:, a.codes, b.codes]
+        return forms
+
+    def group_sums(self, r: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+        parts = [self._numbers.group_sums(r, groups, count)]
+        for codes, places in self._x.categories():
+            both = groups.astype(np.intp) * len(places) + codes.astype(np.intp)
+            parts.append(np.bincount(both, r, count * len(places)).reshape(count, len(places)))
+        return self._by_column(parts)
+
+    def _level_totals(self, r: Array) -> Iterator[Array]:
+        return (bundle.by_level(_totals(r, bundle.codes, bundle.cells)) for bundle in self._bundles)
+
+    def _by_slot(self, by_column: Array) -> Array:
+        """Along the last axis, with 0 for a level that has no column."""
+        padded = self.xp.concatenate([by_column, self.xp.zeros_like(by_column[..., :1])], axis=-1)
+        return padded.take(self._places, axis=-1)
+
+    def _by_column(self, by_slot: list[Array]) -> Array:
+        return self.xp.concatenate(by_slot, axis=1).take(self._slots, axis=1)
