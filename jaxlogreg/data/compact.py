@@ -1,4 +1,4 @@
-"""The model's matrix with its categories kept as codes, for a fit."""
+"""The model's matrix with its categories kept as codes."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -20,7 +20,7 @@ from .frames import as_column, by_name, check_same_order, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .terms import Coding, Factor, Product, Term, Variable, coded_as
 
-FEWEST_CODED_VALUES = 2**18  # a smaller matrix is built and multiplied sooner than the many calls that codes take
+FEWEST_CODED_VALUES = 2**19  # a smaller matrix is built and multiplied sooner than the many calls that codes take
 
 
 def as_matrix(x: Any) -> Any:
@@ -59,10 +59,11 @@ class Encoding(ABC):
     def terms(self) -> dict[str, list[int]]: ...
 
     @abstractmethod
-    def encode(self, data: Any, lenient: bool = False) -> tuple[Any, np.ndarray | None]:
+    def encode(self, data: Any, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
         """The model's columns for the complete rows of `data`, and which those are, or None for all.
 
         If `lenient`, a row with a level or a value that training never covered is incomplete, and not an error.
+        Otherwise, if `compact`, the matrix may be a `Categorical`.
         """
 
     @abstractmethod
@@ -122,7 +123,7 @@ class Numbers(Encoding):
         terms = [Term(name, (name,), (Product((Coding(name),)),)) for name in self.names]
         return Named(self.variables, factors, terms, self.names, self.intercept)
 
-    def encode(self, data: Any, lenient: bool = False) -> tuple[Any, np.ndarray | None]:
+    def encode(self, data: Any, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
         if self.by_name and is_frame(data):
             return self.as_terms.encode(data)
         if isinstance(data, Mapping) and is_frame(data):
@@ -212,7 +213,7 @@ class Named(Encoding):
                     f"{text!r:.200} does not. Compute that column before fitting."
                 )
 
-    def encode(self, data: Any, lenient: bool = False) -> tuple[Any, np.ndarray | None]:
+    def encode(self, data: Any, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
         if not is_frame(data):
             if not self.takes_arrays:
                 raise ValueError(
@@ -221,7 +222,12 @@ class Named(Encoding):
             self.check_width_of(x := as_matrix(data))
             return x, None
         frame, complete = self.complete_rows(data, lenient)
-        x = self.matrix(frame, int(complete.sum()), lenient)
+        rows = int(complete.sum())
+        x = (
+            self.stored_matrix(frame, rows, whole=True)
+            if compact and not lenient
+            else self.matrix(frame, rows, lenient)
+        )
         if lenient and not (covered := np.isfinite(x @ np.ones(self.width))).all():
             x, complete[complete] = x[covered], covered
         return x, None if complete.all() else complete
@@ -269,7 +275,7 @@ class Named(Encoding):
         return self.matrix_of(self._values(frame, lenient), rows)
 
     def stored_matrix(self, frame: Frame, rows: int, whole: bool) -> Any:
-        """The same columns for a fit, which may keep categories as codes. `whole` if there are no other rows."""
+        """The same columns, with categories kept as codes where that is faster. `whole` if there are no other rows."""
         if not rows:
             return self.matrix(frame, rows)
         values, x = self._values(frame), None

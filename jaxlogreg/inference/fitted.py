@@ -122,9 +122,9 @@ class Fitted:
         z = np.asarray(design.matrix @ theta[:, 1:].T + theta[:, 0])
         return z if design.offset is None else z + design.offset
 
-    def design(self, x: Any, offset: Any, lenient: bool = False) -> Design:
+    def design(self, x: Any, offset: Any, lenient: bool = False, compact: bool = False) -> Design:
         """If `lenient`, a row that training never covered is incomplete, and not an error."""
-        matrix, complete = self.encoding.encode(x, lenient)
+        matrix, complete = self.encoding.encode(x, lenient, compact)
         if offset is None and "offset" not in self.per_row:
             return Design(matrix, None, complete)
         check_same_order({"x": x, "offset": offset})

@@ -137,7 +137,8 @@ class Model(Fitted):
     def _predict(
         self, x: Any, offset: Any, device: DeviceChoice, finish: prediction.Finish, gap: float, lenient: bool = False
     ) -> np.ndarray:
-        design = self.determined(self.design(x, offset, lenient))
+        compact = self.statistics.aliased_combinations is None  # `determined` needs the columns themselves
+        design = self.determined(self.design(x, offset, lenient, compact))
         result = prediction.predict_rows(design.matrix, self.by_logit, design.offset, finish, device)
         if result is None:
             numbers = None if design.complete is None else np.flatnonzero(design.complete)

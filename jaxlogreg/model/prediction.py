@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from ..rows.blocks import Work, is_categorical
 from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import Array, Matrix
 from ..runtime.checks import is_sparse
@@ -29,12 +30,17 @@ def predict_rows(x: Matrix, theta: Array, offset: Array | None, finish: Finish, 
     rows, intercept, coef = x.shape[0], theta[:, 0], theta[:, 1:]
     may_use_device = rows and (device is not None or is_jax_array(x) or len(coef) >= LOGITS_FOR_A_DEVICE)
     if may_use_device and (devices := accelerators(device, x, x.size * (len(coef) // LOGITS_FOR_A_DEVICE))):
-        return _on_device(x, theta, offset, finish, devices[0])
+        return _on_device(x.tocsr() if is_categorical(x) else x, theta, offset, finish, devices[0])
 
     def block(part: slice) -> np.ndarray | None:
         rows_of_x = x if part == slice(None) else x[part]
         with np.errstate(all="ignore"):
-            z = rows_of_x @ transposed + intercept
+            if is_categorical(rows_of_x):
+                from ..rows.categorical_products import categorical_design
+
+                z = categorical_design(rows_of_x, np.zeros(len(transposed))).times(theta).T
+            else:
+                z = rows_of_x @ transposed + intercept
             if offset is not None:
                 z += offset[part]
             return finish(z) if np.isfinite(z.sum()) else None
@@ -43,6 +49,8 @@ def predict_rows(x: Matrix, theta: Array, offset: Array | None, finish: Finish, 
     if is_sparse(x):
         shares = cores(most=ceil_div(rows, SPARSE_ROWS_FOR_A_THREAD))
         step = max(SPARSE_ROWS_FOR_A_THREAD, ceil_div(rows, shares))
+    elif is_categorical(x):
+        step = max(x.block_rows(Work(len(theta)), BLOCK_VALUES), FEWEST_BLOCK_ROWS)
     else:
         step = max(BLOCK_VALUES // (x.shape[1] + 1), FEWEST_BLOCK_ROWS)
     if rows <= step:

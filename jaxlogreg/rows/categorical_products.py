@@ -13,7 +13,7 @@ import numpy as np
 
 from ..runtime.arrays import Array, namespace
 from .categorical import Categorical, Shape
-from .matrices import Dense, InPlace
+from .matrices import Dense, InPlace, dense_design
 
 
 class Bundle(NamedTuple):
@@ -123,3 +123,9 @@ class CategoricalMatrix:
 
     def _by_column(self, by_slot: list[Array]) -> Array:
         return self.xp.concatenate(by_slot, axis=1).take(self._slots, axis=1)
+
+
+def categorical_design(x: Categorical, center: np.ndarray, in_place: bool = False) -> CategoricalMatrix:
+    """On NumPy. It is in float64, as `bincount` is."""
+    center = center[x.number_places]
+    return CategoricalMatrix(InPlace(x.numbers, center) if in_place else dense_design(x.numbers, center, np.float64), x)

@@ -8,7 +8,7 @@ from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import Sums
 from ..runtime.threads import cores, in_parallel
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows, is_categorical
-from .matrices import Dense, DesignMatrix, InPlace, WithOnes, add_up, dense_design
+from .matrices import DesignMatrix, InPlace, WithOnes, add_up, dense_design
 from .typical import center_and_spread
 
 CACHE_VALUES = 2**18  # a centred copy of so many is still in cache when the kernel reads it
@@ -50,25 +50,22 @@ def _reads_in_place(table: StoredBlock, center: np.ndarray, work: Work) -> bool:
     return x.flags.aligned and bool((abs(center) <= FARTHEST_CENTER[x.dtype] * spread).all())
 
 
-def _numbers(x: np.ndarray, center: np.ndarray, dtype: type[np.floating], in_place: bool) -> Dense | InPlace:
-    return InPlace(x, center) if in_place else dense_design(x, center, dtype)
-
-
 def _design_block(
     table: StoredBlock, part: slice, center: np.ndarray, work: Work, in_place: bool = False
 ) -> DesignBlock:
     x: DesignMatrix
-    if isinstance(table.x, np.ndarray):
-        x = _numbers(table.x[part], center, work.dtype, in_place)
-    elif is_categorical(table.x):
-        from .categorical_products import CategoricalMatrix
+    if is_categorical(table.x):
+        from .categorical_products import categorical_design
 
-        rows = table.x[part]
-        x = CategoricalMatrix(_numbers(rows.numbers, center[rows.number_places], np.float64, in_place), rows)
-    else:
+        x = categorical_design(table.x[part], center, in_place)
+    elif not isinstance(table.x, np.ndarray):
         from .sparse import Sparse
 
         x = WithOnes(Sparse(table.x, part.start, part.stop, center))
+    elif in_place:
+        x = InPlace(table.x[part], center)
+    else:
+        x = dense_design(table.x[part], center, work.dtype)
     block = table.as_design(x, lambda values: values[:, part].astype(x.dtype, copy=False))
     return block if table.cluster is None else block._replace(cluster=table.cluster[:, part])
 

@@ -3,14 +3,17 @@
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 
 import jaxlogreg as jl
 from jaxlogreg.data import compact, encoding
 from jaxlogreg.fitting import estimate
+from jaxlogreg.model import prediction
 from jaxlogreg.rows.blocks import StoredBlock, Work
 from jaxlogreg.rows.categorical import Categorical, Category
 from jaxlogreg.rows.eager import design_blocks
@@ -102,7 +105,7 @@ def test_formulas(formula, stored):
     x, _ = model.encoding.encode(frame)
     x = x if isinstance(x, np.ndarray) else x.toarray()
     assert_array_equal(stored[0].tocsr().toarray(), x)
-    assert abs(oracle.loss_gradient(x, y, model.coef, model.intercept)[0] + model.coef).max() < 1e-3
+    assert not model.encoding.intercept or oracle.excess(model, x, y, 1) < 1e-10
 
 
 @pytest.mark.parametrize("formula", ["a + u", "c:u + c:v + b"])
@@ -123,6 +126,21 @@ def test_numbers_are_read_where_they_lie(names, is_shared, order, dtype, stored)
     assert np.shares_memory(stored[0].numbers, x) == (order == "F" if is_shared is None else is_shared)
     assert stored[0].dtype == dtype
     assert oracle.excess(model, np.column_stack([*columns.values(), np.eye(30)[frame.c.cat.codes]]), y, 1) < 1e-8
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("on_devices", [False, True])
+def test_prediction(on_devices, classes, stored, monkeypatch):
+    monkeypatch.setattr(prediction, "BLOCK_VALUES", 5000)
+    frame, _ = table()
+    frame = frame.astype(dict.fromkeys("uvw", np.float32))
+    model = jl.fit(frame, oracle.generated(ROWS, 3, classes)[1], 1)
+    logits = oracle.all_logits(pd.get_dummies(frame).to_numpy(float), model.coef, model.intercept)
+    expected = softmax(logits, axis=1)
+    frame.loc[5, "b"] = frame.loc[9, "u"] = expected[[5, 9]] = np.nan
+    found = model.predict_proba(frame, device=jax.devices("cpu") if on_devices else None)
+    assert_allclose(found, expected, atol=1e-13)
+    assert stored[-1].shape[0] == ROWS - 2
 
 
 def test_a_value_that_is_not_finite_is_named(stored):

@@ -299,7 +299,7 @@ def test_aliased_and_separated_levels(coded_fit):
 
 def test_categories_larger_than_the_devices(monkeypatch, engines):
     monkeypatch.setattr(encoding, "FEWEST_CODED_VALUES", 0)
-    monkeypatch.setattr(sharded, "device_capacity", lambda device: 5000)
+    monkeypatch.setattr(sharded, "device_capacity", lambda device: 3000)
     monkeypatch.setattr(sharded, "CPU_BLOCK_VALUES", 64)
     real, slabs = sharded.Placement.placed, set()
 
