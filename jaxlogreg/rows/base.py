@@ -20,6 +20,7 @@ class Rows(ABC):
     values_per_row: float  # stored values: below the number of columns for sparse rows
     sparse: bool  # a sparse matrix, or categories kept as codes
     largest_sample: int  # the most rows that `sample` can give cheaply
+    bundles: int = 0  # of the stored values, those that are codes of categories
     read_cost: float = 0.0  # nanoseconds to fetch a value, where rows are not in memory
     speed: float = 1.0  # of the hardware, relative to a small CPU
 

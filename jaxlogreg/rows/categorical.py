@@ -111,6 +111,14 @@ class Categorical:
         numbers = self.numbers[:, number_slots[is_number]]
         return Categorical.of(numbers, np.flatnonzero(is_number), categories, width) if categories else numbers
 
+    def toarray(self) -> np.ndarray:
+        rows, width = self.shape
+        x = np.zeros((rows, width + 1), self.dtype, order="F")  # the last column takes the levels that have none
+        x[:, self.number_places] = self.numbers
+        for codes, places in self.categories():
+            x[np.arange(rows), places.take(codes)] = 1
+        return x[:, :width]
+
     def tocsr(self) -> "sparse.csr_array":
         """For rare work that needs the entries themselves. Zeros among the numbers stay stored."""
         from scipy import sparse

@@ -6,14 +6,15 @@ diagonal of such totals, and a pair's is one total by both cells.
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate, combinations, combinations_with_replacement
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from ..runtime.arrays import Array, namespace
+from ..runtime.arrays import Array
 from .categorical import Categorical, Shape
-from .matrices import Dense, InPlace, dense_design
+from .matrices import Dense, InPlace, dense_design, matmul
 
 
 class Bundle(NamedTuple):
@@ -27,18 +28,23 @@ class Bundle(NamedTuple):
 
     def by_cell(self, by_level: Array) -> Array:
         """The sum over each cell's levels: (..., levels) to (..., cells)."""
-        first, *others = namespace(by_level).split(by_level, list(accumulate(self.shape[:-1])), axis=-1)
-        for each in others:
-            first = (first[..., None] + each[..., None, :]).reshape(*each.shape[:-1], first.shape[-1] * each.shape[-1])
-        return first
+        return by_level if len(self.shape) == 1 else _along_last_axis(by_level, _levels_of_cells(self.shape).T)
 
     def by_level(self, by_cell: Array) -> Array:
         """The sum over each level's cells: (..., cells) to (..., levels)."""
-        if len(self.shape) == 1:
-            return by_cell
-        grid, axes = by_cell.reshape(*by_cell.shape[:-1], *self.shape), range(-len(self.shape), 0)
-        margins = [grid.sum(tuple(other for other in axes if other != axis)) for axis in axes]
-        return namespace(by_cell).concatenate(margins, axis=-1)
+        return by_cell if len(self.shape) == 1 else _along_last_axis(by_cell, _levels_of_cells(self.shape))
+
+
+@lru_cache(64)  # asked for in every block
+def _levels_of_cells(shape: Shape) -> np.ndarray:
+    """(cells, levels): 1 where a cell has a level."""
+    levels = np.indices(shape).reshape(len(shape), -1)
+    return np.hstack([np.eye(count)[each] for count, each in zip(shape, levels)])
+
+
+def _along_last_axis(values: Array, matrix: np.ndarray) -> Array:
+    product = matmul(values.reshape(-1, len(matrix)), matrix.astype(values.dtype, copy=False))
+    return product.reshape(*values.shape[:-1], matrix.shape[1])
 
 
 def _totals(values: Array, codes: Array, count: int) -> Array:

@@ -24,6 +24,7 @@ SMALL_VALUES = 2**21  # few enough to keep a centred copy
 GPU_SPEED = 50  # against a small CPU; it only shifts effort between sweeps and curvatures
 SAMPLE_SHARE, SAMPLE_VALUES = 1 / 9, 2**25  # a sample is a copy, and a fit may add a quarter of x
 NARROWER = 4  # how many times fewer columns repay copying them
+DUMMIES_FOR_MANY_FITS = 50  # that cost each of many fits about as much as one bundle of codes
 HOST_VALUES = 2**24  # fetched from a device at a time
 
 
@@ -36,6 +37,7 @@ class MemoryRows(Rows):
         x = table.x
         self.table, self.center, self.count = table, center, x.shape[0]
         self.sparse = is_sparse(x) or is_categorical(x)
+        self.bundles = len(x.codes) if is_categorical(x) else 0
         self.values_per_row = x.size / max(1, self.count) if self.sparse else x.shape[1]
         self.dtype, self._device, self._is_sample = float_type(x), device, is_sample
         self._fits = max(len(table.y), 1 if table.weights is None else len(table.weights))
@@ -100,7 +102,16 @@ class MemoryRows(Rows):
 
     def with_per_row(self, **arrays: np.ndarray) -> "MemoryRows":
         """The same x with other labels or weights."""
-        return MemoryRows(self.table._replace(**arrays), self.center, self._device)
+        has_many_fits = any(len(each) > 1 for each in arrays.values())
+        table = self._for_many_fits if has_many_fits else self.table
+        return MemoryRows(table._replace(**arrays), self.center, self._device)
+
+    @cached_property
+    def _for_many_fits(self) -> StoredBlock:
+        """Codes take a pass for each fit, where 0/1 columns take one matrix product for all."""
+        x, columns = self.table.x, len(self.center)
+        is_narrow = is_categorical(x) and columns - x.numbers.shape[1] <= DUMMIES_FOR_MANY_FITS * self.bundles
+        return self.table._replace(x=x.toarray()) if is_narrow and self.count * columns <= SAMPLE_VALUES else self.table
 
     def columns(self, keep: np.ndarray) -> Rows | None:
         too_much_to_copy = NARROWER * len(keep) > len(self.center) or len(keep) * self.count > NARROWER * SAMPLE_VALUES

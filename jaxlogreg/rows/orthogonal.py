@@ -109,7 +109,7 @@ class OrthogonalRows(Rows):
         self._selector = (basis.places[:, None] == np.arange(len(plain.center) + 1)).astype(float)
         self.count, self.center, self.dtype, self.sparse = plain.count, plain.center, plain.dtype, plain.sparse
         self.values_per_row, self.largest_sample = plain.values_per_row + len(basis.places), plain.largest_sample
-        self.read_cost, self.speed = plain.read_cost, plain.speed
+        self.read_cost, self.speed, self.bundles = plain.read_cost, plain.speed, plain.bundles
 
     def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         new_values = len(self._basis.places) * (1 + work.grams)

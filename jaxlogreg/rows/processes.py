@@ -54,17 +54,17 @@ def _all_reduce() -> tuple[NamedSharding, Callable[[jax.Array], jax.Array]]:
 
 class ProcessRows(Rows):
     def __init__(self, local: Rows) -> None:
-        def describe() -> tuple[int, int, float, bool, float, str]:
+        def describe() -> tuple[int, int, float, int, bool, float, str]:
             if not local.count:
                 raise ValueError("it has no rows. Give every process at least one.")
-            sizes = local.count, local.largest_sample, local.values_per_row
+            sizes = local.count, local.largest_sample, local.values_per_row, local.bundles
             return *sizes, local.sparse, local.read_cost, local.dtype.name
 
         # Every process must plan alike, so each takes the same view of the whole.
-        counts, samples, values, sparse, read_costs, dtypes = zip(*gather(describe))
+        counts, samples, values, bundles, sparse, read_costs, dtypes = zip(*gather(describe))
         self._local, self.center, self.count, self.largest_sample = local, local.center, sum(counts), sum(samples)
         self.values_per_row, self.sparse, self.read_cost = max(values), any(sparse), max(read_costs)
-        self.dtype = np.result_type(*dtypes)
+        self.dtype, self.bundles = np.result_type(*dtypes), min(bundles)
         self._samples: dict[int, Rows] = {}
 
     def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:

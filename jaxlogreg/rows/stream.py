@@ -35,6 +35,7 @@ class StreamRows(Rows):
         self._tables, self._kept, self._device = tables, kept, device
         self.count, self.center, self.dtype, self.sparse = count, kept.center, kept.dtype, kept.sparse
         self.values_per_row, self.largest_sample = kept.values_per_row, min(kept.count, count - 1)
+        self.bundles = kept.bundles
 
     def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         chunks = (MemoryRows(table, self.center, self._device) for table in self.stored())

@@ -26,6 +26,7 @@ PIVOT_PARAMETERS = 400  # with kinks, a model of this size takes about one facto
 SWEEP_OVERHEAD, STEP_PER_PARAMETER = 1e5, 60
 DENSE_VALUE, DENSE_VALUE_PER_LOGIT, SPARSE_VALUE_PER_LOGIT, LOGIT = 0.25, 0.012, 1.0, 4
 GRAM_ENTRY, SPARSE_GRAM_ENTRY, SPARSE_GRAM_ROW, DENSIFYING = 0.005, 5, 50, 3
+CODED_GRAM_ENTRY = 2
 FACTOR_CUBE, FACTOR_SQUARE, EIGEN_CUBE, EIGEN_SQUARE = 0.008, 8, 0.1, 50
 DIAGONAL_SWEEPS, SHARED_DIRECTION_SWEEPS = 2, 6
 WARM_UP_SWEEP = 5e5  # a cheaper sweep is mostly overhead, which a sample would pay too
@@ -60,7 +61,9 @@ class Budget:
         self._read = values * rows.read_cost  # these three are for one row
         self._row = values * per_value + LOGIT * logits
         self._gram = GRAM_ENTRY * self._columns**2 + self._columns
-        if rows.sparse:
+        if rows.bundles:
+            self._gram = GRAM_ENTRY * values**2 + values + CODED_GRAM_ENTRY * values * rows.bundles
+        elif rows.sparse:
             self._gram = min(DENSIFYING * self._gram, SPARSE_GRAM_ENTRY * values**2 + SPARSE_GRAM_ROW)
         host = SWEEP_OVERHEAD + STEP_PER_PARAMETER * fits * self._parameters
         self.sweep = host + self._count * (self._row / self._speed + self._read)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -14,6 +15,7 @@ import jaxlogreg as jl
 from jaxlogreg.data import compact, encoding
 from jaxlogreg.fitting import estimate
 from jaxlogreg.model import prediction
+from jaxlogreg.rows import memory
 from jaxlogreg.rows.blocks import StoredBlock, Work
 from jaxlogreg.rows.categorical import Categorical, Category
 from jaxlogreg.rows.eager import design_blocks
@@ -85,6 +87,7 @@ def test_some_rows_and_columns(levels, numbers):
     x, dense = random_matrix(levels, numbers)
     keep = np.random.default_rng(1).permutation(x.shape[1])[: x.shape[1] // 2]
     assert_array_equal(x[::3].columns(keep).tocsr().toarray(), dense[::3, keep])
+    assert_array_equal(x.toarray(), dense)
     assert_array_equal(x.columns(x.number_places), dense[:, x.number_places])
 
 
@@ -141,6 +144,21 @@ def test_prediction(on_devices, classes, stored, monkeypatch):
     found = model.predict_proba(frame, device=jax.devices("cpu") if on_devices else None)
     assert_allclose(found, expected, atol=1e-13)
     assert stored[-1].shape[0] == ROWS - 2
+
+
+@pytest.mark.parametrize("keeps_codes", [False, True])
+def test_many_fits(keeps_codes, stored, monkeypatch):
+    real, copies = Categorical.toarray, []
+    monkeypatch.setattr(Categorical, "toarray", lambda x: copies.append(x) or real(x))
+    if keeps_codes:
+        monkeypatch.setattr(memory, "DUMMIES_FOR_MANY_FITS", 0)
+    frame, y = table()
+    weights = np.random.default_rng(1).integers(0, 3, (3, ROWS))
+    fits = jl.fit_many(frame, y, alpha=1, weights=weights)
+    x = pd.get_dummies(frame).to_numpy(float)
+    for coef, intercept, each in zip(fits.coef, fits.intercept, weights):
+        assert oracle.excess(SimpleNamespace(coef=coef, intercept=intercept), x, y, 1, weights=each) < 1e-9
+    assert stored[0] is not None and len(copies) == (0 if keeps_codes else 1)
 
 
 def test_a_value_that_is_not_finite_is_named(stored):
