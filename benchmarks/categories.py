@@ -43,8 +43,13 @@ def ridge(levels, target, name) -> Result:
 def standard_errors(levels, target, name) -> Result:
     need("glum")
     x, y = frame(levels)
-    rivals = {"glum": lambda tol: glum_errors(tol, x, y, drop_first=True)}
-    return against_tables(name, lambda: jl.fit(x, y).summary().table.std_error, rivals, target)
+
+    def relative(errors) -> np.ndarray:
+        """glum scales all its errors by one estimated factor, which is not quite 1."""
+        return np.asarray(errors) / np.mean(errors)
+
+    rivals = {"glum": lambda tol: relative(glum_errors(tol, x, y, drop_first=True))}
+    return against_tables(name, lambda: relative(jl.fit(x, y).summary().table.std_error), rivals, target)
 
 
 CASES = {

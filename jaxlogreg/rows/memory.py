@@ -110,8 +110,10 @@ class MemoryRows(Rows):
     def _for_many_fits(self) -> StoredBlock:
         """Codes take a pass for each fit, where 0/1 columns take one matrix product for all."""
         x, columns = self.table.x, len(self.center)
-        is_narrow = is_categorical(x) and columns - x.numbers.shape[1] <= DUMMIES_FOR_MANY_FITS * self.bundles
-        return self.table._replace(x=x.toarray()) if is_narrow and self.count * columns <= SAMPLE_VALUES else self.table
+        if not is_categorical(x) or self.count * columns > SAMPLE_VALUES:
+            return self.table
+        is_narrow = columns - x.numbers.shape[1] <= DUMMIES_FOR_MANY_FITS * self.bundles
+        return self.table._replace(x=x.toarray()) if is_narrow else self.table
 
     def columns(self, keep: np.ndarray) -> Rows | None:
         too_much_to_copy = NARROWER * len(keep) > len(self.center) or len(keep) * self.count > NARROWER * SAMPLE_VALUES

@@ -11,6 +11,7 @@ import jaxlogreg as jl
 from jaxlogreg import training
 from jaxlogreg.likelihoods import likelihood_of
 from jaxlogreg.rows.blocks import StoredBlock, Work
+from jaxlogreg.rows.categorical import Categorical, Category
 from jaxlogreg.rows.sharded import Placement, sum_shards
 from jaxlogreg.solvers import kernels
 
@@ -57,6 +58,15 @@ def test_sweeps_avoid_tf32_and_reduce_once(kernel, classes):
 def test_a_sparse_sweep_lowers():
     with jax.enable_x64():
         assert "scatter" in for_cuda(sum_shards, *sweep(sparse.csr_array(X), kernels.loss_and_gradient, 2))
+
+
+def test_a_sweep_of_categories_avoids_tf32():
+    categories = [Category(np.arange(600) % 15, start + np.arange(15)) for start in (10, 25)]
+    x = Categorical.of(X[:, :10], np.arange(10), categories, 40)
+    with jax.enable_x64():
+        text = for_cuda(sum_shards, *sweep(x, kernels.loss_gradient_and_hessian, 2))
+    assert_full_precision(text)
+    assert "scatter" in text and text.count("stablehlo.all_reduce") == 1
 
 
 def test_train_and_solve_avoid_tf32():

@@ -42,6 +42,9 @@ def test_two_processes_with_unequal_shares_get_the_whole_answer():
         assert_allclose(
             found["firth"], jl.fit(frame, "y", firth=True, intervals="profile").statistics.intervals, rtol=1e-5
         )
+        assert_allclose(
+            found["levels"], jl.fit({"a": x[:, 0], "g": (rows % 26).astype(str)}, y == 0, 1).coef, atol=1e-6
+        )
         assert found["message"].startswith("Process 1: x contains NaN")
         assert found["times"].startswith("Process 1: datetime.time(")
 

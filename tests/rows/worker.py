@@ -48,6 +48,8 @@ frame = {"a": x[:, 0], "g": np.where(mine % 2, "odd", f"even{rank}"), "y": y == 
 found["firth"] = jl.fit_formula(
     "y ~ a + g", frame, firth=True, intervals="profile", distributed=True
 ).statistics.intervals
+found["levels"] = jl.fit({"a": x[:, 0], "g": (mine % 26).astype(str)}, y == 0, 1, distributed=True).coef
+assert "jaxlogreg.rows.categorical_products" in sys.modules
 try:
     jl.fit(np.where(rank, np.nan, x), y, distributed=True)
 except ValueError as error:
