@@ -13,6 +13,7 @@ SUITES = {
     "training": "Gradient descent",
     "fitting": "Exact fits and prediction",
     "inference": "Statistics",
+    "categories": "Frames of categories",
     "many_fits": "Many fits and L1",
     "processes": "Whole processes",
     "memory": "Memory and scaling",

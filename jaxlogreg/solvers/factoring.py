@@ -10,6 +10,7 @@ from ..runtime.arrays import Array, namespace
 from ..runtime.threads import blas_threads
 
 LAPACK_SIZE = 96  # above this, SciPy's triangular solves repay importing it
+ONE_INVERSE_SIZE = 192  # up to here NumPy inverts a factor in under a millisecond, and that import takes over 100
 JITTERS = [10.0**power for power in range(-15, 6, 2)]  # added to the diagonal in turn, until the factor exists
 FLOAT32_PIVOT = 1e-4  # a smaller pivot of a float32 Hessian is mostly rounding
 FLOAT32_LEAST_DIAGONAL = 1e-25  # below this its products have underflowed
@@ -74,10 +75,11 @@ class Inverse:
         jitters = [max(jitter, least_jitter) for jitter in JITTERS] if least_jitter else JITTERS
         found = _float32_cholesky(matrices, jitters[0]) if float32 else cholesky(matrices, jitters, flat_scale=0.0)
         self.factor, self.scale = found.factor, found.scale
+        self._by_scipy = matrices.shape[-1] > (ONE_INVERSE_SIZE if len(matrices) == 1 else LAPACK_SIZE)
 
     def matrix(self) -> Array:
         """The first matrix's inverse."""
-        if self.factor.shape[-1] <= LAPACK_SIZE:
+        if not self._by_scipy:
             inverse = self._halves[0].T @ self._halves[0]
         else:
             from scipy.linalg.lapack import dpotri
@@ -90,7 +92,7 @@ class Inverse:
         """(fits, size) to the same; one matrix may serve all fits."""
         right, factor = vectors * self.scale, self.factor
         size = factor.shape[-1]
-        if size > LAPACK_SIZE:
+        if self._by_scipy:
             from scipy.linalg import cho_solve
 
             groups = right.reshape(len(factor), -1, size)
