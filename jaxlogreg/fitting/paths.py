@@ -13,6 +13,7 @@ from ..runtime.checks import as_numbers, check_count, check_number
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from ..runtime.progress import Progress
+from ..solvers import lasso_paths
 from ..solvers.objective import Objective
 from ..solvers.solve import solve
 from .estimate import estimate, solving
@@ -23,7 +24,6 @@ LEAST_L1_RATIO = 1e-3  # no alpha zeroes a ridge fit, so its path starts where g
 ROUNDING_MARGIN = 1 + 1e-9  # on the first alpha, so that its coefficients are exactly zero
 MIN_RATIO = 0.01  # smaller penalties are slow to fit, and rarely chosen
 LEAST_MIN_RATIO = 1e-12  # a smaller penalty is lost in the loss's rounding
-FARTHEST_EXTRAPOLATION = 2  # times the last step in alpha; past it the last fit is a safer start
 
 
 @dataclass(frozen=True)
@@ -162,18 +162,24 @@ def follow_path(
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Parameters (alphas, fits, parameters) and convergence for the fits in `start`, and whether alpha=0 separated.
 
-    All the fits, and `together` alphas at a time, share each sweep.
+    All the fits share each sweep, and so do `together` alphas of a ridge.
     """
     fits, order = len(start), np.argsort(-alphas, kind="stable")
     theta, converged = np.empty((len(alphas), *start.shape)), np.empty((len(alphas), fits), bool)
     schedule, separated = None, False
+
+    def objective_at(some: np.ndarray) -> Objective:
+        return replace(regularisation.objective(problem, np.repeat(some, fits)), free=free)
+
     with Progress("path", "alphas", len(alphas)) as progress:
-        for first in range(0, len(alphas), together):
+        kinked = order[:0] if objective_at(alphas[order[:1]]).penalty.is_smooth else order[alphas[order] > 0]
+        for index, found in zip(kinked, lasso_paths.follow(objective_at, alphas[kinked], start)):
+            theta[index], converged[index] = found
+            progress.advance()
+        for first in range(len(kinked), len(alphas), together):
             group = np.pad(order[first : first + together], (0, max(0, first + together - len(alphas))), "edge")
-            objective = replace(regularisation.objective(problem, np.repeat(alphas[group], fits)), free=free)
+            objective = objective_at(alphas[group])
             guess = np.tile(start if first == 0 else theta[order[first - 1]], (together, 1))
-            if first >= 2 and not objective.penalty.is_smooth and together == 1:
-                guess = _extrapolated(theta[order[first - 2 : first]], alphas[order[first - 2 : first + 1]])
             if len(guess) == 1 and not alphas[group[0]]:
                 fitted = estimate(objective, guess, cold=False, encoding=problem.encoding)
                 solution, separated = fitted.solution._replace(theta=fitted.theta), fitted.separation is not None
@@ -184,11 +190,3 @@ def follow_path(
             converged[group] = solution.converged.reshape(together, fits)
             progress.advance(min(together, len(alphas) - first))
     return theta, converged, separated
-
-
-def _extrapolated(last_two: np.ndarray, alphas: np.ndarray) -> np.ndarray:
-    """A lasso path is nearly straight between kinks, so carry on along it, stopping at zero."""
-    before, last = last_two
-    reach = (alphas[2] - alphas[1]) / (alphas[1] - alphas[0]) if alphas[1] < alphas[0] else 0.0
-    guess = last + min(np.sqrt(reach), 1.0) * (last - before) * (reach < FARTHEST_EXTRAPOLATION)
-    return np.where(guess * last > 0, guess, 0.0)

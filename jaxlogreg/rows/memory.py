@@ -24,6 +24,7 @@ SMALL_VALUES = 2**21  # few enough to keep a centred copy
 GPU_SPEED = 50  # against a small CPU; it only shifts effort between sweeps and curvatures
 SAMPLE_SHARE, SAMPLE_VALUES = 1 / 9, 2**25  # a sample is a copy, and a fit may add a quarter of x
 NARROWER = 4  # how many times fewer columns repay copying them
+SMALL_COPY_SHARE = 0.7  # of the columns, where the copy is too small for its memory to matter
 DUMMIES_FOR_MANY_FITS = 50  # that cost each of many fits about as much as one bundle of codes
 HOST_VALUES = 2**24  # fetched from a device at a time
 
@@ -116,9 +117,16 @@ class MemoryRows(Rows):
         return self.table._replace(x=x.toarray()) if is_narrow else self.table
 
     def columns(self, keep: np.ndarray) -> Rows | None:
-        too_much_to_copy = NARROWER * len(keep) > len(self.center) or len(keep) * self.count > NARROWER * SAMPLE_VALUES
+        values, share = len(keep) * self.count, len(keep) / len(self.center)
+        too_much_to_copy = share > (SMALL_COPY_SHARE if values <= 2 * SMALL_VALUES else 1 / NARROWER)
+        too_much_to_copy |= values > NARROWER * SAMPLE_VALUES
         if too_much_to_copy and not self.sparse:
             return None
         with jax_settings_for(x := self.table.x):
-            x = x.columns(keep) if is_categorical(x) else x[:, keep]
+            if is_categorical(x):
+                x = x.columns(keep)
+            elif isinstance(x, np.ndarray) and x.flags.c_contiguous:
+                x = x.take(keep, 1)  # indexing would read it a column at a time; any other array `take` copies whole
+            else:
+                x = x[:, keep]
         return MemoryRows(self.table._replace(x=x), self.center[keep], self._device)

@@ -11,13 +11,17 @@ from .square_root import minimise_surely
 from .stopping import FLOAT32_TOLERANCE, FLOAT64_TOLERANCE, UNPENALISED_TOLERANCE
 
 
+def accuracy(objective: Objective) -> tuple[float, bool]:
+    """The tolerance to aim for, and whether sweeps may use float32."""
+    if objective.unpenalised_columns[:, 1:].any() or not objective.free[:, 1:].any():
+        return UNPENALISED_TOLERANCE, False
+    float32 = objective.rows.dtype == np.float32
+    return FLOAT32_TOLERANCE if float32 else FLOAT64_TOLERANCE, float32
+
+
 def solve(objective: Objective, start: Flat, cold: bool, schedule: Schedule | None = None) -> Solution:
     start = objective.penalty.nearest_allowed(start)
-    if objective.unpenalised_columns[:, 1:].any() or not objective.free[:, 1:].any():
-        tolerance, float32 = UNPENALISED_TOLERANCE, False
-    else:
-        float32 = objective.rows.dtype == np.float32
-        tolerance = FLOAT32_TOLERANCE if float32 else FLOAT64_TOLERANCE
+    tolerance, float32 = accuracy(objective)
     if working_sets.suits(objective):
         return working_sets.minimise_in_working_sets(objective, start, tolerance)
     if row_space.suits(objective):

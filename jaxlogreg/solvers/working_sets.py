@@ -1,58 +1,93 @@
 """A wide L1 fit as a few narrow ones: most columns stay at zero, and need only be checked."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..rows.base import Rows
+from ..runtime.arrays import Array, Flat
 from .minimise import Solution
 from .objective import NotFinite, Objective
+from .penalties import Point
 from .square_root import minimise_surely
 
-WIDE = 700  # columns; with fewer, a fit to all of them is as quick
+WIDE = 700  # columns; with fewer, a fit to all of them is as quick, unless they outnumber the rows
 FIRST_COLUMNS = 100  # a smaller set is fitted no faster, and takes more rounds to grow
+SPARE_OF_ACTIVE = 2  # more take fewer rounds, and make each dearer
 ROUGH_TOLERANCE = 1e-4  # while the set is still changing, closer fits are wasted
 SETTLED_SHARE = 0.1  # of the active columns: with fewer newcomers, the set is nearly right
-LEAST_URGENCY = 1e-9  # of a column's lasso; a smaller slope is rounding
+ENTERING_PULL = 1 + 1e-9  # a smaller excess over the lasso is rounding
+
+
+def has_lasso(objective: Objective) -> bool:
+    return not objective.penalty.is_smooth and bool(objective.penalty.with_kinks().lasso.any())
 
 
 def suits(objective: Objective) -> bool:
-    penalty = objective.penalty
-    return not penalty.is_smooth and objective.free.shape[1] > WIDE and bool(penalty.with_kinks().lasso.any())
+    return objective.free.shape[1] > np.clip(objective.rows.count, 2 * FIRST_COLUMNS, WIDE) and has_lasso(objective)
 
 
-def minimise_in_working_sets(objective: Objective, start: np.ndarray, tolerance: float) -> Solution:
+def pulls(objective: Objective, theta: Flat) -> tuple[Point, Array]:
+    """One sweep, and (fits, 1 + columns): how hard the loss pulls each column from zero, as a share of its lasso."""
+    point, _ = objective.evaluate(theta, False)
+    if not np.isfinite(point.gradient).all():
+        raise NotFinite
+    penalty = objective.penalty.with_kinks()
+    allowed = np.where(point.gradient > 0, penalty.lower < 0, penalty.upper > 0) & objective.free_parameters
+    return point, objective.by_logit(abs(point.gradient) * allowed / np.maximum(penalty.lasso, 1e-300)).max(1)
+
+
+@dataclass(frozen=True)
+class WorkingSet:
+    """Some columns, with a copy of the rows that holds no others."""
+
+    chosen: Array  # (1 + columns,)
+    places: Array  # their parameters
+    rows: Rows
+
+    @classmethod
+    def of(cls, objective: Objective, kept: Array, pulls: Array, spare: int) -> "WorkingSet | None":
+        """The `kept` columns and the `spare` others that are pulled hardest, if a copy of so many is repaid."""
+        chosen = kept.copy()
+        chosen[0] = True
+        others = np.flatnonzero(~chosen)
+        chosen[others if spare >= len(others) else others[np.argpartition(-pulls[others], spare)[:spare]]] = True
+        rows = objective.rows.columns(np.flatnonzero(chosen[1:]))
+        return None if rows is None else cls(chosen, objective.likelihood.for_each_logit(chosen), rows)
+
+    def narrowed(self, objective: Objective) -> Objective:
+        return replace(
+            objective,
+            rows=self.rows,
+            penalty=objective.penalty.of_parameters(self.places),
+            free=objective.free[:, self.chosen],
+            spread=None if objective.spread is None else objective.spread[self.chosen],
+        )
+
+    def widened(self, theta: Flat) -> Flat:
+        wide = np.zeros((len(theta), len(self.places)))
+        wide[:, self.places] = theta
+        return wide
+
+
+def minimise_in_working_sets(objective: Objective, start: Flat, tolerance: float) -> Solution:
     """Ends only when a sweep over all columns finds none outside the set that would lower the objective."""
-    penalty, theta, sweeps = objective.penalty.with_kinks(), start, 0
-    solution, aim = None, ROUGH_TOLERANCE
+    theta, sweeps, solution, aim = start, 0, None, ROUGH_TOLERANCE
     chosen = np.zeros(objective.free.shape[1], bool)
     while True:
-        point, _ = objective.evaluate(theta, False)
-        if not np.isfinite(point.gradient).all():
-            raise NotFinite
-        slope = abs(penalty.steepest_slope(theta, point.gradient)) / np.maximum(penalty.lasso, 1e-300)
-        urgency = (objective.by_logit(slope) * objective.free[:, None]).max((0, 1)) * ~chosen
-        active = objective.in_any_parameter(theta != 0)
-        newcomers = np.flatnonzero((urgency > LEAST_URGENCY) & ~active)
-        if solution is not None and not len(newcomers) and aim == tolerance:
+        point, by_fit = pulls(objective, theta)
+        pull, active = by_fit.max(0), objective.in_any_parameter(theta != 0)
+        newcomers = np.count_nonzero((pull > ENTERING_PULL) & ~chosen & ~active)
+        if solution is not None and not newcomers and aim == tolerance:
             return solution._replace(theta=theta, gradient=point.gradient, sweeps=sweeps, hessian=None)
-        if len(newcomers) <= SETTLED_SHARE * active.sum() or aim == tolerance:
-            aim = tolerance  # from here the set only grows, so the loop ends
+        if newcomers <= SETTLED_SHARE * active.sum() or aim == tolerance:
+            kept, aim = active | chosen, tolerance  # from here the set only grows, so the loop ends
         else:
-            chosen[:], aim = False, max(tolerance, aim / 2)
-        chosen |= active
-        chosen[newcomers[np.argsort(-urgency[newcomers])[: max(FIRST_COLUMNS, 2 * active.sum())]]] = chosen[0] = True
-
-        rows = objective.rows.columns(np.flatnonzero(chosen[1:]))
-        if rows is None:
+            kept, aim = active, max(tolerance, aim / 2)
+        wanted = np.count_nonzero((pull > ENTERING_PULL) & ~kept)
+        spare = min(wanted, max(FIRST_COLUMNS, SPARE_OF_ACTIVE * active.sum()))
+        working = WorkingSet.of(objective, kept, pull, spare)
+        if working is None:
             return minimise_surely(objective, theta, tolerance)
-        places = objective.likelihood.for_each_logit(chosen)
-        narrow = replace(
-            objective,
-            rows=rows,
-            penalty=penalty.of_parameters(places),
-            free=objective.free[:, chosen],
-            spread=None if objective.spread is None else objective.spread[chosen],
-        )
-        solution = minimise_surely(narrow, theta[:, places], aim)
-        theta, sweeps = np.zeros_like(theta), sweeps + solution.sweeps + 1
-        theta[:, places] = solution.theta
+        solution = minimise_surely(working.narrowed(objective), theta[:, working.places], aim)
+        theta, sweeps, chosen = working.widened(solution.theta), sweeps + solution.sweeps + 1, working.chosen
