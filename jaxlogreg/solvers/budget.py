@@ -20,10 +20,10 @@ FEWEST_SAMPLE_ROWS = 2000  # a smaller sample is summed no faster
 FIRST_BUDGET_SWEEPS = 6  # about the fewest that any fit takes
 NEWTON_SWEEPS = 2.5  # a Hessian that costs less is taken at every step, since that halves the steps
 SHARED_DIRECTIONS, MOST_SHARED_DIRECTIONS = 16, 64  # for each logit, and in all
-PIVOT_PARAMETERS = 400  # with kinks, a model of this size takes about one factorisation; they grow as its square
+PIVOT_PARAMETERS = 600  # with kinks, a model of this size takes about one factorisation; they grow as its square
 
 # What things cost. These were fitted to timings; an error of a factor of two changes little.
-SWEEP_OVERHEAD, STEP_PER_PARAMETER = 1e5, 60
+SWEEP_OVERHEAD, KINKED_SWEEP_OVERHEAD, STEP_PER_PARAMETER = 1e5, 4e5, 60
 DENSE_VALUE, DENSE_VALUE_PER_LOGIT, SPARSE_VALUE_PER_LOGIT, LOGIT = 0.25, 0.012, 1.0, 4
 GRAM_ENTRY, SPARSE_GRAM_ENTRY, SPARSE_GRAM_ROW, DENSIFYING = 0.005, 5, 50, 3
 CODED_GRAM_ENTRY = 2
@@ -65,13 +65,14 @@ class Budget:
             self._gram = GRAM_ENTRY * values**2 + values + CODED_GRAM_ENTRY * values * rows.bundles
         elif rows.sparse:
             self._gram = min(DENSIFYING * self._gram, SPARSE_GRAM_ENTRY * values**2 + SPARSE_GRAM_ROW)
-        host = SWEEP_OVERHEAD + STEP_PER_PARAMETER * fits * self._parameters
+        overhead = SWEEP_OVERHEAD if objective.penalty.is_smooth else KINKED_SWEEP_OVERHEAD
+        host = overhead + STEP_PER_PARAMETER * fits * self._parameters
         self.sweep = host + self._count * (self._row / self._speed + self._read)
 
     def _full(self, rows: int) -> float:
         objective, parameters = self._objective, self._parameters
         per_row = (self._row + self._gram * objective.likelihood.pairs * self._fits) / self._speed
-        factorisations = 1 if objective.penalty.is_smooth else max(2, (parameters / PIVOT_PARAMETERS) ** 2)
+        factorisations = 1 if objective.penalty.is_smooth else max(1, (parameters / PIVOT_PARAMETERS) ** 2)
         factoring = factorisations * (FACTOR_CUBE * parameters + FACTOR_SQUARE) * parameters**2 * self._fits
         reading = self._count * self._read if rows == self._count else 0  # a sample is already in memory
         return rows * per_row + factoring + reading

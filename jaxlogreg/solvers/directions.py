@@ -33,7 +33,7 @@ def direction_for(objective: Objective, curvature: Curvature, history: History) 
         curvature.prepare(objective)
         return ScaledQuasiNewton(curvature, history) if isinstance(curvature, Diagonal) else Newton(curvature, history)
     if isinstance(curvature, Full):
-        return ProximalNewton(objective, curvature)
+        return ProximalNewton(objective, curvature, history)
     assert isinstance(curvature, Diagonal)
     curvature.prepare(objective)
     return ProjectedQuasiNewton(curvature, history)
@@ -103,14 +103,16 @@ class ProjectedQuasiNewton(ScaledQuasiNewton):
 class ProximalNewton:
     """Kinks, and a matrix: to the exact minimum of the quadratic model with its kinks. BFGS updates the matrix."""
 
-    def __init__(self, objective: Objective, curvature: Full) -> None:
+    def __init__(self, objective: Objective, curvature: Full, history: History) -> None:
         curvature.check_precision(objective)
+        self._history = history
         self._matrix, self._diagonal = curvature.matrix(objective), curvature.diagonal
 
     def propose(self, objective: Objective, point: Point) -> Proposal:
         penalty = objective.penalty.with_kinks()
         models = [proximal.Matrix(self._matrix[fit % len(self._matrix)]) for fit in range(len(point.theta))]
-        self._landing = proximal.newton_landing(point, models, penalty, objective.free_parameters)
+        self._landing = proximal.newton_landing(point, models, penalty, objective.free_parameters, self._history.landing)
+        self._history.landing = self._landing.theta
         self._step = self._landing.theta - point.theta
         slope = penalty.predicted_change(point, self._step)
         return Proposal(self._step, slope, -0.5 * slope)

@@ -17,6 +17,11 @@ from .quasi_newton import History
 MOST_PIVOTS = 300  # in one model; a model that is left unfinished only shortens its step
 FEWEST_ENTERING = 10  # at once; more grow the set faster, but more of them are turned back
 TRIED_LENGTHS = (1, 0.5, 0.2, 0.05)  # a longer move lands many coordinates on their kinks at once
+FEWEST_LEFT_OVER = 3  # coordinates just off their kinks; fewer are put back sooner than another start is settled
+# When a factor serves again for some of its coordinates.
+FEWEST_REUSED = 64  # a smaller matrix is factored as quickly
+REUSED_SHARE = 0.9  # each coordinate that is left out costs a solve, so with more of them a new factor is cheaper
+LEAST_REUSED_PIVOT = 1e-5  # leaving a coordinate out loses as many digits as this has
 MOST_HALVINGS = 40
 OVERSHOOT = 1 + 1e-9  # so that a step aimed at a kink reaches it despite rounding
 # Full sets of dummies, and classes that share a column, have many equally good solutions. These two keep rounding
@@ -45,9 +50,18 @@ class Matrix:
 
     def __init__(self, matrix: np.ndarray) -> None:
         self._matrix, self.scale = matrix, np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
+        self._reusable: Inverse | None = None
+        self._places = np.full(len(matrix), -1)  # of each coordinate in that, or -1
 
     def solve(self, moving: np.ndarray, slope: np.ndarray) -> np.ndarray:
-        return Inverse(self._matrix[moving][None, :, moving], least_jitter=DAMPING)(slope[None])[0]
+        places, reusable = self._places[moving], self._reusable
+        if reusable is not None and places.min() >= 0 and len(moving) >= REUSED_SHARE * reusable.scale.size:
+            return _solve_with_fewer(reusable, places, slope)
+        inverse = Inverse(self._matrix.take(moving, 0).take(moving, 1)[None], least_jitter=DAMPING)
+        if len(moving) >= FEWEST_REUSED and inverse.factor[0].diagonal().min() ** 2 > LEAST_REUSED_PIVOT:
+            self._reusable, self._places[:] = inverse, -1
+            self._places[moving] = np.arange(len(moving))
+        return inverse(slope[None])[0]
 
     def times(self, moving: np.ndarray, change: np.ndarray) -> np.ndarray:
         everywhere = np.zeros(len(self.scale))
@@ -55,18 +69,39 @@ class Matrix:
         return everywhere @ self._matrix
 
 
+def _solve_with_fewer(inverse: Inverse, places: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """With only the rows and columns `places` of a factored matrix: a Lagrange multiplier holds each other still."""
+    (scale,) = inverse.scale
+    held = np.delete(np.arange(len(scale)), places)
+    right = np.zeros((1 + len(held), len(scale)))
+    right[0, places], right[1 + np.arange(len(held)), held] = slope, 1 / scale[held]
+    solved = inverse(right)
+    at_held = solved[:, held] / scale[held]
+    return (solved[0] - np.linalg.solve(at_held[1:].T, at_held[0]) @ solved[1:])[places]
+
+
 class Landing(NamedTuple):
     theta: np.ndarray
     gradient: np.ndarray  # the quadratic model's, there
 
 
-def newton_landing(point: Point, models: Sequence[Quadratic], penalty: Kinked, free: np.ndarray) -> Landing:
-    """The exact minimum of each fit's quadratic model with its kinks."""
-    gradient = point.gradient * free
-    minima = [
-        _minimise_model(model, point.theta[fit], gradient[fit], penalty.of_fit(fit)) for fit, model in enumerate(models)
-    ]
+def newton_landing(
+    point: Point, models: Sequence[Quadratic], penalty: Kinked, free: np.ndarray, last: np.ndarray | None = None
+) -> Landing:
+    """The exact minimum of each fit's quadratic model with its kinks. The `last` model's may shorten the search."""
+    gradients, minima = point.gradient * free, []
+    for fit, model in enumerate(models):
+        start, own = Landing(point.theta[fit], gradients[fit]), penalty.of_fit(fit)
+        minima.append(_minimise_model(model, *(start if last is None else _better_start(model, start, last[fit], own)), own))
     return Landing(*map(np.array, zip(*minima)))
+
+
+def _better_start(model: Quadratic, start: Landing, last: np.ndarray, penalty: Kinked) -> Landing:
+    """A shortened step leaves coordinates just off their kinks, and it would take a pivot to put each one back."""
+    if np.count_nonzero(start.theta[last == 0]) < FEWEST_LEFT_OVER:
+        return start
+    move = last - start.theta
+    return Landing(last, start.gradient + model.times(np.arange(len(move)), move))
 
 
 def _minimise_model(
@@ -75,10 +110,11 @@ def _minimise_model(
     """An active-set method that moves many coordinates on and off their kinks at once."""
     theta, gradient, scale = theta.copy(), gradient.copy(), model.scale
     solves = 0  # whole steps in a row with the same coordinates moving
+    is_blocked = False  # by a kink; entering before the rest have settled would only undo the last step
     for _ in range(MOST_PIVOTS):
         slope, low, high, inside = penalty.stretch(theta, gradient)
         entering = np.flatnonzero(~inside & (abs(slope) > TIE * abs(gradient)))
-        if solves < model.solves_before_entering and inside.any():
+        if (is_blocked or solves < model.solves_before_entering) and inside.any():
             entering = entering[:0]
         elif solves and not len(entering):
             break
@@ -103,14 +139,15 @@ def _minimise_model(
             if move @ (slope[moving] + 0.5 * change[moving]) < 0:
                 break
         else:  # only rounding is left
-            if solves >= model.solves_before_entering:
+            if solves >= model.solves_before_entering and not is_blocked:
                 break
-            solves = model.solves_before_entering
+            solves, is_blocked = max(solves, model.solves_before_entering), False
             continue
         theta[moving] = np.where(reach <= length, ends, start + move)
         gradient += change
         on_this_set = 1 if len(entering) else solves + 1
-        solves = 0 if nearest < 1 else on_this_set
+        is_blocked = nearest < 1
+        solves = 0 if is_blocked else on_this_set
     return theta, gradient
 
 

@@ -18,6 +18,7 @@ class History:
         self.pairs: deque[tuple[np.ndarray, ...]] = deque(
             maxlen=min(max(MEMORY_VALUES // values, LEAST_MEMORY), MEMORY)
         )
+        self.landing: np.ndarray | None = None  # the minimum of the last model with kinks
 
     def add(self, step: np.ndarray, change: np.ndarray) -> None:
         if step.any():

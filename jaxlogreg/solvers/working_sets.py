@@ -16,6 +16,8 @@ FIRST_COLUMNS = 100  # a smaller set is fitted no faster, and takes more rounds 
 SPARE_OF_ACTIVE = 2  # more take fewer rounds, and make each dearer
 ROUGH_TOLERANCE = 1e-4  # while the set is still changing, closer fits are wasted
 SETTLED_SHARE = 0.1  # of the active columns: with fewer newcomers, the set is nearly right
+STRIDE = 5  # by which the lasso is weakened in a round: longer strides take fewer rounds, and more steps in each
+LEAST_LEVEL = 1.5  # a lasso this close to the real one is not worth a round of its own
 ENTERING_PULL = 1 + 1e-9  # a smaller excess over the lasso is rounding
 
 
@@ -74,20 +76,36 @@ def minimise_in_working_sets(objective: Objective, start: Flat, tolerance: float
     """Ends only when a sweep over all columns finds none outside the set that would lower the objective."""
     theta, sweeps, solution, aim = start, 0, None, ROUGH_TOLERANCE
     chosen = np.zeros(objective.free.shape[1], bool)
+    level = np.inf if objective.free.shape[1] > objective.rows.count else 1.0  # multiplies the lasso, and falls to 1
+    has_no_lasso = objective.in_any_parameter(objective.penalty.with_kinks().lasso == 0)
     while True:
         point, by_fit = pulls(objective, theta)
         pull, active = by_fit.max(0), objective.in_any_parameter(theta != 0)
         newcomers = np.count_nonzero((pull > ENTERING_PULL) & ~chosen & ~active)
         if solution is not None and not newcomers and aim == tolerance:
             return solution._replace(theta=theta, gradient=point.gradient, sweeps=sweeps, hessian=None)
-        if newcomers <= SETTLED_SHARE * active.sum() or aim == tolerance:
+        level = min(level, pull[~has_no_lasso].max(initial=0)) / STRIDE
+        if level < LEAST_LEVEL:
+            level = 1.0
+        if level > 1:
+            kept = active
+        elif newcomers <= SETTLED_SHARE * active.sum() or aim == tolerance:
             kept, aim = active | chosen, tolerance  # from here the set only grows, so the loop ends
         else:
             kept, aim = active, max(tolerance, aim / 2)
-        wanted = np.count_nonzero((pull > ENTERING_PULL) & ~kept)
+        wanted = np.count_nonzero((pull > level * ENTERING_PULL) & ~kept)
         spare = min(wanted, max(FIRST_COLUMNS, SPARE_OF_ACTIVE * active.sum()))
         working = WorkingSet.of(objective, kept, pull, spare)
         if working is None:
             return minimise_surely(objective, theta, tolerance)
-        solution = minimise_surely(working.narrowed(objective), theta[:, working.places], aim)
+        solution = minimise_surely(_stronger(working.narrowed(objective), level), theta[:, working.places], aim)
         theta, sweeps, chosen = working.widened(solution.theta), sweeps + solution.sweeps + 1, working.chosen
+
+
+def _stronger(objective: Objective, level: float) -> Objective:
+    """A few columns under a weak lasso nearly separate few rows, and Newton's steps from there are poor.
+
+    So a fit with more columns than rows comes down to its lasso in strides, each a good start for the next.
+    """
+    penalty = objective.penalty.with_kinks()
+    return replace(objective, penalty=replace(penalty, lasso=level * penalty.lasso))
