@@ -111,7 +111,9 @@ class ProximalNewton:
     def propose(self, objective: Objective, point: Point) -> Proposal:
         penalty = objective.penalty.with_kinks()
         models = [proximal.Matrix(self._matrix[fit % len(self._matrix)]) for fit in range(len(point.theta))]
-        self._landing = proximal.newton_landing(point, models, penalty, objective.free_parameters, self._history.landing)
+        self._landing = proximal.newton_landing(
+            point, models, penalty, objective.free_parameters, self._history.landing
+        )
         self._history.landing = self._landing.theta
         self._step = self._landing.theta - point.theta
         slope = penalty.predicted_change(point, self._step)

@@ -20,6 +20,7 @@ SPARE_OF_ACTIVE = 1.0  # the same trade, once many are active
 USED_SHARE = 0.25  # of the spare columns: once more have entered, one outside the set is likely to be next
 LONGEST_RUN = 16  # alphas; a longer run shares its check among more, and has more to fit again if that fails
 LOGITS_IN_A_CHECK = 128  # which bounds its memory
+NEWTON_ROWS = 2000  # with more, a Hessian at every step costs more than the odd step that it saves from so near
 FARTHEST_EXTRAPOLATION = 2  # times the last step in alpha; past it the last fit is a safer start
 
 ObjectiveAt = Callable[[Array], Objective]  # every fit at each of some alphas
@@ -111,4 +112,7 @@ class _Path:
 def _minimise(objective: Objective, guess: Flat, cold: bool, schedule: Schedule | None) -> Solution:
     tolerance, float32 = accuracy(objective)
     start = objective.penalty.nearest_allowed(guess)
+    if schedule is None:
+        schedule = Schedule(objective, len(start))
+        schedule.is_newton &= objective.rows.count <= NEWTON_ROWS
     return minimise_surely(objective, start, tolerance, cold=cold, schedule=schedule, float32=float32)

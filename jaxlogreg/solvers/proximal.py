@@ -92,7 +92,9 @@ def newton_landing(
     gradients, minima = point.gradient * free, []
     for fit, model in enumerate(models):
         start, own = Landing(point.theta[fit], gradients[fit]), penalty.of_fit(fit)
-        minima.append(_minimise_model(model, *(start if last is None else _better_start(model, start, last[fit], own)), own))
+        minima.append(
+            _minimise_model(model, *(start if last is None else _better_start(model, start, last[fit], own)), own)
+        )
     return Landing(*map(np.array, zip(*minima)))
 
 

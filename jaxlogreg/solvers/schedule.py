@@ -61,6 +61,8 @@ class Schedule:
 
     def begin(self, objective: Objective, hessian: Hessians | None) -> None:
         before, after = self._objective.penalty, objective.penalty
+        if self._own_sweeps and not after.is_smooth:
+            self._age = max(0, self._age - 1)  # along a path, no curvature would have spared a fit its first step
         self._objective, self._own_sweeps = objective, 0
         if hessian is not None:
             self._curvature = Full(hessian)
