@@ -8,7 +8,10 @@ import jaxlogreg as jl
 
 from . import fitting, peers, workloads
 from .inference import need
-from .timing import Result, race, seconds
+from .timing import Result, Unavailable, race, seconds
+
+ADELIE_TOLERANCES = peers.TOLERANCES[2:]  # looser ones miss the mark by far
+LIBLINEAR_TOLERANCES = [1e-3, 1e-4, 1e-5]
 
 
 def bootstrap(name) -> Result:
@@ -57,11 +60,11 @@ def cross_validation(name) -> Result:
     )
 
 
-def lasso_path(name) -> Result:
+def lasso_path(name, shape) -> Result:
     need("adelie")
     import adelie
 
-    x, y = workloads.dense(20_000, 500, "corr")
+    x, y = workloads.dense(*shape)
     ours = partial(jl.fit_path, x, y, 50, min_ratio=0.01)
     first, path = seconds(ours), ours()
 
@@ -80,18 +83,44 @@ def lasso_path(name) -> Result:
         return excess.max() < 1e-6
 
     rivals = {"adelie": partial(theirs, 1), "adelie n_threads=2": partial(theirs, 2)}
-    return race(name, ours, peers.fastest(rivals, accurate), 1, first)
+    return race(name, ours, peers.fastest(rivals, accurate, ADELIE_TOLERANCES), 1.5, first)
+
+
+def unscaled_lasso(name) -> Result:
+    x, y = workloads.counts(200, 690)
+    ours, standardised = (partial(jl.fit, each, y, 1.0, 1.0) for each in (x, (x - x.mean(0)) / x.std(0)))
+    first, model = seconds(ours), ours()
+    assert model.converged
+    note = f"{model.statistics.sweeps} sweeps"
+    return race(name, ours, {"ourselves, standardised": standardised}, 0.33, first, note)
+
+
+def sparse_lasso(name) -> Result:
+    """liblinear takes seconds here and has one thread, so it gets one setting and a short search."""
+    x, y = workloads.text(200_000, 50_000)
+    ours, theirs = partial(jl.fit, x, y, 1.0, 1.0), peers.sklearn(x, y, "liblinear", l1_ratio=1.0)
+    first, model = seconds(ours), ours()
+    value = partial(workloads.objective, x, y, alpha=1.0, l1_ratio=1.0)
+    for tolerance in LIBLINEAR_TOLERANCES:
+        fitted = theirs(tolerance)
+        excess = value(fitted.coef_, fitted.intercept_) / value(model.coef, model.intercept) - 1
+        assert excess > -1e-6, "liblinear found a lower objective"
+        if excess < 1e-6:
+            rivals = {"liblinear": partial(theirs, tolerance)}
+            return race(name, ours, rivals, first=first, note=f"{model.statistics.sweeps} sweeps")
+    raise Unavailable("liblinear misses the mark")
 
 
 lasso = partial(fitting.fit, l1_ratio=1.0, solvers="liblinear newton-cd")
 CASES = {
     "1,000 bootstrap fits, 2,000 x 15": bootstrap,
     "L2 cross-validation, 5 folds x 10 alphas, 100k x 100 corr": cross_validation,
-    "lasso path, 50 alphas, 20k x 500 corr": lasso_path,
+    "lasso path, 50 alphas, 15k x 400 corr": partial(lasso_path, shape=(15_000, 400, "corr")),
+    "lasso path, 50 alphas, 500 x 20k corr": partial(lasso_path, shape=(500, 20_000, "corr")),
+    "lasso path, 50 alphas, 50k x 200 iid": partial(lasso_path, shape=(50_000, 200, "iid")),
+    "L1 fit 200 x 690 log-normal, scales 1 to 8,000": unscaled_lasso,
     "L1 fit 20k x 500 corr, alpha 100": partial(lasso, data=fitting.dense(20_000, 500, "corr"), alpha=100.0),
     "L1 fit 200 x 20k iid, alpha 5": partial(lasso, data=fitting.dense(200, 20_000, "iid"), alpha=5.0),
-    "L1 fit sparse tf-idf 200k x 50k, against liblinear only": partial(
-        lasso, data=partial(workloads.text, 200_000, 50_000), solvers="liblinear"
-    ),
+    "L1 fit sparse tf-idf 200k x 50k, against liblinear only": sparse_lasso,
     "L1 fit sparse tf-idf 20k x 200k": partial(lasso, data=partial(workloads.text, 20_000, 200_000)),
 }

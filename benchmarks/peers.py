@@ -61,14 +61,16 @@ def on_threads(threads: int | None, call: Callable[[], object]) -> Callable[[], 
     return run
 
 
-def fastest(peers: dict[str, Peer], accurate: Callable[[object], bool]) -> dict[str, Callable[[], object]]:
+def fastest(
+    peers: dict[str, Peer], accurate: Callable[[object], bool], tolerances: list[float] = TOLERANCES
+) -> dict[str, Callable[[], object]]:
     """The two fastest accurate settings. List likely winners first: a peer far behind is abandoned."""
     found: dict[str, tuple[float, Callable[[], object]]] = {}
     for name, peer in peers.items():
-        for tolerance in TOLERANCES:
+        for tolerance in tolerances:
             results = []
             call = on_threads(None, partial(peer, tolerance))
-            if tolerance == TOLERANCES[0]:
+            if tolerance == tolerances[0]:
                 call()  # loads what it needs
             took = seconds(lambda call=call, results=results: results.append(call()))
             if accurate(results[0]):

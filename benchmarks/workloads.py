@@ -24,6 +24,14 @@ def dense(rows: int, columns: int, kind: str, classes: int = 2, dtype: type = np
     return x.astype(dtype, copy=False), y
 
 
+def counts(rows: int, columns: int, seed: int = 0):
+    """Log-normal columns with scales from 1 to 8,000, as in raw gene counts. Twenty of them matter."""
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(size=(rows, columns))
+    y = labels(x[:, rng.choice(columns, 20)] @ rng.standard_normal((20, 1)), rng)
+    return x * np.geomspace(1, 8000, columns), y
+
+
 def text(rows: int, columns: int, words: int = 50, classes: int = 2, seed: int = 0):
     """Tf-idf rows of unit length, with Zipf's law for the words."""
     rng = np.random.default_rng(seed)

@@ -1,4 +1,8 @@
-"""A path of fits with kinks. Runs of alphas share a working set, and one sweep over all columns checks a whole run."""
+"""A path of fits with kinks. Its alphas share what they can.
+
+While few columns are active, a run of alphas shares a working set, and one sweep over all columns checks the whole run.
+Once most are, the alphas of a large, tall table share each sweep and a Hessian.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -6,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.arrays import Array, Flat, PerFit
-from . import working_sets
+from . import kernels, working_sets
+from .curvature import Full
 from .minimise import Solution
 from .objective import Objective
 from .schedule import Schedule
@@ -22,6 +27,13 @@ LONGEST_RUN = 16  # alphas; a longer run shares its check among more, and has mo
 LOGITS_IN_A_CHECK = 128  # which bounds its memory
 NEWTON_ROWS = 2000  # with more, a Hessian at every step costs more than the odd step that it saves from so near
 FARTHEST_EXTRAPOLATION = 2  # times the last step in alpha; past it the last fit is a safer start
+
+# When alphas share their sweeps. A dozen fits cost about four times one, and need half as many sweeps again.
+FEWEST_SHARING, MOST_SHARING = 6, 14  # fewer do not repay a matrix product, and more start too far off
+SHARING_SPAN = 4  # from the last alpha that is done to the smallest; past it one Hessian serves them badly
+SHARING_VALUES = 2**22  # a smaller x stays in cache
+SHARING_COLUMNS = range(100, 1000)  # with fewer the logits' maths takes the time, and with more the models do
+SHARING_ROWS_PER_COLUMN = 50  # with fewer, the models of the extra steps cost more than the sweeps save
 
 ObjectiveAt = Callable[[Array], Objective]  # every fit at each of some alphas
 
@@ -67,6 +79,8 @@ class _Path:
                 solution = solve(objective, self._refused.pop(0), cold=False)  # a long stride may take several sets
                 return [Fitted(solution.theta, solution.converged)]
             self._pulls, self._refused = None, []  # the sets further on would be no narrower
+        if (count := self._alphas_in_a_sweep(objective)) > 1:
+            return self._fit_together(objective, count)
         solution = _minimise(objective, guess, not self.thetas, self._schedule)
         self._schedule = solution.schedule
         return [Fitted(solution.theta, solution.converged)]
@@ -98,6 +112,26 @@ class _Path:
         self._pulls = pulls[min(passed, len(run) - 1) :].max(0)
         self._refused = [fitted.theta for fitted in run[passed:]]
         return run[:passed]
+
+    def _alphas_in_a_sweep(self, objective: Objective) -> int:
+        """Several only where a sweep's time goes on reading x, which several logits or fits would already share."""
+        rows, done, columns = objective.rows, len(self.thetas), objective.free.shape[1]
+        is_one_logit = self._start.size == columns
+        is_large = rows.count >= max(SHARING_VALUES / columns, SHARING_ROWS_PER_COLUMN * columns)
+        if done < 2 or rows.sparse or not (is_one_logit and is_large and columns in SHARING_COLUMNS):
+            return 1
+        near = np.count_nonzero(self._alphas[done:][:MOST_SHARING] * SHARING_SPAN >= self._alphas[done - 1])
+        return int(near) if near >= FEWEST_SHARING else 1
+
+    def _fit_together(self, first: Objective, count: int) -> list[Fitted]:
+        """Each starts with the Hessian at the middle one's guess."""
+        done, thetas = len(self.thetas), list(self.thetas)
+        for _ in range(count):
+            thetas.append(first.penalty.nearest_allowed(self._guess(thetas)))
+        objective = self._objective_at(self._alphas[done : done + count])
+        shared = Full(first.matrices(kernels.hessian, thetas[done + count // 2], dtype=np.float32), float32=True)
+        solution = _minimise(objective, np.concatenate(thetas[done:]), False, Schedule(objective, count, shared))
+        return list(map(Fitted, solution.theta[:, None], solution.converged[:, None]))
 
     def _guess(self, thetas: list[Flat]) -> Flat:
         """A lasso path is nearly straight between kinks, so carry on along it, stopping at zero."""

@@ -119,3 +119,30 @@ def test_without_a_matrix_near_twins_do_not_hide_the_gap(ratio, monkeypatch):
     assert model.converged
     assert abs(best.x) > 0.1
     assert objective(np.hstack([x, ratio * x]), y, model.coef, 0) + 10 * abs(model.coef).sum() < best.fun * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("alpha", [0.1, 10])
+@pytest.mark.parametrize("shape", [(200, 690), (80, 2000)])
+def test_wide_unscaled_columns_take_few_pivots(shape, alpha, monkeypatch):
+    solves, solve = [], proximal.Matrix.solve
+    monkeypatch.setattr(proximal.Matrix, "solve", lambda *args: solves.append(1) or solve(*args))
+    monkeypatch.setattr(square_root, "_continue_with_roots", lambda *_: pytest.fail("took the slow method"))
+    x, y = generated(*shape, strength=3)
+    x = np.exp(x / x.std(0)) * np.geomspace(1, 8000, shape[1])
+    model = jl.fit(x, y, alpha, 1)
+    assert model.converged
+    assert kkt_violation(x, y, model.coef, model.intercept, alpha, 1) < 2e-3 * alpha
+    assert 0 < len(solves) < 600
+
+
+def test_a_factor_serves_fewer_coordinates(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 120)) * np.geomspace(1e-4, 1e4, 120)
+    matrix, slope, order = x.T @ x, x.T @ rng.normal(size=300), rng.permutation(120)
+    model = proximal.Matrix(matrix)
+    model.solve(order, slope[order])
+    monkeypatch.setattr(proximal, "Inverse", lambda *_, **__: pytest.fail("factored again"))
+    for left_out in (0, 1, 10):
+        moving = np.sort(order[left_out:])
+        expected = np.linalg.solve(matrix[np.ix_(moving, moving)], slope[moving])
+        assert_allclose(model.solve(moving, slope[moving]), expected, rtol=1e-8)
