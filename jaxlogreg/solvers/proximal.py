@@ -103,7 +103,9 @@ def _better_start(model: Quadratic, start: Landing, last: np.ndarray, penalty: K
     if np.count_nonzero(start.theta[last == 0]) < FEWEST_LEFT_OVER:
         return start
     move = last - start.theta
-    return Landing(last, start.gradient + model.times(np.arange(len(move)), move))
+    change = model.times(np.arange(len(move)), move)
+    rise = move @ (start.gradient + 0.5 * change) + penalty.lasso @ (abs(last) - abs(start.theta))
+    return Landing(last, start.gradient + change) if rise < 0 else start
 
 
 def _minimise_model(

@@ -94,12 +94,18 @@ def minimise_in_working_sets(objective: Objective, start: Flat, tolerance: float
         else:
             kept, aim = active, max(tolerance, aim / 2)
         wanted = np.count_nonzero((pull > level * ENTERING_PULL) & ~kept)
-        spare = min(wanted, max(FIRST_COLUMNS, SPARE_OF_ACTIVE * active.sum()))
+        spare = int(min(wanted, max(FIRST_COLUMNS, SPARE_OF_ACTIVE * active.sum())))
         working = WorkingSet.of(objective, kept, pull, spare)
         if working is None:
-            return minimise_surely(objective, theta, tolerance)
+            if level == 1:
+                whole = minimise_surely(objective, theta, tolerance)
+                return whole._replace(sweeps=sweeps + whole.sweeps + 1)
+            everything = np.ones_like(chosen)
+            working = WorkingSet(everything, objective.likelihood.for_each_logit(everything), objective.rows)
         solution = minimise_surely(_stronger(working.narrowed(objective), level), theta[:, working.places], aim)
-        theta, sweeps, chosen = working.widened(solution.theta), sweeps + solution.sweeps + 1, working.chosen
+        theta, sweeps = working.widened(solution.theta), sweeps + solution.sweeps + 1
+        if level == 1:  # a column that a stronger lasso held at zero is still a newcomer
+            chosen = working.chosen
 
 
 def _stronger(objective: Objective, level: float) -> Objective:
