@@ -11,12 +11,13 @@ from .objective import NotFinite, Objective
 from .penalties import Point
 from .square_root import minimise_surely
 
-WIDE = 700  # columns; with fewer, a fit to all of them is as quick, unless they outnumber the rows
+WIDE = 700  # columns; with fewer, a fit to all of them is as quick, unless they can separate the rows
 FIRST_COLUMNS = 100  # a smaller set is fitted no faster, and takes more rounds to grow
 SPARE_OF_ACTIVE = 2  # more take fewer rounds, and make each dearer
 ROUGH_TOLERANCE = 1e-4  # while the set is still changing, closer fits are wasted
 SETTLED_SHARE = 0.1  # of the active columns: with fewer newcomers, the set is nearly right
 STRIDE = 5  # by which the lasso is weakened in a round: longer strides take fewer rounds, and more steps in each
+STRIDE_TOLERANCE = 1e-3  # a closer fit takes more steps; a rougher one can start the next stride far off
 LEAST_LEVEL = 1.5  # a lasso this close to the real one is not worth a round of its own
 ENTERING_PULL = 1 + 1e-9  # a smaller excess over the lasso is rounding
 
@@ -26,7 +27,12 @@ def has_lasso(objective: Objective) -> bool:
 
 
 def suits(objective: Objective) -> bool:
-    return objective.free.shape[1] > np.clip(objective.rows.count, 2 * FIRST_COLUMNS, WIDE) and has_lasso(objective)
+    return objective.free.shape[1] > (FIRST_COLUMNS if _can_separate(objective) else WIDE) and has_lasso(objective)
+
+
+def _can_separate(objective: Objective) -> bool:
+    """Any labels, most likely: that takes half as many columns as rows."""
+    return 2 * objective.free.shape[1] > objective.rows.count
 
 
 def pulls(objective: Objective, theta: Flat) -> tuple[Point, Array]:
@@ -76,7 +82,7 @@ def minimise_in_working_sets(objective: Objective, start: Flat, tolerance: float
     """Ends only when a sweep over all columns finds none outside the set that would lower the objective."""
     theta, sweeps, solution, aim = start, 0, None, ROUGH_TOLERANCE
     chosen = np.zeros(objective.free.shape[1], bool)
-    level = np.inf if objective.free.shape[1] > objective.rows.count else 1.0  # multiplies the lasso, and falls to 1
+    level = np.inf if _can_separate(objective) else 1.0  # multiplies the lasso, and falls to 1
     has_no_lasso = objective.in_any_parameter(objective.penalty.with_kinks().lasso == 0)
     while True:
         point, by_fit = pulls(objective, theta)
@@ -102,7 +108,8 @@ def minimise_in_working_sets(objective: Objective, start: Flat, tolerance: float
                 return whole._replace(sweeps=sweeps + whole.sweeps + 1)
             everything = np.ones_like(chosen)
             working = WorkingSet(everything, objective.likelihood.for_each_logit(everything), objective.rows)
-        solution = minimise_surely(_stronger(working.narrowed(objective), level), theta[:, working.places], aim)
+        narrow = _stronger(working.narrowed(objective), level)
+        solution = minimise_surely(narrow, theta[:, working.places], STRIDE_TOLERANCE if level > 1 else aim)
         theta, sweeps = working.widened(solution.theta), sweeps + solution.sweeps + 1
         if level == 1:  # a column that a stronger lasso held at zero is still a newcomer
             chosen = working.chosen
@@ -111,7 +118,7 @@ def minimise_in_working_sets(objective: Objective, start: Flat, tolerance: float
 def _stronger(objective: Objective, level: float) -> Objective:
     """A few columns under a weak lasso nearly separate few rows, and Newton's steps from there are poor.
 
-    So a fit with more columns than rows comes down to its lasso in strides, each a good start for the next.
+    So a fit whose columns can separate its rows comes down to its lasso in strides, each a good start for the next.
     """
     penalty = objective.penalty.with_kinks()
     return replace(objective, penalty=replace(penalty, lasso=level * penalty.lasso))

@@ -122,7 +122,7 @@ def test_without_a_matrix_near_twins_do_not_hide_the_gap(ratio, monkeypatch):
 
 
 @pytest.mark.parametrize("alpha", [0.1, 10])
-@pytest.mark.parametrize("shape", [(200, 690), (80, 2000)])
+@pytest.mark.parametrize("shape", [(200, 690), (80, 2000), (200, 150)])
 def test_wide_unscaled_columns_take_few_pivots(shape, alpha, monkeypatch):
     solves, solve = [], proximal.Matrix.solve
     monkeypatch.setattr(proximal.Matrix, "solve", lambda *args: solves.append(1) or solve(*args))
