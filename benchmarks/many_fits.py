@@ -11,7 +11,7 @@ from .inference import need
 from .timing import Result, Unavailable, race, seconds
 
 ADELIE_TOLERANCES = peers.TOLERANCES[2:]  # looser ones miss the mark by far
-LIBLINEAR_TOLERANCES = [1e-3, 1e-4, 1e-5]
+LIBLINEAR_TOLERANCES = [1e-4, 1e-5]  # 1e-3 misses it fifteenfold
 
 
 def bootstrap(name) -> Result:
