@@ -92,20 +92,22 @@ def newton_landing(
     gradients, minima = point.gradient * free, []
     for fit, model in enumerate(models):
         start, own = Landing(point.theta[fit], gradients[fit]), penalty.of_fit(fit)
-        minima.append(
-            _minimise_model(model, *(start if last is None else _better_start(model, start, last[fit], own)), own)
-        )
+        resumed = None if last is None else _resumed(model, start, last[fit], own)
+        minima.append(resumed or _minimise_model(model, *start, own))
     return Landing(*map(np.array, zip(*minima)))
 
 
-def _better_start(model: Quadratic, start: Landing, last: np.ndarray, penalty: Kinked) -> Landing:
-    """A shortened step leaves coordinates just off their kinks, and it would take a pivot to put each one back."""
-    if np.count_nonzero(start.theta[last == 0]) < FEWEST_LEFT_OVER:
-        return start
-    move = last - start.theta
-    change = model.times(np.arange(len(move)), move)
-    rise = move @ (start.gradient + 0.5 * change) + penalty.lasso @ (abs(last) - abs(start.theta))
-    return Landing(last, start.gradient + change) if rise < 0 else start
+def _resumed(model: Quadratic, start: Landing, last: np.ndarray, penalty: Kinked) -> Landing | None:
+    """The minimum as found from `last`, if that is the shorter way and it ends below `start`.
+
+    A shortened step leaves coordinates just off their kinks, and it would take a pivot to put each one back.
+    """
+    if np.count_nonzero(start.theta[last == 0]) < FEWEST_LEFT_OVER or not np.isfinite(last).all():
+        return None
+    gradient = start.gradient + model.times(np.arange(len(last)), last - start.theta)
+    end = Landing(*_minimise_model(model, last, gradient, penalty))
+    smooth_rise = 0.5 * (end.theta - start.theta) @ (start.gradient + end.gradient)
+    return end if smooth_rise + penalty.lasso @ (abs(end.theta) - abs(start.theta)) < 0 else None
 
 
 def _minimise_model(
