@@ -37,7 +37,7 @@ def ridge(levels, target, name) -> Result:
     def accurate(found) -> bool:
         return workloads.objective(dummies, y, found.coef_, found.intercept_, 1.0) <= best * (1 + 1e-8)
 
-    return race(name, ours, peers.fastest({"glum": peers.glum(x, y)}, accurate), target, first)
+    return race(name, ours, peers.fastest({"glum": peers.glum(x, y)}, accurate), target, first, first_target=target)
 
 
 def standard_errors(levels, target, name) -> Result:
@@ -49,7 +49,7 @@ def standard_errors(levels, target, name) -> Result:
         return np.asarray(errors) / np.mean(errors)
 
     rivals = {"glum": lambda tol: relative(glum_errors(tol, x, y, drop_first=True))}
-    return against_tables(name, lambda: relative(jl.fit(x, y).summary().table.std_error), rivals, target)
+    return against_tables(name, lambda: relative(jl.fit(x, y).summary().table.std_error), rivals, target, target)
 
 
 CASES = {

@@ -16,12 +16,11 @@ def need(*modules: str) -> None:
         raise Unavailable(f"needs {', '.join(modules)}")
 
 
-def against_tables(name, ours, rivals: dict[str, peers.Peer], target=None) -> Result:
+def against_tables(name, ours, rivals: dict[str, peers.Peer], target=None, first_target=None) -> Result:
     """Each contender returns its standard errors, which show whether it reached the optimum."""
     first, errors = seconds(ours), np.sort(ours())
-    return race(
-        name, ours, peers.fastest(rivals, lambda found: np.allclose(np.sort(found), errors, 1e-3, 0)), target, first
-    )
+    fastest = peers.fastest(rivals, lambda found: np.allclose(np.sort(found), errors, 1e-3, 0))
+    return race(name, ours, fastest, target, first, first_target=first_target)
 
 
 def glum_errors(tol, *data, **options):
