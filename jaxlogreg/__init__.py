@@ -1,26 +1,25 @@
 """Logistic regression on JAX.
 
-The exact fit loads with the package. Names that need JAX, pandas or scikit-learn load on first use, so importing
-starts no backend.
+Names load on first use, so importing the package is instant and starts no backend.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .display.summary import Summary, lr_test
-from .fitting.fit import fit, fit_formula, fit_stream
-from .model.model import Model, load
 from .runtime import forks  # its hooks must be in place before the first fork
 
 if TYPE_CHECKING:
     from .core import Params, accuracy, classify, forward, gradient, log_loss, sigmoid
     from .data.files.reading import read_table, read_xy
+    from .display.summary import Summary, lr_test
     from .estimators import LogisticRegression, LogisticRegressionCV
     from .fitting.batches import Fits
     from .fitting.differentiable import solve
+    from .fitting.fit import fit, fit_formula, fit_stream
     from .fitting.many import fit_many
     from .fitting.paths import Path, fit_path
     from .fitting.resampling import Bootstrap, bootstrap
+    from .model.model import Model, load
     from .runtime.errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
     from .training import Run, train
 

@@ -108,6 +108,7 @@ def test_overlapping_fits_restore_blas(first_to_finish, monkeypatch):
         return jl.fit(X, Y, 1).coef
 
     monkeypatch.setattr(memory.MemoryRows, "sum", paused_sum)
+    monkeypatch.setattr("jaxlogreg.fitting.estimate.UNTHREADED_PRODUCTS", 0)
     with ExitStack() as stack:
         limits = in_a_passing_thread(lambda: threadpool_limits(2, "blas"))
         stack.callback(in_a_passing_thread, limits.restore_original_limits)

@@ -21,7 +21,7 @@ from ..solvers.solve import solve
 from ..solvers.unbounded import describe_separation
 from ..solvers.wide_separation import find_wide_separation
 
-# In a Hessian. BLAS starts no threads for so few, and finding it to hold it back takes longer than such a fit.
+# In a Hessian. BLAS hardly uses its threads for so few, and finding it to hold it back takes longer than such a fit.
 UNTHREADED_PRODUCTS = 2**18
 
 

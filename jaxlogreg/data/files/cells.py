@@ -160,5 +160,5 @@ def joined_words(parts: Sequence[Words]) -> Coded:
     if not pc.all(pc.string_is_ascii(everything), min_count=0).as_py():
         merged = merged.respelled(spellings.cleaned)
     by_part = np.split(merged.codes, np.cumsum([len(each) for each in words])[:-1])
-    codes = [np.append(table, MISSING).astype(np.int32)[rows] for table, rows in zip(by_part, places)]
+    codes = [np.concatenate([table, [MISSING]], dtype=np.int32)[rows] for table, rows in zip(by_part, places)]
     return Coded(np.concatenate(codes), merged.levels, Kind.TEXT)
