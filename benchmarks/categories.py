@@ -9,7 +9,7 @@ import jaxlogreg as jl
 
 from . import peers, workloads
 from .inference import against_tables, glum_errors, need
-from .timing import Result, race, seconds
+from .timing import Result, calling, race, seconds
 
 FEW_LEVELS, MANY_LEVELS = (3, 5, 10, 20, 30, 50), (10, 30, 50, 100, 300, 1000)
 
@@ -29,7 +29,7 @@ def frame(levels: tuple[int, ...], rows: int = 1_000_000, numbers: int = 8) -> t
 def ridge(levels, target, name) -> Result:
     need("glum")
     x, y = frame(levels)
-    ours = partial(jl.fit, x, y, 1.0)
+    ours = calling("fit", x, y, 1.0)
     first, model = seconds(ours), ours()
     dummies = pd.get_dummies(x, sparse=True, dtype=float).astype(pd.SparseDtype(float, 0)).sparse.to_coo().tocsr()
     best = workloads.objective(dummies, y, model.coef, model.intercept, 1.0)

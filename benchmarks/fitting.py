@@ -10,7 +10,7 @@ import numpy as np
 import jaxlogreg as jl
 
 from . import peers, workloads
-from .timing import Result, Unavailable, race, seconds
+from .timing import Result, Unavailable, calling, race, seconds
 
 REAL = Path(os.environ.get("JAXLOGREG_TEST_DATA", Path(__file__).parent.parent.parent / "shared" / "data"))
 
@@ -35,7 +35,7 @@ def fit(name, data, solvers, target=None, alpha=1.0, l1_ratio=0.0, estimator=Fal
     if solvers == "intelex" and not (peers.installed("sklearnex") and version("scikit-learn").startswith("1.9")):
         raise Unavailable("needs scikit-learn-intelex, and scikit-learn 1.9")
     x, y = data()
-    ours = partial(jl.fit, x, y, alpha, l1_ratio)
+    ours = calling("fit", x, y, alpha, l1_ratio)
     if estimator:
         ours = partial(jl.LogisticRegression(alpha=alpha, l1_ratio=l1_ratio).fit, x, y)
     first = seconds(ours)

@@ -8,7 +8,7 @@ import pandas as pd
 import jaxlogreg as jl
 
 from . import peers, workloads
-from .timing import Result, Unavailable, race, seconds
+from .timing import Result, Unavailable, calling, race, seconds
 
 
 def need(*modules: str) -> None:
@@ -84,7 +84,7 @@ def firth(name) -> Result:
     from firthmodels import FirthLogisticRegression
 
     x, y = workloads.dense(20_000, 20, "corr")
-    ours = partial(jl.fit, x, y, firth=True, intervals="profile")
+    ours = calling("fit", x, y, firth=True, intervals="profile")
     first, ends = seconds(ours), ours().statistics.intervals[0]
 
     def theirs(tol):

@@ -8,7 +8,7 @@ import jaxlogreg as jl
 
 from . import fitting, peers, workloads
 from .inference import need
-from .timing import Result, Unavailable, race, seconds
+from .timing import Result, Unavailable, calling, race, seconds
 
 ADELIE_TOLERANCES = peers.TOLERANCES[2:]  # looser ones miss the mark by far
 LIBLINEAR_TOLERANCES = [1e-4, 1e-5]  # 1e-3 misses it fifteenfold
@@ -16,7 +16,7 @@ LIBLINEAR_TOLERANCES = [1e-4, 1e-5]  # 1e-3 misses it fifteenfold
 
 def bootstrap(name) -> Result:
     x, y = workloads.dense(2000, 15, "corr")
-    ours = partial(jl.bootstrap, x, y, 1000, alpha=1.0)
+    ours = calling("bootstrap", x, y, 1000, alpha=1.0)
     first = seconds(ours)
 
     def loop(solver, tol):
@@ -65,7 +65,7 @@ def lasso_path(name, shape) -> Result:
     import adelie
 
     x, y = workloads.dense(*shape)
-    ours = partial(jl.fit_path, x, y, 50, min_ratio=0.01)
+    ours = calling("fit_path", x, y, 50, min_ratio=0.01)
     first, path = seconds(ours), ours()
 
     def values(coef, intercept) -> np.ndarray:
@@ -88,7 +88,7 @@ def lasso_path(name, shape) -> Result:
 
 def unscaled_lasso(name) -> Result:
     x, y = workloads.counts(200, 690)
-    ours, standardised = (partial(jl.fit, each, y, 1.0, 1.0) for each in (x, (x - x.mean(0)) / x.std(0)))
+    ours, standardised = (calling("fit", each, y, 1.0, 1.0) for each in (x, (x - x.mean(0)) / x.std(0)))
     first, model = seconds(ours), ours()
     assert model.converged
     note = f"{model.statistics.sweeps} sweeps"
@@ -98,7 +98,7 @@ def unscaled_lasso(name) -> Result:
 def sparse_lasso(name) -> Result:
     """liblinear takes seconds here and has one thread, so it gets one setting and a short search."""
     x, y = workloads.text(200_000, 50_000)
-    ours, theirs = partial(jl.fit, x, y, 1.0, 1.0), peers.sklearn(x, y, "liblinear", l1_ratio=1.0)
+    ours, theirs = calling("fit", x, y, 1.0, 1.0), peers.sklearn(x, y, "liblinear", l1_ratio=1.0)
     first, model = seconds(ours), ours()
     value = partial(workloads.objective, x, y, alpha=1.0, l1_ratio=1.0)
     for tolerance in LIBLINEAR_TOLERANCES:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import jaxlogreg
+
 ROUNDS = 3
 PATIENCE_SECONDS = 0.3  # quick calls repeat for this long each round, to get past timer noise
 
@@ -45,6 +47,11 @@ def show(seconds: float) -> str:
         if seconds >= limit:
             return f"{seconds / limit:.3g} {unit}"
     return f"{seconds * 1e6:.3g} µs"
+
+
+def calling(name: str, *args, **options) -> Callable[[], object]:
+    """One of our functions, looked up as it is called, so that its first call pays for loading it."""
+    return lambda: getattr(jaxlogreg, name)(*args, **options)
 
 
 def seconds(call: Callable[[], object]) -> float:
