@@ -18,6 +18,8 @@ def bootstrap(name) -> Result:
     x, y = workloads.dense(2000, 15, "corr")
     ours = calling("bootstrap", x, y, 1000, alpha=1.0)
     first = seconds(ours)
+    for _ in range(10):  # by then compiling is repaid
+        ours()
 
     def loop(solver, tol):
         rng = np.random.default_rng(0)
@@ -32,7 +34,7 @@ def bootstrap(name) -> Result:
         return max(excess(*each) for each in fits[:30]) < 1e-8
 
     rivals = {f"a loop of scikit-learn {solver}": partial(loop, solver) for solver in ("newton-cholesky", "lbfgs")}
-    return race(name, ours, peers.fastest(rivals, accurate), 20, first)
+    return race(name, ours, peers.fastest(rivals, accurate), 20, first, "warm after ten calls")
 
 
 def cross_validation(name) -> Result:
