@@ -4,7 +4,6 @@ from functools import cache
 
 import jax
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
@@ -227,8 +226,8 @@ CODED_KINDS = {
     "memory": jl.fit,
     "in place": jl.fit,
     "stream": streamed_frame,
-    "sharded": on(cpus, pd.DataFrame),
-    "gpu": on(lambda: "gpu", pd.DataFrame),
+    "sharded": on(cpus, lambda frame: frame),
+    "gpu": on(lambda: "gpu", lambda frame: frame),
 }
 
 
@@ -258,6 +257,7 @@ def coded_fit(request, engines, monkeypatch):
 
 def coded_data(classes, drop_first):
     """A frame whose categories make two bundles, and its matrix of explicit dummies."""
+    pd = pytest.importorskip("pandas")  # a GPU machine may lack it
     rng = np.random.default_rng(classes)
     x, y, options = data(classes)
     levels = {name: pd.Categorical(rng.integers(0, count, ROWS)) for name, count in {"a": 3, "b": 14, "c": 7}.items()}
