@@ -13,6 +13,7 @@ from . import prediction
 if TYPE_CHECKING:
     import pandas
 
+    from ..core import Params
     from ..display.summary import Summary
 
 
@@ -31,6 +32,24 @@ class Model(Fitted):
 
     def __repr__(self) -> str:
         return f"<Model: {self.encoding.width:,} columns, {len(self.classes):,} classes, converged={self.converged}>"
+
+    @property
+    def params(self) -> "Params":
+        """The fit as the textbook core takes it, for `forward` under `jit`, `vmap` and `grad`.
+
+        The weights are (columns,) for two classes, else (columns, classes) with a bias for each class. They are
+        float64 copies, for the columns in `names`. Label k of the core is `classes[k]`, and no offset is included.
+
+        Example:
+            >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
+            >>> round(float(jl.forward(model.params, np.ones((1, 1)))[0]), 4)
+            0.75
+        """
+        if (link := self.likelihood.link_name) != "logit":
+            raise ValueError(f"The core has only the logit link, and this model's is {link}. Use predict_proba.")
+        from ..core import Params
+
+        return Params(self.coef.T.copy(), self.intercept.copy() if self.encoding.intercept else None)
 
     def predict_proba(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
         """(rows, classes). NaN for a frame's row with a missing value, and for a row that the fit cannot determine.
