@@ -50,6 +50,7 @@ def fit(
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
     *,
+    link: str = "logit",
     intercept: bool = True,
     weights: Any = None,
     survey_weights: Any = None,
@@ -76,6 +77,7 @@ def fit(
         y: labels of any type. With a frame, this and every per-row option may be a column's name.
         alpha: the penalty's strength; 0 is maximum likelihood.
         l1_ratio: the lasso's share of the penalty, from 0 (ridge) to 1.
+        link: "logit", or for two classes "probit" or "cloglog".
         intercept: whether the model has one. It is never penalised.
         weights: frequency weights; 2 means the row twice.
         survey_weights: sampling weights, which bring sandwich errors.
@@ -103,6 +105,7 @@ def fit(
     options = Options(
         alpha=alpha,
         l1_ratio=l1_ratio,
+        link=link,
         intercept=intercept,
         weights=weights,
         survey_weights=survey_weights,

@@ -2,6 +2,7 @@
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,14 +24,44 @@ def chi_squared_tail(statistic: ArrayLike, degrees: int) -> np.ndarray:
     return np.minimum(terms.sum(-1) + np.reshape([*map(math.erfc, roots)], half.shape[:-1]), 1)
 
 
-def wald_columns(estimate: np.ndarray, error: np.ndarray, level: float) -> dict[str, np.ndarray]:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        z, margin = estimate / error, normal_quantile(level) * error
-        return {
-            "estimate": estimate,
-            "std_error": error,
-            "z": z,
-            "p_value": chi_squared_tail(z**2, 1),
-            "ci_low": estimate - margin,
-            "ci_high": estimate + margin,
-        }
+class Distribution(NamedTuple):
+    """That of an estimate over its standard error: Student's t with these degrees of freedom, or if None the normal."""
+
+    degrees: float | None = None
+
+    @property
+    def name(self) -> str:
+        return "z" if self.degrees is None else "t"
+
+    def quantile(self, level: float) -> float:
+        """Half the width of a central interval, in standard errors."""
+        normal = normal_quantile(level)
+        if self.degrees is None:
+            return normal
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.degrees, 0.5 + level / 2))
+
+    def joint_p_value(self, statistic: ArrayLike, constraints: int) -> np.ndarray:
+        """For a statistic on the scale of chi-squared. Beside t, the test is of F = statistic / constraints."""
+        if self.degrees is None:
+            return chi_squared_tail(statistic, constraints)
+        from scipy.special import fdtrc
+
+        return fdtrc(constraints, self.degrees, np.asarray(statistic) / constraints)
+
+    def columns(self, estimate: np.ndarray, error: np.ndarray, level: float) -> dict[str, np.ndarray]:
+        """A table's Wald tests and intervals. The ratio's column is "z" under either distribution."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            z, margin = estimate / error, self.quantile(level) * error
+            return {
+                "estimate": estimate,
+                "std_error": error,
+                "z": z,
+                "p_value": self.joint_p_value(z**2, 1),
+                "ci_low": estimate - margin,
+                "ci_high": estimate + margin,
+            }
+
+
+wald_columns = Distribution().columns

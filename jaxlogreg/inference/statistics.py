@@ -9,6 +9,7 @@ import numpy as np
 from ..rows.centring import uncentred
 from ..runtime.arrays import Matrix
 from ..runtime.checks import is_sparse
+from .distributions import Distribution
 
 BLOCK_VALUES = 2**20  # in the products for one block of rows
 ROW_PRECISION = 1e-12  # of the values in a design row: a few roundings in a formula's arithmetic
@@ -17,6 +18,7 @@ ROW_PRECISION = 1e-12  # of the values in a design row: a few roundings in a for
 class CovarianceKind(StrEnum):
     MODEL = "model"
     SURVEY = "survey"  # the sandwich that survey or class weights bring
+    QUASI = "quasi"  # the model's, times the dispersion
     HC0 = "HC0"
     HC1 = "HC1"
     HC2 = "HC2"
@@ -61,6 +63,21 @@ class Statistics:
     aliased_combinations: np.ndarray | None = None
     # (1 + columns,): how far each combination may be from zero, for each unit of each centred column.
     aliased_tolerance: np.ndarray | None = None
+    proportions: bool = False  # y held shares, with no number of trials
+    dispersion: float | None = None  # Pearson's, for counts, proportions and quasi fits
+    strata: int = 0
+    test_degrees: float | None = None  # of the t distribution, for a quasi fit or a survey's design
+
+    @property
+    def distribution(self) -> Distribution:
+        """What every Wald test and interval of this fit refers to."""
+        return Distribution(self.test_degrees)
+
+    @property
+    def variance_scale(self) -> float:
+        """The multiple of the binomial variance that the fit assumes."""
+        is_quasi = self.covariance_kind is CovarianceKind.QUASI
+        return self.dispersion if is_quasi and self.dispersion is not None else 1.0
 
     @property
     def has_sandwich(self) -> bool:

@@ -85,6 +85,11 @@ class Likelihood(ABC):
         """Whether the observed information is the expected one."""
 
     @property
+    def has_odds_ratios(self) -> bool:
+        """Whether the logits are log-odds."""
+        return self.link_name == "logit"
+
+    @property
     def decided_margin(self) -> float:
         """A row whose label's logit leads by this is all but certain."""
         return DECIDED_MARGIN

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Binary(Likelihood):
     def is_canonical(self) -> bool:
         return self.link.is_canonical
 
-    @property
+    @cached_property
     def decided_margin(self) -> float:
         """The link's nearer tail sets it: a separated row goes no further than its loss can show."""
         odds = math.exp(DECIDED_MARGIN)

@@ -1,4 +1,4 @@
-"""Links: how one logit becomes the probability of an event. A new link is a class here, and an entry in `LINKS`."""
+"""Links: how one logit becomes the probability of an event. A new link is a `Link`, and an entry in `LINKS`."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,6 +7,8 @@ import numpy as np
 
 from ..runtime.arrays import Array, RowValues, namespace
 from .base import FARTHEST
+from .cloglog import Cloglog
+from .probit import Probit
 
 LARGEST_EXPONENT = 700  # exp of more overflows
 
@@ -97,4 +99,4 @@ class Logit:
         return float(np.log(events) - np.log(others))
 
 
-LINKS: dict[str, Link] = {link.name: link for link in (Logit(),)}
+LINKS: dict[str, Link] = {"logit": Logit(), "probit": Probit(), "cloglog": Cloglog()}
