@@ -46,6 +46,7 @@ def bootstrap(
     offset: Any = None,
     trials: Any = None,
     cluster: Any = None,
+    context: dict[str, Any] | None = None,
     device: DeviceChoice = None,
 ) -> Bootstrap:
     """Refit to `draws` resamples of the rows, or of whole clusters.
@@ -54,22 +55,29 @@ def bootstrap(
     unconverged one is left out.
 
     Args:
+        x, y: as for `fit`; or a formula and its frame, as for `fit_formula`. A formula's transforms, such as a
+            spline's knots, are learned once from all rows, so a coefficient means the same in every draw.
         draws: how many resamples.
         seed: the same one gives the same resamples.
         level: of the percentile intervals.
         cluster: each row's cluster, to resample those.
-        x, y, alpha, l1_ratio, intercept, weights, offset, trials, device: as for `fit`.
+        context: functions and values that a formula may use, by name.
+        alpha, l1_ratio, intercept, weights, offset, trials, device: as for `fit`.
 
     Example:
         >>> draws = jl.bootstrap(*jl.read_xy("data/generated_boundary.csv"), draws=100, alpha=1)
         >>> low, high = draws.coef_interval.T
         >>> bool((low < high).all())
         True
+        >>> frame = jl.read_table("data/generated_police.txt")
+        >>> jl.bootstrap("Police ~ np.log1p(Reservations) + Tourists", frame, draws=20, alpha=1).names
+        ['np.log1p(Reservations)', 'Tourists']
     """
     normal_quantile(level)
     random = np.random.default_rng(check_count(seed, "seed", 0))
     per_row_options = {"weights": weights, "offset": offset, "trials": trials, "cluster": cluster}
-    problem = make_problem(Source(x, y), Setup(per_row_options, intercept, device=device, penalised=bool(alpha)))
+    setup = Setup(per_row_options, intercept, device=device, penalised=bool(alpha))
+    problem = make_problem(_source(x, y, context), setup)
     if problem.tally.clusters_are_crossed:
         raise ValueError("The bootstrap resamples one kind of cluster. Give cluster a single column.")
     assert isinstance(problem.rows, MemoryRows)
@@ -93,6 +101,16 @@ def bootstrap(
     ends = np.stack([_quantile(lowest, 0.5 - level / 2), _quantile(highest, 0.5 + level / 2)], axis=-1)
     ends = problem.likelihood.for_users(ends, axis=0)
     return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
+
+
+def _source(x: Any, y: Any, context: dict[str, Any] | None) -> Source:
+    if not isinstance(x, str):
+        if context is not None:
+            raise ValueError("context holds what a formula may use, but x is not a formula. Leave it out.")
+        return Source(x, y)
+    from ..data.formulas.formula import Formula
+
+    return Source(y, formula=Formula(x, context))
 
 
 def _quantile(draws: np.ndarray, share: float) -> np.ndarray:

@@ -88,3 +88,17 @@ def test_separated_draws_count_as_infinite():
         draws = jl.bootstrap(np.tile(TX, (2, 1)), np.tile(TY, 2), 100)
     assert_array_equal(draws.coef_interval[0] == np.inf, [False, True])
     assert np.isfinite(draws.coef).all()
+
+
+def test_the_bootstrap_learns_a_formula_once_from_all_rows():
+    pytest.importorskip("formulaic")  # a GPU machine may lack it
+    x, y = generated(400, 2)
+    group = np.array(["a", "b", "c"])[np.arange(400) % 3]
+    frame = {"y": y, "u": x[:, 0], "v": x[:, 1], "g": group}
+    draws = jl.bootstrap("y ~ scale(u) + half(v) + C(g)", frame, 20, context={"half": lambda v: v / 2})
+    scaled = (x[:, 0] - x[:, 0].mean()) / x[:, 0].std(ddof=1)
+    by_hand = jl.bootstrap(np.column_stack([scaled, x[:, 1] / 2, group == "b", group == "c"]), y, 20)
+    assert draws.names == ["scale(u)", "half(v)", "C(g)[T.b]", "C(g)[T.c]"]
+    assert_allclose(draws.coef, by_hand.coef, atol=1e-8)
+    with pytest.raises(ValueError, match="not a formula"):
+        jl.bootstrap(x, y, context={})
