@@ -174,7 +174,7 @@ def follow_path(
     with Progress("path", "alphas", len(alphas)) as progress:
         kinked = order[:0] if objective_at(alphas[order[:1]]).penalty.is_smooth else order[alphas[order] > 0]
         for index, found in zip(kinked, lasso_paths.follow(objective_at, alphas[kinked], start)):
-            theta[index], converged[index] = found
+            theta[index], converged[index] = found.theta, found.converged
             progress.advance()
         for first in range(len(kinked), len(alphas), together):
             group = np.pad(order[first : first + together], (0, max(0, first + together - len(alphas))), "edge")
