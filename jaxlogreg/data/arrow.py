@@ -16,6 +16,11 @@ def text_array(texts: list[bytes]) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(b"".join(texts)))
 
 
+def text_bytes(array: pa.Array) -> bytes:
+    """The texts of an array that is no slice of another, end to end."""
+    return bytes(array.buffers()[2] or b"")
+
+
 def number_array(values: np.ndarray, present: np.ndarray) -> pa.Array:
     """An Arrow array that is null where `present` is false."""
     buffers = [np.packbits(present, bitorder="little"), np.ascontiguousarray(values)]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import as_numpy, coded_text, mask_array, text_array
+from ..arrow import as_numpy, coded_text, mask_array, text_array, text_bytes
 from ..columns import MISSING, Coded, Kind, as_values, spread_out
 from . import spellings
 from .evidence import BARE_POINT, EXAMPLES, Evidence, Example
@@ -26,14 +26,11 @@ class PlainNumbers:
     def __init__(
         self, values: np.ndarray, proofs: dict[str, Example], first: Example, infinite: Example | None
     ) -> None:
-        self._values = values
+        self.values = values
         present = len(values) - int(np.count_nonzero(np.isnan(values)))
         self.evidence = Evidence(present, present, different_numbers=present, proofs=proofs, infinite=infinite)
         if values.any():
             self.evidence.units[""] = first
-
-    def numbers(self, mark: str) -> np.ndarray:
-        return self._values
 
 
 class Words:
@@ -44,6 +41,7 @@ class Words:
         self.words, self.codes, self._lines = encoded.dictionary, as_numpy(encoded.indices), lines
         self._present = ~as_numpy(pc.is_in(self.words, missing))
         self.evidence = self._evidence()
+        del self._lines  # which would outweigh the codes while the block is kept
 
     def _matching(self, pattern: str) -> np.ndarray:
         return as_numpy(pc.match_substring_regex(self.words, pattern)) & self._present
@@ -103,9 +101,8 @@ class Words:
         return as_values(spread_out(as_numpy(text.cast(pa.float64())), is_number))[self.codes]
 
     def present_words(self) -> tuple[pa.Array, np.ndarray]:
-        """The words that do not mean missing, and each row's place among them."""
-        places = np.where(self._present, np.cumsum(self._present) - 1, MISSING).astype(np.int32)
-        return self.words.filter(mask_array(self._present)), places[self.codes]
+        """The words that do not mean missing, and where each is among all the words."""
+        return self.words.filter(mask_array(self._present)), np.flatnonzero(self._present)
 
 
 Cells = PlainNumbers | Words
@@ -128,7 +125,7 @@ def _plain_numbers(cells: pa.Array, lines: np.ndarray, missing: Collection[str])
         return None
     proof = next((each for each in probed if mark in each.word and not _MAY_BE_THOUSANDS.fullmatch(each.word)), None)
     unexplained_marks = {".", mark} - ({mark} if proof else set())
-    if any(each.encode() in cells.buffers()[2].to_pybytes() for each in unexplained_marks):
+    if any(each.encode() in text_bytes(cells) for each in unexplained_marks):
         return None
     values = _converted(cells, mark, missing)
     if values is None:
@@ -160,5 +157,10 @@ def joined_words(parts: Sequence[Words]) -> Coded:
     if not pc.all(pc.string_is_ascii(everything), min_count=0).as_py():
         merged = merged.respelled(spellings.cleaned)
     by_part = np.split(merged.codes, np.cumsum([len(each) for each in words])[:-1])
-    codes = [np.concatenate([table, [MISSING]], dtype=np.int32)[rows] for table, rows in zip(by_part, places)]
-    return Coded(np.concatenate(codes), merged.levels, Kind.TEXT)
+    codes, start = np.empty(sum(len(part.codes) for part in parts), np.int32), 0
+    for part, present, own_codes in zip(parts, places, by_part):
+        table = np.full(len(part.words), MISSING, np.int32)
+        table[present] = own_codes
+        codes[start : start + len(part.codes)] = table.take(part.codes)
+        start += len(part.codes)
+    return Coded(codes, merged.levels, Kind.TEXT)

@@ -92,6 +92,11 @@ def _rest_of_quoted_cell(file: TextIO, opening: str) -> str:
     return "".join(lines)
 
 
+def _line_feeds(data: bytes) -> int:
+    """Several times faster than `count`, and it leaves other threads free."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
 def _terminated(text: str) -> str:
     return text if text.endswith("\n") else text + "\n"
 
@@ -133,7 +138,7 @@ def blocks(file: TextIO, separator: str, skip: Collection[int], size: int) -> It
             text += _terminated(rest)
             doubtful = _from_first_bad_quote(doubtful + _terminated(rest), separator)
         yield Block(text, first_line)
-        first_line += text.count("\n")
+        first_line += _line_feeds(text.encode())
 
 
 def _unpadded(text: str, separator: str) -> str:
@@ -167,7 +172,7 @@ def parse(block: Block, separator: str, width: int) -> Records:
     columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
     is_whole = np.ones(len(table) + len(invalid), bool)
     is_whole[[row.number - 1 for row in invalid]] = False
-    spans, lines = np.ones(len(is_whole), np.int64), np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    spans, lines = np.ones(len(is_whole), np.int64), _line_feeds(data)
     if lines != len(spans):
         spans[is_whole] += sum(as_numpy(pc.count_substring(column, "\n")) for column in columns)
         spans[~is_whole] += np.array([row.text.removesuffix("\n").count("\n") for row in invalid], np.int64)
@@ -182,7 +187,7 @@ def stray_quotes(block: Block, records: Records, separator: str) -> Iterator[tup
     """The first and last lines of each record that is really several rows, joined by marks such as ditto marks."""
     if '"' not in block.text:
         return
-    end = block.first_line + block.text.count("\n")
+    end = block.first_line + _line_feeds(block.text.encode())
     starts = np.sort(np.append(records.lines, [*(each.line for each in records.ragged), end]))
     long = np.flatnonzero(np.diff(starts) > 1)
     lines = block.text.split("\n") if len(long) else []

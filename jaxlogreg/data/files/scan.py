@@ -35,6 +35,7 @@ class Part(NamedTuple):
     ragged: list[Ragged]
     problems: list[str]
     total_lines: list[int]  # of rows with a word such as "total"
+    characters: int  # of the block
 
 
 class Scan:
@@ -94,7 +95,7 @@ class Scan:
             name: read_cells(columns[self._places[name]], lines, words, name in as_text)
             for name, words in missing.items()
         }
-        return Part(cells, lines, skipped, ragged, problems, labelled_lines(block.text, columns, lines))
+        return Part(cells, lines, skipped, ragged, problems, labelled_lines(columns, lines), len(block.text))
 
     def _skipped_as_blank(self, block: Block, lines: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
         if not self._empty_cells_are_rows or not is_blank.any():

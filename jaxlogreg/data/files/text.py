@@ -6,14 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ...runtime.threads import in_parallel
 from ..columns import Coded, Column, Kind, as_values, as_whole_numbers, missing
 from . import records
-from .cells import Words, joined_words
 from .evidence import Evidence, doubts_of_a_point, proven_mark
 from .formats import naming, open_text, report
+from .gathering import Gathered
 from .layout import find_layout
 from .options import Reading, ReadOptions
 from .scan import Part, Scan
@@ -22,6 +20,7 @@ from .table import Table
 from .totals import MOST_LABELLED, TotalsCheck
 
 RAGGED_LINES_SHOWN = 5
+THREADED_ROWS = 2**17  # a shorter column is finished before another thread has woken
 
 
 class TextTable(Table):
@@ -57,33 +56,31 @@ class TextTable(Table):
     def _load(self, streamed: bool) -> dict[str, Column] | None:
         selection = self._selection
         as_text = {*self.options.categories, *selection.identifiers, *selection.levels}
-        evidence, parts = self._survey(selection.names, as_text, keep=not streamed)
+        gathered = None if streamed else Gathered(self.path.stat().st_size)
+        evidence = self._survey(selection.names, as_text, gathered)
         self._decide(evidence, as_text)
-        if streamed or not parts:
+        if gathered is None or not gathered.rows:
             return None
-        mixed = [name for name in self._text_names() if not all(isinstance(p.cells[name], Words) for p in parts)]
-        if mixed:  # some blocks of these held only numbers, whose spelling was not kept
-            for part, again in zip(parts, self._parts_with_rows(mixed, mixed)):
-                part.cells.update(again.cells)
+        if mixed := list(filter(gathered.lacks_words, self._text_names())):
+            gathered.replace_words(Gathered.of(self._parts_with_rows(mixed, mixed)))
         totals = TotalsCheck(self._total_lines)
-        frame = self._frame(parts, totals)
+        frame = self._frame(gathered, totals)
         self.problems += [] if self.options.keep_totals else totals.problems()
         return frame
 
     def _chunks(self) -> Iterator[dict[str, Column]]:
         totals = TotalsCheck(self._total_lines)
         for part in self._parts_with_rows(self._selection.names, self._text_names()):
-            yield self._frame([part], totals)
+            yield self._frame(Gathered.of([part]), totals)
         report([] if self.options.keep_totals else totals.problems())
 
     def _text_names(self) -> set[str]:
         return {name for name, kind in self._kinds.items() if kind is not Kind.NUMBER}
 
-    def _survey(self, names: Sequence[str], as_text: set[str], keep: bool) -> tuple[dict[str, Evidence], list[Part]]:
-        """Count the file's records, and gather the evidence of these columns."""
+    def _survey(self, names: Sequence[str], as_text: set[str], gathered: Gathered | None) -> dict[str, Evidence]:
+        """Count the file's records, and collect the evidence of these columns, and their rows if asked."""
         evidence = {name: Evidence() for name in names}
         skipped = Counter({"title": len(self._layout.titles)})
-        kept: list[Part] = []
         shown: list[records.Ragged] = []
         ragged = 0
         for part in self._parts(names, as_text):
@@ -95,8 +92,8 @@ class TextTable(Table):
             self._total_lines += part.total_lines[: MOST_LABELLED - len(self._total_lines)]
             for name, cells in part.cells.items():
                 evidence[name].add(cells.evidence)
-            if keep and len(part.lines):
-                kept.append(part)
+            if gathered is not None and len(part.lines):
+                gathered.add(part)
         self.skipped = {cause: count for cause, count in skipped.items() if count}
         if ragged:
             found = ", ".join(f"line {each.line:,} has {each.width} cells" for each in shown)
@@ -104,7 +101,7 @@ class TextTable(Table):
             self.problems.append(f"{found}{more}, but the table has {len(self.names)}. Correct or --skip each.")
         if self._scan.bad_quote:
             self.problems.append(self._scan.bad_quote)
-        return evidence, kept
+        return evidence
 
     def _decide(self, evidence: dict[str, Evidence], as_text: set[str]) -> None:
         selection = self._selection
@@ -156,18 +153,17 @@ class TextTable(Table):
         usual = NEVER_A_LEVEL if name in self.options.categories else MISSING_WORDS
         return usual.difference(self._selection.levels.get(name, ())).union(self.options.missing, [""])
 
-    def _frame(self, parts: list[Part], totals: TotalsCheck) -> dict[str, Column]:
+    def _frame(self, gathered: Gathered, totals: TotalsCheck) -> dict[str, Column]:
         names = self._selection.names
-        each_column = in_parallel if len(parts) > 1 else map
-        frame = dict(zip(names, each_column(partial(self._column, parts), names)))
-        totals.add(frame, np.concatenate([part.lines for part in parts]))
+        each_column = in_parallel if gathered.rows >= THREADED_ROWS else map
+        frame = dict(zip(names, each_column(partial(self._column, gathered), names)))
+        totals.add(frame, gathered.lines)
         return frame
 
-    def _column(self, parts: list[Part], name: str) -> Column:
-        cells = [part.cells.pop(name) for part in parts]  # so that each column's blocks are freed once it is joined
+    def _column(self, gathered: Gathered, name: str) -> Column:
         if self._kinds[name] is Kind.NUMBER:
-            return as_whole_numbers(np.concatenate([each.numbers(self._mark or ".") for each in cells]))
-        column = joined_words([each for each in cells if isinstance(each, Words)])
+            return as_whole_numbers(gathered.take_numbers(name, self._mark or "."))
+        column = gathered.take_words(name)
         if self._kinds[name] is Kind.BOOLEAN:
             truth = column.respelled(lambda word: word.lower() == "true").with_levels([False, True])
             return Coded(truth.codes, truth.levels, Kind.BOOLEAN) if missing(truth).any() else as_values(truth)

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import as_numpy
+from ..arrow import as_numpy, text_bytes
 from ..columns import Frame, Kind, kind_of
 
-WORDS = ("total", "sum", "all", "gesamt", "mean", "average")
 LABEL = r"(?i)^\W*(?:(?:grand|sub)[ -]?)?total|total\W*$|\b(?:sum|summe|all|overall|gesamt|mean|average)\b"
+LABEL_LETTERS = b"lmvLMV"  # each of those words has one, and no number does
 LABEL_COLUMNS = 3  # the word comes at the start of its row
 MOST_LABELLED, MOST_COLUMNS = 100, 50  # that are compared; more would only take time
 EDGE = 3  # rows at each end of the table, where a total may have any label or none
@@ -20,12 +20,14 @@ ROUNDING = 1e-4  # of a total that is shown to fewer digits than it has
 MEAN_ROUNDING = 1e-2
 
 
-def labelled_lines(text: str, columns: list[pa.Array], lines: np.ndarray) -> list[int]:
-    """Of the first rows with a word such as "total". `text` is the block that the columns came from."""
-    if not any(map(text.lower().__contains__, WORDS)):
-        return []
-    matches = [as_numpy(pc.match_substring_regex(column, LABEL)) for column in columns[:LABEL_COLUMNS]]
-    return lines[np.any(matches, axis=0)][:MOST_LABELLED].tolist()
+def labelled_lines(columns: list[pa.Array], lines: np.ndarray) -> list[int]:
+    """Of the first rows with a word such as "total"."""
+    is_labelled = np.zeros(len(lines), bool)
+    for column in columns[:LABEL_COLUMNS]:
+        if any(map(text_bytes(column).__contains__, LABEL_LETTERS)):
+            encoded = column.dictionary_encode()
+            is_labelled |= as_numpy(pc.match_substring_regex(encoded.dictionary, LABEL))[as_numpy(encoded.indices)]
+    return lines[is_labelled][:MOST_LABELLED].tolist()
 
 
 class _Suspect(NamedTuple):
@@ -46,19 +48,23 @@ class TotalsCheck:
     def add(self, frame: Frame, lines: np.ndarray) -> None:
         columns = [each for each in frame.values() if isinstance(each, np.ndarray) and kind_of(each) is Kind.NUMBER]
         del columns[MOST_COLUMNS:]
-        filled = _rows_with_numbers(columns, len(lines))
-        if not len(filled):
+        filled = _have_numbers(columns, len(lines))
+        if not filled.any():
             return
-        places = np.arange(len(filled))
-        is_labelled = np.isin(lines[filled], self._labelled)
+        places = np.searchsorted(lines, self._labelled).clip(max=len(lines) - 1)
+        labelled = set(places[filled[places] & (lines[places] == self._labelled)].tolist())
+        ends = [*_first_rows(filled), *(len(lines) - 1 - row for row in _first_rows(filled[::-1]))]
         start = 0
-        for place in places[is_labelled | (places < EDGE) | (places >= len(filled) - EDGE)].tolist():
-            row = filled[place]
-            self._tally, start = self._tally + _tally(columns, start, row), row
-            cells = np.array([column[row] for column in columns], float)
-            sums_a_group = is_labelled[place] and _sums_a_group(columns, row, cells)
-            self._suspects[int(lines[row])] = _Suspect(self._rows + place, cells, self._tally, sums_a_group)
-        self._tally, self._rows = self._tally + _tally(columns, start, len(lines)), self._rows + len(filled)
+        for row in sorted(labelled.union(ends)):
+            self._count(columns, filled, start, row)
+            cells, start = np.array([column[row] for column in columns], float), row
+            sums_a_group = row in labelled and _sums_a_group(columns, row, cells)
+            self._suspects[int(lines[row])] = _Suspect(self._rows, cells, self._tally, sums_a_group)
+        self._count(columns, filled, start, len(lines))
+
+    def _count(self, columns: list[np.ndarray], filled: np.ndarray, start: int, stop: int) -> None:
+        self._tally = self._tally + _tally(columns, start, stop)
+        self._rows += int(np.count_nonzero(filled[start:stop]))
 
     def problems(self) -> list[str]:
         subtotals = [line for line, each in self._suspects.items() if each.sums_a_group]
@@ -89,14 +95,19 @@ class TotalsCheck:
         )
 
 
-def _rows_with_numbers(columns: list[np.ndarray], rows: int) -> np.ndarray:
+def _have_numbers(columns: list[np.ndarray], rows: int) -> np.ndarray:
     """A footnote has none."""
     filled = np.zeros(rows, bool)
     for column in columns:
         filled |= np.isfinite(column)
         if filled.all():
             break
-    return np.flatnonzero(filled)
+    return filled
+
+
+def _first_rows(filled: np.ndarray) -> list[int]:
+    """The first `EDGE` that are filled. They nearly always come at once, which spares listing them all."""
+    return np.flatnonzero(filled[:EDGE] if filled[:EDGE].all() else filled)[:EDGE].tolist()
 
 
 def _tally(columns: list[np.ndarray], start: int, stop: int) -> np.ndarray:
