@@ -85,6 +85,11 @@ class Likelihood(ABC):
         """Whether the observed information is the expected one."""
 
     @property
+    def has_soft_labels(self) -> bool:
+        """Whether a block's `y` is (classes, rows), each class's share for every fit, and not (fits, rows)."""
+        return False
+
+    @property
     def has_odds_ratios(self) -> bool:
         """Whether the logits are log-odds."""
         return self.link_name == "logit"
