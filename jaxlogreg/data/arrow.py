@@ -21,6 +21,12 @@ def text_bytes(array: pa.Array) -> bytes:
     return bytes(array.buffers()[2] or b"")
 
 
+def trimmed(array: pa.Array) -> pa.Array:
+    """Without padding. Seeing that there is none takes a tenth of the time of removing it."""
+    signed = np.frombuffer(array.buffers()[2] or b"", np.int8)  # so that whatever is not ASCII is below zero
+    return array if signed.min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(array)
+
+
 def number_array(values: np.ndarray, present: np.ndarray) -> pa.Array:
     """An Arrow array that is null where `present` is false."""
     buffers = [np.packbits(present, bitorder="little"), np.ascontiguousarray(values)]

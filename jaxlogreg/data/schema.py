@@ -15,6 +15,7 @@ from .terms import Variable
 
 FEW_LEVELS = 20
 NEARLY_ALL = 0.9
+HASHED_AT_ONCE = 2**14  # rows, whose intermediate values stay in cache
 
 
 class Seen(NamedTuple):
@@ -35,7 +36,7 @@ def describe_columns(complete: Complete, first_row: int = 0) -> Description:
     categories, rows = specification.categories, len(complete.numbers)
     is_formula = specification.outcome is not None
     coded = {name for name, column in frame.items() if name in categories or kind_of(column) is not Kind.NUMBER}
-    row_hashes = _hashes(np.arange(first_row, first_row + rows)) if coded else None
+    row_hashes = _row_hashes(first_row, rows) if coded else None
     seen = {}
     for name, column in frame.items():
         kind = kind_of(column)
@@ -46,6 +47,14 @@ def describe_columns(complete: Complete, first_row: int = 0) -> Description:
         span = _span(column) if is_formula and rows and name not in coded else None
         seen[name] = (kind.value if rows else None, checksums, span)
     return seen
+
+
+def _row_hashes(first_row: int, rows: int) -> np.ndarray:
+    hashes = np.empty(rows)
+    for start in range(0, rows, HASHED_AT_ONCE):
+        stop = min(start + HASHED_AT_ONCE, rows)
+        hashes[start:stop] = _hashes(np.arange(first_row + start, first_row + stop))
+    return hashes
 
 
 def _hashes(numbers: np.ndarray) -> np.ndarray:

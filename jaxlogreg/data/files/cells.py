@@ -1,50 +1,56 @@
 """One column of one block of text: its values, and the evidence that it gives of the whole column's type."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import as_numpy, coded_text, mask_array, text_array, text_bytes
+from ..arrow import as_numpy, coded_text, mask_array, text_array, text_bytes, trimmed
 from ..columns import MISSING, Coded, Kind, as_values, spread_out
 from . import spellings
-from .evidence import BARE_POINT, EXAMPLES, Evidence, Example
+from .evidence import BARE_POINT, EXAMPLES, MANY_VALUES, Evidence, Example
 from .spellings import MARKS, OTHER_MARK
 
 PROBED_CELLS = 40  # that choose between the quick reading and the general one; they never decide a type
+PROOF_CELLS = 1000  # among which the quick reading looks for a number that shows its decimal mark
+SHORT_LEVELS = 2**11  # bytes of words that are matched in less time than Arrow takes to compile a pattern
 
 _PLAIN = {mark: re.compile(rf"-?\d+(\{mark}\d+)?([eE][-+]?\d+)?") for mark in MARKS}
-_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}([eE].*)?")
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?")
 
 
-class PlainNumbers:
+class PlainNumbers(NamedTuple):
     """Cells that Arrow converts as they stand, and whose decimal mark, if they have one, is beyond doubt."""
 
-    def __init__(
-        self, values: np.ndarray, proofs: dict[str, Example], first: Example, infinite: Example | None
-    ) -> None:
-        self.values = values
-        present = len(values) - int(np.count_nonzero(np.isnan(values)))
-        self.evidence = Evidence(present, present, different_numbers=present, proofs=proofs, infinite=infinite)
-        if values.any():
-            self.evidence.units[""] = first
+    values: np.ndarray
+    evidence: Evidence
 
 
 class Words:
-    """Any cells, as codes into their different words, so that each word is looked at once."""
+    """Any cells without padding, as codes into their different words, so that each word is looked at once."""
 
     def __init__(self, cells: pa.Array, lines: np.ndarray, missing: pa.Array) -> None:
-        encoded = pc.utf8_trim_whitespace(cells).dictionary_encode()
+        encoded = cells.dictionary_encode()
         self.words, self.codes, self._lines = encoded.dictionary, as_numpy(encoded.indices), lines
+        self._levels = self.words.to_pylist() if self.words.nbytes <= SHORT_LEVELS else None
         self._present = ~as_numpy(pc.is_in(self.words, missing))
         self.evidence = self._evidence()
         del self._lines  # which would outweigh the codes while the block is kept
 
     def _matching(self, pattern: str) -> np.ndarray:
-        return as_numpy(pc.match_substring_regex(self.words, pattern)) & self._present
+        return self._matching_any(pattern) & self._present
+
+    def _matching_any(self, pattern: str) -> np.ndarray:
+        """Missing words too."""
+        if self._levels is None:
+            return as_numpy(pc.match_substring_regex(self.words, pattern))
+        matches = _matches(frozenset(self._levels), pattern)
+        return np.array([level in matches for level in self._levels], bool)
 
     def _examples(self, chosen: np.ndarray, count: int = 1) -> list[Example]:
         """The first few chosen words. Arrow lists words in the order of their first rows."""
@@ -73,7 +79,7 @@ class Words:
             self._add_marks_and_units(found, under)
             found.infinite = next(iter(self._examples(is_number & self._matching(spellings.INFINITY))), None)
         found.codes = int(counts[self._matching(spellings.CODE)].sum())
-        found.na = next(iter(self._examples(as_numpy(pc.match_like(self.words, "NA")) & ~self._present)), None)
+        found.na = next(iter(self._examples(self._matching_any("^NA$") & ~self._present)), None)
         return found
 
     def _add_marks_and_units(self, found: Evidence, under: dict[str, np.ndarray]) -> None:
@@ -108,45 +114,84 @@ class Words:
 Cells = PlainNumbers | Words
 
 
-def _as_array(words: Collection[str]) -> pa.Array:
+@lru_cache(64)
+def _as_array(words: frozenset[str]) -> pa.Array:
     return text_array([word.encode() for word in words]).cast(pa.string())
 
 
-def read_cells(cells: pa.Array, lines: np.ndarray, missing: Collection[str], as_words: bool) -> Cells:
+@lru_cache(2**12)
+def _matches(words: frozenset[str], pattern: str) -> frozenset[str]:
+    """Remembered, since a category has the same levels in block after block."""
+    array = text_array([word.encode() for word in words])
+    return frozenset(array.filter(pc.match_substring_regex(array, pattern)).to_pylist())
+
+
+def read_cells(cells: pa.Array, lines: np.ndarray, missing: frozenset[str], as_words: bool) -> Cells:
+    cells = trimmed(cells)
     return (None if as_words else _plain_numbers(cells, lines, missing)) or Words(cells, lines, _as_array(missing))
 
 
-def _plain_numbers(cells: pa.Array, lines: np.ndarray, missing: Collection[str]) -> PlainNumbers | None:
+def _plain_numbers(cells: pa.Array, lines: np.ndarray, missing: frozenset[str]) -> PlainNumbers | None:
     """The quick reading, for the columns that make up most of a large file."""
-    first = map(Example, lines[:PROBED_CELLS].tolist(), map(str.strip, cells[:PROBED_CELLS].to_pylist()))
-    probed = [each for each in first if each.word not in missing]
-    mark = "," if any("," in each.word for each in probed) else "."
-    if not probed or not all(_PLAIN[mark].fullmatch(each.word) for each in probed):
+
+    def example(row: int) -> Example:
+        return Example(int(lines[row]), cells[row].as_py())
+
+    text, probed = text_bytes(cells), set(cells[:PROBED_CELLS].to_pylist())
+    marks = [mark for mark in MARKS if mark.encode() in text]
+    mark = marks[0] if marks else "."
+    if len(marks) > 1 or probed <= missing or not all(map(_PLAIN[mark].fullmatch, probed - missing)):
         return None
-    proof = next((each for each in probed if mark in each.word and not _MAY_BE_THOUSANDS.fullmatch(each.word)), None)
-    unexplained_marks = {".", mark} - ({mark} if proof else set())
-    if any(each.encode() in text_bytes(cells) for each in unexplained_marks):
-        return None
-    values = _converted(cells, mark, missing)
+    found = Evidence()
+    if marks:
+        if (proof := _first_proof(cells, mark, missing)) is None:
+            return None
+        found.proofs[mark] = example(proof)
+    values = _converted(cells, mark, missing, may_be_full=probed.isdisjoint(missing))
     if values is None:
         return None
-    infinite = (Example(int(lines[row]), cells[row].as_py().strip()) for row in np.flatnonzero(np.isinf(values)))
-    return PlainNumbers(values, {mark: proof} if proof else {}, probed[0], next(infinite, None))
+    sizes = abs(values)
+    found.present = found.numbers = len(values) - int(np.count_nonzero(np.isnan(values)))
+    found.different_numbers = len(probed - missing)
+    if found.different_numbers <= MANY_VALUES:  # beyond that, the count decides nothing
+        found.different_numbers = int(np.count_nonzero(~np.isnan(np.unique(values))))
+    if (is_amount := (sizes > 0) & (sizes < np.inf)).any():
+        found.units[""] = example(int(is_amount.argmax()))
+    if (is_infinite := sizes == np.inf).any():
+        found.infinite = example(int(is_infinite.argmax()))
+    return PlainNumbers(values, found)
 
 
-def _converted(cells: pa.Array, mark: str, missing: Collection[str]) -> np.ndarray | None:
-    def as_floats(text: pa.Array) -> np.ndarray:
-        return as_numpy((text if mark == "." else pc.replace_substring(text, mark, ".")).cast(pa.float64()))
+def _first_proof(cells: pa.Array, mark: str, missing: frozenset[str]) -> int | None:
+    """The row of a number whose mark cannot be one for thousands."""
+    for row, cell in enumerate(cells[:PROOF_CELLS]):
+        if mark in (word := cell.as_py()) and word not in missing and not _MAY_BE_THOUSANDS.fullmatch(word):
+            return row
+    return None
 
-    if not cells[0].as_py().startswith(" "):
-        with suppress(pa.ArrowInvalid):  # most columns have neither gaps nor padding
-            return as_floats(cells)
-    trimmed = pc.utf8_trim_whitespace(cells)
-    present = pc.invert(pc.is_in(trimmed, _as_array(missing)))
-    try:
-        return as_values(spread_out(as_floats(trimmed.filter(present)), as_numpy(present)))
-    except pa.ArrowInvalid:
+
+def _converted(cells: pa.Array, mark: str, missing: frozenset[str], may_be_full: bool) -> np.ndarray | None:
+    """With NaN for the missing words. None if any other cell is no number."""
+
+    def as_floats(text: pa.Array) -> np.ndarray | None:
+        with suppress(pa.ArrowInvalid):
+            values = as_numpy((text if mark == "." else _with_points(text)).cast(pa.float64()))
+            return None if np.isnan(values).any() else values  # Arrow takes NAN, which may not mean missing
         return None
+
+    # Most columns have no gaps, but a conversion that fails takes as long as one that succeeds.
+    if may_be_full and as_numpy(pc.binary_length(cells)).all() and (values := as_floats(cells)) is not None:
+        return values
+    present = pc.invert(pc.is_in(cells, _as_array(missing)))
+    values = as_floats(cells.filter(present))
+    return None if values is None else as_values(spread_out(values, as_numpy(present)))
+
+
+def _with_points(cells: pa.Array) -> pa.Array:
+    """In place of commas. No cell changes its length, so all are changed at once."""
+    validity, ends, _ = cells.buffers()
+    points = text_bytes(cells).translate(bytes.maketrans(b",", b"."))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, ends, pa.py_buffer(points)])
 
 
 def joined_words(parts: Sequence[Words]) -> Coded:

@@ -61,11 +61,17 @@ def _replaced(text: str, pattern: str, replacement: str) -> str:
     return pc.replace_substring_regex(text_array([text.encode()]), pattern, replacement)[0].as_py()
 
 
+def _contains(text: str, pattern: str) -> bool:
+    """Many times faster than a replacement, which must also find where each match starts and ends."""
+    return pc.match_substring_regex(text_array([text.encode()]), pattern)[0].as_py()
+
+
 def _from_first_bad_quote(text: str, separator: str) -> str:
     if '"' not in text:
         return ""
     end, padding, bare = _grammar(separator)
-    return _replaced(text, rf"\A(?:{padding}(?:{_QUOTED}{padding}|{bare})?{end})*", "")
+    sound_cells = rf"\A(?:{padding}(?:{_QUOTED}{padding}|{bare})?{end})*"
+    return "" if _contains(text, sound_cells + r"\z") else _replaced(text, sound_cells, "")
 
 
 def first_cell_is_sound(text: str, separator: str) -> bool:
@@ -141,20 +147,32 @@ def blocks(file: TextIO, separator: str, skip: Collection[int], size: int) -> It
         first_line += _line_feeds(text.encode())
 
 
-def _unpadded(text: str, separator: str) -> str:
+def _single_spaced(data: bytes) -> bytes:
+    """With one space between the words of a line, and none at its ends."""
+    codes = np.frombuffer(b"\n" + data.replace(b"\t", b" "), np.uint8)
+    is_space = codes == ord(" ")
+    follows_a_gap = is_space[1:] & (is_space | (codes == ord("\n")))[:-1]
+    codes = codes[1:][~follows_a_gap] if follows_a_gap.any() else codes[1:]
+    ends_a_line = np.append((codes[:-1] == ord(" ")) & (codes[1:] == ord("\n")), False)
+    return (codes[~ends_a_line] if ends_a_line.any() else codes).tobytes()
+
+
+def _unpadded(text: str, separator: str) -> bytes:
     """Arrow takes one character between cells, and sees a quotation mark only at a cell's very start."""
-    _, padding, bare = _grammar(separator)
+    end, padding, bare = _grammar(separator)
+    if '"' not in text:
+        return _single_spaced(text.encode()) if separator == WHITESPACE else text.encode()
     if separator == WHITESPACE:
-        marked = _replaced(text, f"{padding}({_QUOTED}|{bare}){padding}", "\\1 \0")
-        return marked.replace(" \0\n", "\n").replace(" \0", " ")
-    if '"' in text and (' "' in text or (separator != "\t" and '\t"' in text)):
-        return _replaced(text, f"{padding}({_QUOTED}|{bare})", r"\1")
-    return text
+        marked = _replaced(text, f"{padding}({_QUOTED}|{bare}){padding}|[ \t]+", "\\1 \0")
+        text = marked.replace(" \0\n", "\n").replace(" \0", " ")
+    elif _contains(text, f'(?:^|{end}){padding.replace("*", "+")}"'):
+        text = _replaced(text, f"{padding}({_QUOTED}|{bare})", r"\1")
+    return text.encode()
 
 
 def parse(block: Block, separator: str, width: int) -> Records:
     """An empty line is a record of empty cells."""
-    data, names = _unpadded(block.text, separator).encode(), list(map(str, range(width)))
+    data, names = _unpadded(block.text, separator), list(map(str, range(width)))
     invalid: list[csv.InvalidRow] = []
 
     def set_aside(row: csv.InvalidRow) -> str:

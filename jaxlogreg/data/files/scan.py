@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...rows.stream import read_ahead
-from ...runtime.threads import in_parallel
-from ..arrow import as_numpy, mask_array, text_array
+from ...runtime.threads import in_parallel, process_cores
+from ..arrow import as_numpy, mask_array, text_array, trimmed
 from . import records
 from .cells import Cells, read_cells
 from .formats import open_text
@@ -23,7 +23,7 @@ from .totals import labelled_lines
 
 BLOCK_CHARACTERS = 2**22  # longer blocks spend less time in Python, and shorter ones keep less text in memory
 CHARACTERS_PER_COLUMN = 2**13  # so that a wide table's block still has about a thousand rows
-BLOCKS_AT_ONCE = 8  # parsed side by side while the next are read
+MOST_BLOCKS_AT_ONCE = 8  # parsed side by side while the next are read
 
 
 class Part(NamedTuple):
@@ -46,10 +46,10 @@ class Scan:
         self._places = {name: place for place, name in enumerate(layout.names)}
         self.bad_quote: str | None = None  # why the last pass ended early
 
-    def parts(self, missing: Mapping[str, Collection[str]], as_text: Collection[str]) -> Iterator[Part]:
+    def parts(self, missing: Mapping[str, frozenset[str]], as_text: Collection[str]) -> Iterator[Part]:
         """`missing` has the columns to read, each with its words for a missing value."""
-        blocks = self._blocks()
-        for group in read_ahead(iter(lambda: list(islice(blocks, BLOCKS_AT_ONCE)), [])):
+        blocks, at_once = self._blocks(), min(2 * process_cores(), MOST_BLOCKS_AT_ONCE)
+        for group in read_ahead(iter(lambda: list(islice(blocks, at_once)), [])):
             yield from in_parallel(partial(self._part, missing=missing, as_text=as_text), group)
 
     def _blocks(self) -> Iterator[Block]:
@@ -61,7 +61,7 @@ class Scan:
             except records.BadQuote as error:
                 self.bad_quote = str(error)
 
-    def _part(self, block: Block, missing: Mapping[str, Collection[str]], as_text: Collection[str]) -> Part:
+    def _part(self, block: Block, missing: Mapping[str, frozenset[str]], as_text: Collection[str]) -> Part:
         layout = self._layout
         columns, lines, odd_widths = parsed = records.parse(block, layout.separator, layout.width)
         is_named = np.isin(lines, list(self._skip)) if self._skip else np.zeros(len(lines), bool)
@@ -102,7 +102,8 @@ class Scan:
             return is_blank
         if self._layout.width == 1:  # an empty line is then how a missing value is written
             return np.zeros_like(is_blank)
-        is_empty_line = np.array([not line.strip(" ") for line in block.text.split("\n")])
+        padding = " " if self._layout.separator == "\t" else " \t"
+        is_empty_line = np.array([not line.strip(padding) for line in block.text.split("\n")])
         return is_blank & is_empty_line[lines - block.first_line]
 
 
@@ -114,7 +115,7 @@ def _hold(columns: list[pa.Array], cells: Sequence[str], rows: int) -> np.ndarra
     """Which rows are these cells, padding aside."""
     same = np.ones(rows, bool)
     for column, cell in zip(columns, cells):
-        same &= as_numpy(pc.equal(pc.utf8_trim_whitespace(column), text_array([cell.encode()]).cast(pa.string())[0]))
+        same &= as_numpy(pc.equal(trimmed(column), text_array([cell.encode()]).cast(pa.string())[0]))
         if not same.any():
             break
     return same

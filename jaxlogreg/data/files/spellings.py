@@ -9,7 +9,7 @@ SPREADSHEET_ERRORS = {
     *("#BLOCKED!", "#BUSY!", "#CONNECT!", "#PYTHON!", "#UNKNOWN!", "#GETTING_DATA"),
     *(f"Err:{code}" for code in range(501, 541)),  # LibreOffice's
 }
-NEVER_A_LEVEL = {"", *SPREADSHEET_ERRORS}
+NEVER_A_LEVEL = frozenset({"", *SPREADSHEET_ERRORS})
 MISSING_WORDS = NEVER_A_LEVEL | {"?", ".", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"}
 BOOLEAN = "^(?i:true|false)$"
 INFINITY = "(?i:inf|infinity)"
@@ -29,6 +29,7 @@ _GROUPERS = _SPACES + "'\u2019"
 DECORATION = f"[{UNITS}{_GROUPERS})]"
 
 
+@cache
 def number_pattern(mark: str) -> str:
     """A number with this decimal mark: 1234.5, 1,234.5, 12%, -$5.00, ($5.00) or 5.00 €."""
     grouped = f"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}{_GROUPERS}][0-9]{{3}})+"

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+
 from ...runtime.threads import in_parallel
 from ..columns import Coded, Column, Kind, as_values, as_whole_numbers, missing
 from . import records
@@ -63,6 +65,7 @@ class TextTable(Table):
             return None
         if mixed := list(filter(gathered.lacks_words, self._text_names())):
             gathered.replace_words(Gathered.of(self._parts_with_rows(mixed, mixed)))
+        pa.default_memory_pool().release_unused()  # or Arrow would keep what it parsed in, for the whole fit
         totals = TotalsCheck(self._total_lines)
         frame = self._frame(gathered, totals)
         self.problems += [] if self.options.keep_totals else totals.problems()
@@ -148,7 +151,7 @@ class TextTable(Table):
     def _parts_with_rows(self, names: Iterable[str], as_text: Collection[str]) -> Iterator[Part]:
         return (part for part in self._parts(names, as_text) if len(part.lines))
 
-    def _missing_words(self, name: str) -> set[str]:
+    def _missing_words(self, name: str) -> frozenset[str]:
         """A word is never missing where it is a declared category, or a level that the model knows."""
         usual = NEVER_A_LEVEL if name in self.options.categories else MISSING_WORDS
         return usual.difference(self._selection.levels.get(name, ())).union(self.options.missing, [""])
