@@ -37,12 +37,17 @@ def for_each_fit(values: Array, fits: int) -> RowValues:
     return values[:, None]
 
 
+def labels(likelihood: Likelihood, block: DesignBlock, fits: int) -> RowValues:
+    """Against (fits, logits, rows)."""
+    return block.y[None] if likelihood.has_soft_labels else for_each_fit(block.y, fits)
+
+
 def row_terms(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> RowTerms:
-    return likelihood.row_terms(logits(block, theta), for_each_fit(block.y, len(theta)))
+    return likelihood.row_terms(logits(block, theta), labels(likelihood, block, len(theta)))
 
 
 def _margins(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> Margins:
-    return likelihood.margins(logits(block, theta), for_each_fit(block.y, len(theta)))
+    return likelihood.margins(logits(block, theta), labels(likelihood, block, len(theta)))
 
 
 def counted(block: DesignBlock) -> Array:
@@ -103,21 +108,22 @@ def hessian_edges(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) ->
     return each_column(block.x.squares, curvatures), each_column(block.x.transposed_times, curvatures)
 
 
-def _first_fit(block: DesignBlock) -> DesignBlock:
-    return block._replace(y=block.y[:1], weights=None if block.weights is None else block.weights[:1])
+def _first_fit(likelihood: Likelihood, block: DesignBlock) -> DesignBlock:
+    y = block.y if likelihood.has_soft_labels else block.y[:1]
+    return block._replace(y=y, weights=None if block.weights is None else block.weights[:1])
 
 
 def gram_products(likelihood: Likelihood, block: DesignBlock, theta: ByLogit, vectors: Array) -> Sums:
     """For the first fit: `vectors` times the Gram matrix weighted by each row's total curvature."""
-    block = _first_fit(block)
+    block = _first_fit(likelihood, block)
     curvature = weighted(block, row_terms(likelihood, block, theta[:1]).curvatures()).sum(1)
     return (block.x.transposed_times(curvature * block.x.times(vectors.astype(block.x.dtype))),)
 
 
 def hessian_factors(likelihood: Multinomial, block: DesignBlock, theta: ByLogit) -> Sums:
     """For the first fit: sums of p p' over rows, and the Gram matrix weighted by each row's total curvature."""
-    block = _first_fit(block)
-    terms = likelihood.row_terms(logits(block, theta[:1]), block.y[:, None])
+    block = _first_fit(likelihood, block)
+    terms = likelihood.row_terms(logits(block, theta[:1]), labels(likelihood, block, 1))
     p = terms.probabilities()
     return matmul(weighted(block, p)[0], p[0].T), block.x.grams(weighted(block, terms.curvatures()).sum(1))[0]
 

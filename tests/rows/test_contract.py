@@ -17,7 +17,7 @@ from jaxlogreg.solvers import budget
 from tests import oracle
 
 ROWS = 1203
-PER_ROW = ("weights", "offset", "cluster", "trials", "survey_weights")
+PER_ROW = ("weights", "offset", "cluster", "trials", "survey_weights", "strata")
 
 
 def streamed(x, y, **options):
