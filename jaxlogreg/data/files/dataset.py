@@ -51,6 +51,7 @@ class Choices:
     per_row: Mapping[str, Sequence[str]] = field(default_factory=dict)
     drop: Collection[str] = ()
     keep: Collection[str] = ()
+    proportions: bool = False  # whether the label is each row's share of successes
 
     @property
     def option_columns(self) -> list[str]:
@@ -93,10 +94,11 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     if choices.target is None and choices.formula is None:
         notes.append(f"The label is the last column, {target!r}; choose another with --target.")
     needed = {*inputs, *labels, *choices.option_columns}
+    groups = {name for role in ("cluster", "strata") for name in choices.per_row.get(role, ())}
     selection = Selection(
         [name for name in [*table.names, *table.index_names] if name in needed],
         labels=labels if labels == [target] else (),
-        identifiers=set(choices.per_row.get("cluster", ())).difference(inputs, labels),
+        identifiers=groups.difference(inputs, labels),
     )
     first = table.load(selection, streamed)
 
@@ -118,8 +120,8 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
             table.problems.append(
                 f"in column {name!r}, {table.infinite[name]}, which is infinite. Correct that, or call it --missing."
             )
-    counts_successes = "trials" in choices.per_row
-    if target in first and not counts_successes:
+    label_is_amount = "trials" in choices.per_row or choices.proportions
+    if target in first and not label_is_amount:
         classes = as_coded(first[target])
         table.problems += roles.label_problems(target, classes, all_rows=not streamed)
         notes += [] if streamed or table.problems else roles.rarest_classes(classes)
@@ -129,7 +131,7 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
 
     def as_chunk(frame: Frame) -> Chunk:
         x = {name: _as_categories(frame[name]) for name in (inputs if formula is None else inputs + labels)}
-        y = None if formula is not None else frame[target] if counts_successes else _as_labels(frame[target])
+        y = None if formula is not None else frame[target] if label_is_amount else _as_labels(frame[target])
         return Chunk(x, y, {role: combined([frame[name] for name in names]) for role, names in choices.per_row.items()})
 
     return Dataset(

@@ -70,7 +70,8 @@ def label_problems(name: str, labels: Coded, all_rows: bool) -> list[str]:
     if fractional or too_many or (all_rows and len(levels) < 2):
         return [
             f"the label {name!r} has {len(levels):,} different value(s) ({listed(levels, 3)}), so it does not "
-            "look like classes. Name the label with --target; for counts of successes, add --trials."
+            "look like classes. Name the label with --target; "
+            "for counts of successes, add --trials; for shares, --proportions."
         ]
     return []
 
