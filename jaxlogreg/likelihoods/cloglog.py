@@ -46,7 +46,7 @@ class _CloglogTerms:
         return self._capped * self._event_rate
 
     def information_slope(self) -> RowValues:
-        return 2 - self._capped - self._capped / self._event
+        return 2 - self._capped / self._event
 
 
 @dataclass(frozen=True)
