@@ -16,6 +16,7 @@ IN_PLACE_CACHE_VALUES = 2**21  # with no copy to keep in cache, fewer blocks mea
 CATEGORICAL_VALUES = 2**19  # each bundle adds several calls to a block: longer ones wait less, shorter stay in cache
 MOST_VALUES = 2**22  # in a block's temporaries, which bounds the memory that a thread adds
 FARTHEST_CENTER = {np.dtype(np.float32): 4, np.dtype(np.float64): 30}  # in spreads; uncentred sums lose that factor
+QUICKLY_COPIED_VALUES = 2**16  # a larger copy lands on fresh pages, which cost more than a fit's sweeps save
 BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's general one
 SPARSE_VALUES_FOR_A_THREAD = 100_000  # fewer are summed sooner than a thread is woken
 
@@ -24,7 +25,7 @@ def _parts(table: StoredBlock, work: Work, cache_values: int = CACHE_VALUES) -> 
     rows, columns = table.x.shape
     if isinstance(table.x, np.ndarray):
         blocks = ceil_div(rows, block_rows(columns, work, cache_values, max(MOST_VALUES, work.grams * columns**2)))
-        if rows * (columns + 2 * work.logits) > CACHE_VALUES:
+        if blocks > 1:
             blocks = ceil_div(blocks, cores()) * cores()  # so that no thread waits for the last
     elif is_categorical(table.x):
         # A Gram matrix takes several times as many calls again.
@@ -78,14 +79,17 @@ def design_blocks(table: StoredBlock, center: np.ndarray, work: Work) -> Iterato
 
 class EagerSums:
     def __init__(self, table: StoredBlock, center: np.ndarray, work: Work, keep: bool) -> None:
-        """`keep` holds on to the blocks, centred, from one sum to the next."""
+        """`keep` says that there is room to hold on to the blocks, centred, from one sum to the next."""
         if is_categorical(table.x):
             work = work._replace(dtype=np.float64)  # as `bincount` is
-        self._in_place = not keep and _reads_in_place(table, center, work)
+        is_copy_cheap = keep and (work.logits > 1 or table.x.size < QUICKLY_COPIED_VALUES)
+        self._in_place = not is_copy_cheap and _reads_in_place(table, center, work)
+        is_for_one_curvature = bool(work.grams) and work.dtype is np.float32
         if work.grams == 1 and len(center) < BLAS_GRAM_COLUMNS and not is_categorical(table.x):
             work = work._replace(grams=0)  # the gradient's blocks will do
         cache_values = 2 * CACHE_VALUES if work.grams > 1 else CACHE_VALUES
-        self._table, self._center, self._work, self._keep = table, center, work, keep
+        self._table, self._center, self._work = table, center, work
+        self._keep = keep and not is_for_one_curvature
         self._parts = _parts(table, work, IN_PLACE_CACHE_VALUES if self._in_place else cache_values)
         self._kept: dict[int, DesignBlock] = {}
 

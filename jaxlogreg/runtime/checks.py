@@ -26,7 +26,7 @@ def as_numbers(values: Any, name: str) -> Any:
         return values
     if is_sparse(values):
         raise ValueError(f"{name} must be dense here; convert it with .toarray().")
-    if np.ma.isMaskedArray(values):
+    if "numpy.ma" in sys.modules and np.ma.isMaskedArray(values):  # importing it would cost a first fit 5 ms
         values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
