@@ -22,7 +22,8 @@ from .records import Block, Ragged
 from .totals import labelled_lines
 
 BLOCK_CHARACTERS = 2**22  # longer blocks spend less time in Python, and shorter ones keep less text in memory
-CHARACTERS_PER_COLUMN = 2**13  # so that a wide table's block still has about a thousand rows
+CHARACTERS_PER_COLUMN = 2**15  # so that a wide table's block still has some thousands of rows
+LONGEST_BLOCK = 2**25
 MOST_BLOCKS_AT_ONCE = 8  # parsed side by side while the next are read
 
 
@@ -54,7 +55,7 @@ class Scan:
 
     def _blocks(self) -> Iterator[Block]:
         layout = self._layout
-        size = min(max(BLOCK_CHARACTERS, CHARACTERS_PER_COLUMN * layout.width), records.LONGEST_RECORD)
+        size = min(max(BLOCK_CHARACTERS, CHARACTERS_PER_COLUMN * layout.width), LONGEST_BLOCK)
         with open_text(self._path, self._encoding) as file:
             try:
                 yield from records.blocks(file, layout.separator, self._skip, size)
