@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from ...runtime.errors import listed
@@ -111,6 +111,13 @@ def _rows(head: str, separator: str) -> list[Row]:
     return sorted(row for row in rows if any(row.cells))
 
 
+def _is_mostly_numbers(column: Counter[str]) -> bool:
+    """Half of the cells are enough, so the rest need no look."""
+    half = column.total() / 2
+    numbers = accumulate(count for cell, count in column.items() if looks_like_a_number(cell))
+    return any(count >= half for count in numbers)
+
+
 class _Table:
     """What the first rows show of each column."""
 
@@ -120,10 +127,7 @@ class _Table:
         self.columns = [
             Counter(cell for cell in cells if cell not in missing) for cells in zip(*(r.cells for r in rows))
         ]
-        self.numeric = [
-            2 * sum(count for cell, count in column.items() if looks_like_a_number(cell)) >= column.total() > 0
-            for column in self.columns
-        ]
+        self.numeric = list(map(_is_mostly_numbers, self.columns))
 
     def among_numbers(self, cells: list[str]) -> list[str]:
         return [cell for cell, numeric in zip(cells, self.numeric) if numeric and cell not in self.missing]

@@ -67,7 +67,7 @@ class Scan:
         columns, lines, odd_widths = parsed = records.parse(block, layout.separator, layout.width)
         is_named = np.isin(lines, list(self._skip)) if self._skip else np.zeros(len(lines), bool)
         is_data = (lines >= layout.first_line) & ~is_named
-        is_blank = self._skipped_as_blank(block, lines, is_data & _are_blank(columns, len(lines)))
+        is_blank = self._skipped_as_blank(block, lines, _are_blank(columns, is_data))
         is_row = is_data & ~is_blank
         problems = [
             f"the quotation marks on lines {first:,} and {last:,} make one cell of the rows from one to the other. "
@@ -76,7 +76,7 @@ class Scan:
             if first >= layout.first_line
         ]
         if len(layout.unrepeatable) == layout.width > 1:
-            is_header = is_row & _hold(columns, layout.unrepeatable, len(lines))
+            is_header = _hold(columns, layout.unrepeatable, is_row)
             is_row &= ~is_header
             problems += [
                 f"line {line:,} repeats the header. Pass --skip {line}; or, if it is data, --header or --no-header."
@@ -86,7 +86,7 @@ class Scan:
         odd_widths = [each for each in odd_widths if each.line >= layout.first_line]
         ragged = [each for each in odd_widths if each.text.strip(f' \t"{layout.separator}')]
         skipped = {"blank": int(is_blank.sum()) + len(odd_widths) - len(ragged), "--skip": int(is_named.sum())}
-        has_unnamed_value = is_row & ~_are_blank(columns[len(layout.names) :], len(lines))
+        has_unnamed_value = is_row & ~_are_blank(columns[len(layout.names) :], is_row)
         ragged += [Ragged(line, layout.width, "") for line in lines[has_unnamed_value].tolist()]
 
         if not is_row.all():
@@ -108,13 +108,13 @@ class Scan:
         return is_blank & is_empty_line[lines - block.first_line]
 
 
-def _are_blank(columns: list[pa.Array], rows: int) -> np.ndarray:
+def _are_blank(columns: list[pa.Array], rows: np.ndarray) -> np.ndarray:
     return _hold(columns, [""] * len(columns), rows)
 
 
-def _hold(columns: list[pa.Array], cells: Sequence[str], rows: int) -> np.ndarray:
-    """Which rows are these cells, padding aside."""
-    same = np.ones(rows, bool)
+def _hold(columns: list[pa.Array], cells: Sequence[str], rows: np.ndarray) -> np.ndarray:
+    """Which of the chosen rows are these cells, padding aside."""
+    same = rows.copy()
     for column, cell in zip(columns, cells):
         same &= as_numpy(pc.equal(trimmed(column), text_array([cell.encode()]).cast(pa.string())[0]))
         if not same.any():
