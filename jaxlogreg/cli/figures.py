@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from .. import plots
 from ..data.complete import Setup
 from ..data.files.dataset import Dataset
+from ..display.evaluation import Evaluation
 from ..fitting.cross_validation import Search
 from ..fitting.paths import Path, path_of
 from ..fitting.regularisation import checked_regularisation
@@ -17,19 +18,18 @@ from ..plots.axes import Drawing
 from ..plots.diagnostics import has_two_numbers
 from .datasets import WEIGHT_ROLES, labels_of, rows_of
 from .options import FitOptions
-from .scores import Scores
 
 PATH_MULTIPLES = np.logspace(3, -1, 25)  # of a given alpha; mostly larger ones, which are the quicker to fit
 
 
 def drawings_for(
-    model: Model, dataset: Dataset, scores: dict[str, Scores], search: Search | None, options: FitOptions
+    model: Model, dataset: Dataset, scores: dict[str, Evaluation], search: Search | None, options: FitOptions
 ) -> dict[str, Drawing]:
     which = "held_out" if "held_out" in scores else "in_sample"
-    p, codes, weights = scores[which].kept
+    labels, p, weights = scores[which].predictions
 
     def scored(draw: Drawing, ax: Axes) -> None:
-        draw(model.classes[codes], p, model.classes, weights, ax=ax)
+        draw(labels, p, model.classes, weights, ax=ax)
         ax.set_title(f"{ax.get_title()}, {which.replace('_', '-')}")
 
     drawings: dict[str, Drawing] = {

@@ -4,21 +4,19 @@ import warnings
 from argparse import Namespace
 from dataclasses import replace
 
-import numpy as np
-
-from ..data.columns import as_values, missing
 from ..data.complete import Setup
 from ..data.files.dataset import Dataset, open_dataset
+from ..display.evaluation import Evaluation
 from ..fitting.cross_validation import Search, choose_alpha
 from ..fitting.fit import Options, fit_source
 from ..fitting.sources import make_problem
-from ..model.model import Model, probabilities_where_known
+from ..model.model import Model
 from .common import read_options, skipped_records
-from .datasets import WEIGHT_ROLES, label_spelled, labels_of, rows_of, side_of_split, without_clusters
+from .datasets import label_spelled, rows_of, side_of_split, without_clusters
 from .notes import note
 from .options import FitOptions, column_choices, fit_options
 from .report import json_report, text_report
-from .scores import Scores, class_codes
+from .scores import evaluated
 
 
 def run(args: Namespace) -> None:
@@ -42,7 +40,7 @@ def run(args: Namespace) -> None:
     if options.save:
         model.save(options.save)
 
-    scores = {"in_sample": _score(model, dataset, options)}
+    scores = {"in_sample": evaluated(model, dataset, options.device)}
     if options.holdout:
         scores["held_out"] = _score_held_out(dataset, options.holdout, scores["in_sample"].rows, options)
     print(json_report(model, dataset, scores) if options.json else text_report(model, scores, options))
@@ -85,7 +83,7 @@ def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
     return fit_source(source, chosen)
 
 
-def _score_held_out(dataset: Dataset, share: float, usable_rows: int, options: FitOptions) -> Scores:
+def _score_held_out(dataset: Dataset, share: float, usable_rows: int, options: FitOptions) -> Evaluation:
     """The scores, on a random `share` of the rows, of a refit to the rest."""
     training = side_of_split(dataset, share, options.seed, held_out=False)
     without_inference = replace(options, cov="none", intervals=None, term_tests=False)
@@ -93,24 +91,8 @@ def _score_held_out(dataset: Dataset, share: float, usable_rows: int, options: F
         warnings.simplefilter("ignore")  # the table and its warnings are about the full fit
         alpha, _ = _choose_alpha(training, options)
         refit = _fit(without_clusters(training), alpha, without_inference)
-    scores = _score(refit, side_of_split(dataset, share, options.seed, held_out=True), options)
+    scores = evaluated(refit, side_of_split(dataset, share, options.seed, held_out=True), options.device)
     unscored = usable_rows - refit.statistics.rows - scores.rows
     if unscored > 0:
         note(f"{unscored:,} held-out row(s) have a level or value that the other rows lack, so are not scored.")
-    return scores
-
-
-def _score(model: Model, dataset: Dataset, options: FitOptions) -> Scores:
-    scores = Scores()
-    for chunk in dataset.chunks():
-        per_row, y = chunk.per_row, labels_of(chunk, dataset)
-        p = probabilities_where_known(model, chunk.x, per_row.get("offset"), options.device)
-        factors = [as_values(per_row[role]) for role in WEIGHT_ROLES if role in per_row]
-        if "cluster" in per_row and model.statistics.covariance_kind is not None:
-            factors.append(~missing(per_row["cluster"]))  # the fit dropped the rows that have none
-        weights = np.prod(factors, axis=0, dtype=float) if factors else None
-        if "trials" in per_row:
-            scores.add_counts(p, as_values(y), as_values(per_row["trials"]), weights)
-        else:
-            scores.add(p, class_codes(y, model), weights)
     return scores

@@ -16,14 +16,17 @@ from ..data.files.dataset import open_table
 from ..data.files.formats import Format, file_format, is_too_large
 from ..data.files.options import ReadOptions
 from ..data.files.table import Selection, Table
-from ..model.model import Model, load
+from ..display.evaluation import Evaluation
+from ..inference.outcomes import outcomes_of
+from ..inference.scores import Scorer
+from ..model.model import Model, load, logits_of
 from ..runtime.atomic import replacing
 from ..runtime.errors import listed
 from ..runtime.progress import Progress
 from .common import check_destination, read_options, skipped_records
 from .notes import note
 from .output import write_header, write_predictions
-from .scores import Scores, class_codes
+from .scores import KEPT_VALUES, scores_line
 
 OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".arrow", ".json", ".jsonl", ".tsv", ".gz", ".zip"}
 
@@ -37,22 +40,23 @@ def run(args: Namespace) -> None:
     check_destination(args.output, args.file, args.model)
     if args.output and args.output.suffix.lower() in OTHER_FORMATS:
         raise ValueError(f"Predictions are written as plain CSV, not {args.output.suffix}. Name the output .csv.")
-    model, scores = load(args.model), Scores()
-    source = _open(model, args)
+    model = load(args.model)
+    source, scorer = _open(model, args), Scorer(model.likelihood, KEPT_VALUES)
     written = blank = unknown = 0
     destination = replacing(args.output) if args.output else nullcontext(sys.stdout.buffer)
     with destination as file, Progress("predict", "rows", source.rows) as progress:
         for x, y in source.chunks():
-            p = model.predict_proba(x, device=args.device)
+            z = logits_of(model, x, None, args.device)
+            p = model.likelihood.probabilities(z)
             if not written:
                 write_header(file, model.classes.tolist())
             write_predictions(file, p, model.classes.tolist())
             written += len(p)
             blank += int(np.isnan(p[:, 0]).sum())
             if y is not None:
-                codes = class_codes(y, model)
-                scores.add(p, codes)
-                unknown += int((codes == UNKNOWN).sum())
+                outcomes = outcomes_of(model, y, None, None)
+                scorer.add(z, outcomes)
+                unknown += int((outcomes.y == UNKNOWN).sum())
             progress.advance(len(p))
         if written != source.rows:
             raise ValueError(f"{args.file} has {source.rows:,} rows, but gave {written:,} when it was read again.")
@@ -60,8 +64,8 @@ def run(args: Namespace) -> None:
         note(f"{blank:,} of {written:,} rows have a missing input, or one that the fit cannot speak for, so are blank.")
     if unknown:
         note(f"{unknown:,} rows have a label that the model does not know, so they are not scored.")
-    if scores.rows:
-        note(f"Against the {scores.rows:,} labelled rows of this file: {scores}")
+    if scorer.rows:
+        note(f"Against the {scorer.rows:,} labelled rows of this file: {scores_line(Evaluation(model, scorer))}")
 
 
 def _open(model: Model, args: Namespace) -> Input:

@@ -4,24 +4,25 @@ import json
 import math
 
 from ..data.files.dataset import Dataset
+from ..display.evaluation import Evaluation
 from ..display.rendering import as_text
 from ..display.wording import covariance_name, page_for
 from ..model.model import Model
 from .options import FitOptions
-from .scores import Scores
+from .scores import SHOWN_SCORES, scores_line
 
 
-def text_report(model: Model, scores: dict[str, Scores], options: FitOptions) -> str:
-    lines = [as_text(page_for(model, options.odds_ratios)), "", f"In-sample: {scores['in_sample']}"]
+def text_report(model: Model, scores: dict[str, Evaluation], options: FitOptions) -> str:
+    lines = [as_text(page_for(model, options.odds_ratios)), "", f"In-sample: {scores_line(scores['in_sample'])}"]
     if "held_out" in scores:
         lines += [
-            f"Held out:  {scores['held_out']}",
+            f"Held out:  {scores_line(scores['held_out'])}",
             f"  (a random {options.holdout:.0%} of the data, scored by a refit to the rest)",
         ]
     return "\n".join(lines)
 
 
-def json_report(model: Model, dataset: Dataset, scores: dict[str, Scores]) -> str:
+def json_report(model: Model, dataset: Dataset, scores: dict[str, Evaluation]) -> str:
     summary, found = model.summary(), model.statistics
     figures = ("rows", "dropped", "deviance", "null_deviance", "log_likelihood", "aic", "bic", "pseudo_r2")
     result = {
@@ -34,7 +35,7 @@ def json_report(model: Model, dataset: Dataset, scores: dict[str, Scores]) -> st
         **{name: getattr(model, name) for name in ("converged", "aliased", "separated")},
         **{name: getattr(found, name) for name in ("missing", "alpha", "l1_ratio")},
         "covariance_kind": covariance_name(found),
-        **{name: each.result() for name, each in scores.items()},
+        **{name: {score: getattr(each, score) for score in SHOWN_SCORES} for name, each in scores.items()},
         "term_tests": {name: test._asdict() for name, test in summary.tests_by_term.items()},
         "terms": summary.terms,
     }

@@ -1,177 +1,156 @@
 """How the model's columns change with each of the user's variables."""
 
-import ast
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product, repeat
+from typing import Any
 
 import numpy as np
 
-from ..data.columns import Coded, Column, Frame, Kind, as_coded, as_values, take_rows
-from ..data.encoding import Named
-from ..data.frames import is_frame
+from ..data.columns import Column, Frame, Kind, as_values, missing
+from ..data.encoding import Named, aligned
+from ..data.frames import as_column
 from ..data.indicators import Values, values_seen
+from ..data.terms import Variable
 from ..runtime.arrays import Matrix
-from ..runtime.errors import warn
-from .fitted import Design, Fitted
+from ..runtime.checks import check_finite, is_sparse
+from ..runtime.errors import listed, warn
+from ..runtime.limits import check_limit
+from .sample import Block, Sample
+from .slopes import derivative, has_steps
 
-RELATIVE_STEP = 1e-5  # near the cube root of float64's precision, where a central difference is most accurate
-LEAST_STEP = 1e-11  # relative to the value, so that a column far from zero still moves
-WIDE_STEP = 1e-3  # relative to the value
-ROUNDING = 8 * np.finfo(float).eps  # of a factor's value
-SEARCHED_VALUES, HALVINGS = 32, 45  # in the search for a jump: values of each variable, and halvings between two
-LEAST_JUMP = 1e-6  # relative to the factor's values around it
+FEW_VALUES = 10  # of a number, that each get a margin of their own
+QUARTILES = (0, 0.25, 0.5, 0.75, 1)
+MOST_SETTINGS = 100_000  # each takes a pass over the rows
 
 
-class Slope(NamedTuple):
+@dataclass(frozen=True)
+class Slope:
     name: str
     places: list[int]  # the model's columns that depend on the variable
-    rates: Matrix  # (rows, places): their derivatives
+    rates: Callable[[Block], Matrix]  # (rows, places): their derivatives
+
+    count = 1
 
 
-class Jumps(NamedTuple):
+@dataclass(frozen=True)
+class Settings:
+    labels: list[Any]
     places: list[int]
-    settings: Iterator[tuple[str, Matrix]]  # those columns with every row set to each value; the first is the base
+    columns: Callable[[Block], Iterator[Matrix]]  # the model's at `places`, with every row set to each value in turn
+
+    @property
+    def count(self) -> int:
+        return len(self.labels)
 
 
-def changes(model: Fitted, x: Any, design: Design) -> Iterator[Slope | Jumps]:
-    """A category, and a variable that holds only 0 and 1, jump. Any other has a slope."""
-    encoding, rows = model.encoding, design.matrix.shape[0]
-    frame = _frame(model, x, design)
-    seen = values_seen(design.matrix if frame is None else frame, sample=False)
-    if model.statistics.values_seen is not None:
-        seen = np.maximum(seen, model.statistics.values_seen)
-    elif rows == 1:  # one row cannot show what kind of variable it is
-        seen[:] = Values.OTHERS
-    for place, (name, variable) in enumerate(encoding.variables.items()):
-        is_indicator = seen[place] == Values.ZEROS_AND_ONES or variable.kind is Kind.BOOLEAN
-        if frame is None:
-            ends = iter([(name, np.zeros((rows, 1))), (name, np.ones((rows, 1)))])
-            yield Jumps([place], ends) if is_indicator else Slope(name, [place], np.ones((rows, 1)))
-            continue
-        part, places = encoding.as_terms.involving(name)
-        if variable.levels is not None or is_indicator:
-            yield Jumps(places, _settings(part, frame, name))
-        elif variable.kind is Kind.DATE or _has_steps(part, frame, name):
-            remedy = "For the effect of crossing a threshold, make the groups a text column and refit."
+def as_list(values: Any) -> list[Any]:
+    """One value, or several."""
+    return [values] if isinstance(values, str) or not np.iterable(values) else list(values)
+
+
+def chosen_column(name: str, variable: Variable, values: list[Any]) -> Column:
+    """Values that a user chose for a variable, coded as in training."""
+    column = as_column(values, f"The values of {name!r}")
+    if not values or getattr(column, "ndim", 1) != 1 or missing(column).any():
+        raise ValueError(f"The values of {name!r} must be one or more numbers or levels, none missing; got {values!r}.")
+    if variable.kind is Kind.BOOLEAN and not set(values) <= {False, True}:
+        raise ValueError(f"{name!r} is true or false, so it cannot be {listed(values)}.")
+    return aligned({name: column}, {name: variable})[name]
+
+
+class Changes:
+    """Of a sample's variables."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._encoding = sample, sample.model.encoding
+        self._places = {name: place for place, name in enumerate(self._encoding.variables)}
+        self._are_columns = not (sample.is_frame and isinstance(self._encoding, Named))
+
+    def of(self, name: str, values: Any = None) -> Slope | Settings | None:
+        """A category, and a variable that holds only 0 and 1, jump from the first value. Any other has a slope."""
+        variable = self._encoding.variables[name]
+        if values is not None:
+            settings = self.settings({name: values})
+            if settings.count < 2:
+                raise ValueError(f"An effect of {name!r} needs two values or more, such as (0, 1); got {values!r}.")
+            return replace(settings, labels=[f"{name}: {settings.labels[0]} to {each}" for each in settings.labels])
+        if variable.levels is not None:
+            settings = self.settings({name: None})
+            return replace(settings, labels=[f"{name}[T.{each}]" for each in settings.labels])
+        if self._is_indicator(name):
+            return replace(self.settings({name: None}), labels=[name, name])
+        if self._are_columns:
+            return Slope(name, [self._places[name]], lambda block: np.ones((len(block.z), 1)))
+        part, places = self._encoding.as_terms.involving(name)
+        if variable.kind is Kind.DATE or has_steps(part, self._sample.inputs, name):
+            remedy = f"For the effect of a chosen change, pass variables={{{name!r}: (before, after)}}."
             warn(f"{name!r} enters the formula in steps, so it has no slope and is left out. {remedy}", UserWarning)
-        else:
-            yield Slope(name, places, _derivative(part, frame, name))
+            return None
+        return Slope(name, places, lambda block: derivative(part, block.frame, name))
+
+    def settings(self, chosen: Mapping[str, Any]) -> Settings:
+        """Every combination of these variables' values. None stands for a variable's usual ones."""
+        values = {name: self._usual(name) if each is None else as_list(each) for name, each in chosen.items()}
+        check_limit(math.prod(map(len, values.values())), MOST_SETTINGS, "combinations of values", "Ask for fewer.")
+        columns = {name: chosen_column(name, self._encoding.variables[name], each) for name, each in values.items()}
+        picks = list(product(*(range(len(each)) for each in values.values())))
+        labels = list(product(*values.values())) if len(values) != 1 else next(iter(values.values()))
+
+        def frames(rows: int) -> Iterator[Frame]:
+            return ({name: columns[name][np.full(rows, at)] for name, at in zip(columns, pick)} for pick in picks)
+
+        if self._are_columns or not values:
+            places = [self._places[name] for name in values]
+            check_finite(np.array([each for row in values.values() for each in row], float), "The chosen values")
+
+            def matrices(block: Block) -> Iterator[Matrix]:
+                for frame in frames(len(block.z)):
+                    yield np.array(list(frame.values()), float).reshape(len(frame), len(block.z)).T
+
+            return Settings(labels, places, matrices)
+        part, places = self._encoding.as_terms, list(range(self._encoding.width))
+        if len(values) == 1:
+            part, places = part.involving(*values)
+
+        def encoded(block: Block) -> Iterator[Matrix]:
+            for label, frame in zip(labels, frames(len(block.z))):
+                yield finite_matrix(part, {**block.frame, **frame}, len(block.z), f"{listed(values)} at {label}")
+
+        return Settings(labels, places, encoded)
+
+    def _usual(self, name: str) -> list[Any]:
+        """A category's levels; or a number's values if they are few, and otherwise its quartiles and extremes."""
+        variable, inputs = self._encoding.variables[name], self._sample.inputs
+        if variable.levels is not None:
+            return [level for level, rows in zip(variable.levels, variable.checksums or repeat(1.0)) if rows]
+        if self._is_indicator(name):
+            return [False, True] if variable.kind is Kind.BOOLEAN else [0, 1]
+        if variable.kind is Kind.DATE:
+            raise ValueError(f"{name!r} holds dates. Choose some, as in {{{name!r}: [first, second]}}.")
+        column = inputs[name] if self._sample.is_frame else inputs[:, [self._places[name]]]
+        values = np.ravel(column.toarray() if is_sparse(column) else np.asarray(as_values(column)))
+        values = values[~np.isnan(values)]
+        distinct = np.unique(values)
+        return (distinct if len(distinct) <= FEW_VALUES else np.unique(np.quantile(values, QUARTILES))).tolist()
+
+    def _is_indicator(self, name: str) -> bool:
+        is_boolean = self._encoding.variables[name].kind is Kind.BOOLEAN
+        return is_boolean or self._seen[self._places[name]] == Values.ZEROS_AND_ONES
+
+    @cached_property
+    def _seen(self) -> np.ndarray:
+        seen, in_training = values_seen(self._sample.inputs, sample=False), self._sample.model.statistics.values_seen
+        if in_training is not None:
+            return np.maximum(seen, in_training)
+        return seen if len(self._sample) > 1 else np.full_like(seen, Values.OTHERS)  # one row cannot show the kind
 
 
-def _frame(model: Fitted, x: Any, design: Design) -> Frame | None:
-    """The variables of the design's rows; None where they are simply its columns."""
-    if not isinstance(model.encoding, Named) or not is_frame(x):
-        return None
-    frame, complete = model.encoding.complete_rows(x)
-    return frame if design.complete is None else take_rows(frame, design.complete[complete])
-
-
-def _has_steps(part: Named, frame: Frame, name: str) -> bool:
-    factors = {text: each for text, each in part.factors.items() if name in each.expression.columns}
-    return any(
-        each.levels is not None or (each.expression.may_have_steps and _jumps(part, text, frame, name))
-        for text, each in factors.items()
-    )
-
-
-def _jumps(part: Named, text: str, frame: Frame, name: str) -> bool:
-    """Whether a factor is discontinuous within the variable's range. A hinge such as (x > 0) * x is not.
-
-    Each interval is narrowed to its more bent half, again and again. Only at a jump does the bend not die away.
-    """
-    factor, values = part.factors[text], as_values(frame[name]).astype(float)
-    constants = [each.value for each in ast.walk(factor.expression.tree) if isinstance(each, ast.Constant)]
-    marks = [sign * each for each in constants if isinstance(each, int | float) for sign in (-1, 1)]
-    span = part.variables[name].span or [min(marks, default=0) - 1, max(marks, default=0) + 1]  # format 1 has none
-    seen = np.append(values[_varied_rows(values)], span)
-    if not len(seen := seen[np.isfinite(seen)]):
-        return False
-    edges = np.unique(np.clip([*seen, *marks, *np.linspace(seen.min(), seen.max())], seen.min(), seen.max()))
-    others = {each: frame[each] for each in factor.expression.columns if each != name}
-    rows = np.unique([0, *(row for column in others.values() for row in _varied_rows(column))])
-    low, high = np.tile(edges[:-1], len(rows)), np.tile(edges[1:], len(rows))
-    beside = take_rows(others, np.tile(rows.repeat(len(edges) - 1), 5))
-    if not len(low):
-        return False
-    least, bends = None, []
-    for _ in range(HALVINGS):
-        points = np.linspace(low, high, 5)
-        found = factor.values(text, {**beside, name: points.ravel()}, lenient=True).reshape(*points.shape, -1)
-        found = np.where(np.isfinite(found), found, np.nan)
-        least = LEAST_JUMP * np.nan_to_num(abs(found)).max((0, 2)) if least is None else least
-        left, right = np.nan_to_num(abs(np.diff(found, 2, axis=0)[::2])).max(2)
-        low, high = np.where(left >= right, points[[0, 2]], points[[2, 4]])
-        bends.append(np.maximum(left, right))
-    return bool((bends[-1] > np.maximum(least, bends[HALVINGS // 2] / 4)).any())
-
-
-def _varied_rows(column: Column) -> np.ndarray:
-    """A few rows that cover its values, from the least to the greatest."""
-    firsts = np.unique(as_coded(column).codes, return_index=True)[1]
-    return firsts[np.linspace(0, len(firsts) - 1, min(len(firsts), SEARCHED_VALUES)).astype(int)]
-
-
-def _settings(part: Named, frame: Frame, name: str) -> Iterator[tuple[str, Matrix]]:
-    column, variable, rows = frame[name], part.variables[name], len(frame[name])
-    values: list[tuple[str, Column]] = [(name, np.broadcast_to(truth, rows)) for truth in (False, True)]
-    if isinstance(column, Coded) and variable.levels is not None:
-        used = [code for code in range(len(variable.levels)) if not variable.checksums or variable.checksums[code]]
-        values = [
-            (f"{name}[T.{variable.levels[code]}]", replace(column, codes=np.broadcast_to(code, rows))) for code in used
-        ]
-    return ((label, part.matrix({**frame, name: value}, rows)) for label, value in values)
-
-
-def _derivative(part: Named, frame: Frame, name: str) -> Matrix:
-    """By the product rule: each column is a product of factors, and linear in each."""
-    rows = len(frame[name])
-    values = {text: factor.values(text, frame, lenient=True) for text, factor in part.factors.items()}
-
-    def through(text: str) -> Matrix:
-        rates = _factor_derivative(part, text, frame, name)
-        moved, still = (part.matrix_of(values | {text: each}, rows) for each in (rates, np.zeros_like(rates)))
-        return moved - still  # which clears the columns that lack this factor
-
-    first, *others = (through(text) for text, factor in part.factors.items() if name in factor.expression.columns)
-    return sum(others, first)
-
-
-def _factor_derivative(part: Named, text: str, frame: Frame, name: str) -> np.ndarray:
-    """By central differences, since a formula may hold any function."""
-    factor, values = part.factors[text], as_values(frame[name]).astype(float)
-    if factor.expression.column is not None:
-        return np.ones(len(values))
-
-    def at(change: np.ndarray) -> np.ndarray:
-        """With the rows along the last axis."""
-        return factor.values(text, {**frame, name: values + change}, lenient=True).astype(float).T
-
-    size = np.nan_to_num(abs(values))
-    spread = np.nan_to_num(np.nanstd(values)) or np.ptp(part.variables[name].span or [0]) or np.inf
-    scale = np.minimum(np.where(size == 0, np.inf, size), spread)
-    step = np.maximum(RELATIVE_STEP * np.where(np.isinf(scale), 1, scale), LEAST_STEP * size)
-    step = (size + step) - size  # as it is once added
-    rates = _narrow_difference(at, step)
-    if (size > 10 * spread).any():
-        # Far from zero, rounding swamps a narrow step, as in the cube of a year. A wide one is exact for low powers,
-        # and is believed where the two differ by no more than that rounding.
-        with suppress(ValueError), np.errstate(all="ignore"):  # a user's function may refuse values so far out
-            wide = WIDE_STEP * size
-            better = (8 * (at(wide) - at(-wide)) - (at(2 * wide) - at(-2 * wide))) / (12 * wide)
-            rates = np.where(abs(better - rates) <= ROUNDING * abs(at(0 * step)) / step, better, rates)
-    return rates.T
-
-
-def _narrow_difference(at: Callable[[np.ndarray], np.ndarray], step: np.ndarray) -> np.ndarray:
-    low, high = at(-step), at(step)
-    # A spline or a square root stops at the end of its range, so there the three points lie on one side.
-    inward = 1 * ~np.isfinite(np.atleast_2d(low)).all(0) - 1 * ~np.isfinite(np.atleast_2d(high)).all(0)
-    if not inward.any():
-        return (high - low) / (2 * step)
-    low, middle, high = (at((inward + side) * step) for side in (-1, 0, 1))
-    bend, rise = high - 2 * middle + low, high - low
-    # Where the first step rises much further than the second, as a square root's does from 0, the slope is infinite.
-    is_steep = (inward * bend * np.sign(rise) < -0.1 * abs(rise)) & (abs(bend) > LEAST_JUMP * np.nanmax(abs(middle)))
-    return np.where(is_steep, np.nan, (rise - 2 * inward * bend) / (2 * step))
+def finite_matrix(part: Named, frame: Frame, rows: int, where: str) -> Matrix:
+    """The columns for values that a user chose."""
+    x = part.matrix(frame, rows)
+    if not np.isfinite(x.data if is_sparse(x) else x).all():
+        raise ValueError(f"The model's terms are not finite with {where}. Choose values that they cover.")
+    return x.astype(float, copy=False)

@@ -12,6 +12,7 @@ from ..data.encoding import Encoding
 from ..data.files.options import Reading
 from ..data.frames import as_column, by_name, check_same_order, column_names, is_frame
 from ..likelihoods import Likelihood
+from ..likelihoods.base import DECIDED_MARGIN
 from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, is_sparse
 from ..runtime.settings import jax_settings_for
@@ -115,32 +116,37 @@ class Fitted:
             raise ValueError(f"{role}={values!r} is not a column of these rows.")
         return as_numbers(as_values(as_column(by_name(x)[values], role)), role)
 
-    def logits(self, design: Design) -> np.ndarray:
-        """(rows, logits)."""
-        self.encoding.check_finite(design.matrix)
-        theta = self.by_logit
-        z = np.asarray(design.matrix @ theta[:, 1:].T + theta[:, 0])
-        return z if design.offset is None else z + design.offset
-
     def design(self, x: Any, offset: Any, lenient: bool = False, compact: bool = False) -> Design:
         """If `lenient`, a row that training never covered is incomplete, and not an error."""
         matrix, complete = self.encoding.encode(x, lenient, compact)
-        if offset is None and "offset" not in self.per_row:
+        values = self.offsets(x, offset, matrix.shape[0] if complete is None else len(complete))
+        if values is None:
             return Design(matrix, None, complete)
-        check_same_order({"x": x, "offset": offset})
-        offset = self.per_row_values("offset", x) if offset is None else self.named_values(x, offset, "offset")
-        if offset is None:
-            raise ValueError("This model was fitted with an offset. Pass these rows' offset, or offset=0 for none.")
-        shape = (matrix.shape[0] if complete is None else len(complete), self.likelihood.logits)
-        values = np.asarray(as_numbers(offset, "offset"), float)
-        values = values[:, None] if values.ndim == 1 else values
-        if values.shape not in ((), shape):
-            raise ValueError(f"offset must be one number or have shape {shape}; got {values.shape}.")
-        values = np.broadcast_to(values, shape)
         values = values if complete is None else values[complete]
         is_gap = np.isnan(values.sum(1)) & is_frame(x)
         check_finite(values[~is_gap], "offset")
         return Design(matrix, values, complete).without(is_gap)
+
+    def offsets(self, x: Any, offset: Any, rows: int) -> np.ndarray | None:
+        """(rows, logits): those given, or the column that the fit used."""
+        if offset is None and "offset" not in self.per_row:
+            return None
+        check_same_order({"x": x, "offset": offset})
+        offset = self.per_row_values("offset", x) if offset is None else self.named_values(x, offset, "offset")
+        if offset is None:
+            raise ValueError("This model was fitted with an offset. Pass these rows' offset, or offset=0 for none.")
+        shape = (rows, self.likelihood.logits)
+        values = np.asarray(as_numbers(offset, "offset"), float)
+        values = values[:, None] if values.ndim == 1 else values
+        if values.shape not in ((), shape):
+            raise ValueError(f"offset must be one number or have shape {shape}; got {values.shape}.")
+        return np.broadcast_to(values, shape)
+
+    def decided(self, z: np.ndarray) -> np.ndarray | None:
+        """In a separated fit, the rows whose certainty comes from a coefficient that has no error."""
+        if self.statistics.signs is None:
+            return None
+        return np.ptp(self.likelihood.log_probabilities(z), axis=1) > DECIDED_MARGIN
 
     def determined(self, design: Design) -> Design:
         """Without the rows whose logits the training data cannot determine, as in an empty cell of a * b."""

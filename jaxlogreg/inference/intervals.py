@@ -1,23 +1,21 @@
-"""Confidence intervals for predicted probabilities, by the delta method."""
+"""Confidence intervals for each row's probabilities, by the delta method."""
+
+from typing import Any
 
 import numpy as np
 
-from ..likelihoods.base import DECIDED_MARGIN
-from .distributions import normal_quantile
-from .fitted import Design, Fitted
-
-BLOCK_VALUES = 2**22  # in the temporaries for a block of rows, which grow as the square of the classes
+from .fitted import Fitted
+from .sample import Sample, row_count
 
 
-def probability_intervals(model: Fitted, design: Design, level: float) -> tuple[np.ndarray, np.ndarray]:
-    likelihood, quantile = model.likelihood, normal_quantile(level)
-    z, covariances = model.logits(design), model.statistics.logit_covariances(design.matrix)
-    ends = np.empty((2, len(z), likelihood.classes))
-    step = max(1, BLOCK_VALUES // likelihood.classes**2)
-    for start in range(0, len(z), step):
-        part = slice(start, start + step)
-        ends[:, part] = likelihood.predicted(z[part]).bounds(covariances[part], quantile)
-    if model.statistics.signs is not None:  # a decided row's certainty comes from a coefficient that has no error
-        ends[:, np.ptp(likelihood.log_probabilities(z), axis=1) > DECIDED_MARGIN] = np.nan
-    low, high = ends
-    return design.spread_out(low, np.nan), design.spread_out(high, np.nan)
+def probability_intervals(model: Fitted, x: Any, offset: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
+    likelihood, found, rows = model.likelihood, model.statistics, row_count(model, x)
+    quantile, sample = found.distribution.quantile(level), Sample.of(model, x, offset, np.ones(rows, bool))
+    ends = np.full((2, rows, likelihood.classes), np.nan)
+    for block in sample.blocks(likelihood.classes**2):
+        bounds = likelihood.predicted(block.z).bounds(found.logit_covariances(block.x), quantile)
+        bounds[:, found.is_undetermined(block.x)] = np.nan
+        if (is_decided := model.decided(block.z)) is not None:
+            bounds[:, is_decided] = np.nan
+        ends[:, sample.numbers[block.rows]] = bounds
+    return ends[0], ends[1]

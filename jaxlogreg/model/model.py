@@ -1,5 +1,6 @@
 """A fitted model."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,14 +15,17 @@ if TYPE_CHECKING:
     import pandas
 
     from ..core import Params
+    from ..display.evaluation import Evaluation
     from ..display.summary import Summary
+    from ..inference.effects import Variables
+    from ..inference.hypotheses import WaldTest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Fitted):
     """What `fit` returns. It is immutable, and holds no training rows.
 
-    For two classes `coef` is (columns,) and `intercept` a number, and they give the log-odds of `classes[1]`.
+    For two classes `coef` is (columns,) and `intercept` a number, and they give the logit of `classes[1]`.
     For more they are (classes, columns) and (classes,). An aliased column's coefficient is 0.
 
     Example:
@@ -84,7 +88,7 @@ class Model(Fitted):
             >>> np.exp(model.decision_function([[0], [1]])).round(6).tolist()
             [1.0, 3.0]
         """
-        return self.likelihood.for_users(self._predict(x, offset, device, lambda z: z, np.nan), axis=1)
+        return self.likelihood.for_users(logits_of(self, x, offset, device), axis=1)
 
     def predict(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
         """The likeliest label by `predict_proba(x, offset, device)`, or None where that gives NaN.
@@ -110,10 +114,81 @@ class Model(Fitted):
         """
         from ..inference.intervals import probability_intervals
 
-        return probability_intervals(self, self.determined(self.design(x, offset).on_host()), level)
+        return probability_intervals(self, x, offset, level)
+
+    def wald_test(self, hypothesis: str | Sequence[str]) -> "WaldTest":
+        """A joint test under the fit's own covariance, with a `statistic`, `df` and `p_value`.
+
+        Args:
+            hypothesis: a term whose coefficients are all 0, constraints such as "a = b, c = 0", or a list of either.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> model = jl.fit_formula("cured ~ dose", frame)
+            >>> model.wald_test("dose")
+            WaldTest(statistic=1.81..., df=1, p_value=0.17...)
+        """
+        from ..inference.hypotheses import wald_test
+
+        return wald_test(self, hypothesis)
+
+    def contrast(
+        self, variable: str, values: Any, at: Mapping[str, Any] | None = None, *, level: float = 0.95
+    ) -> "pandas.DataFrame":
+        """The change in the logit when one variable changes, and under the logit link its odds ratio.
+
+        Args:
+            variable: its name in the data.
+            values: (before, after).
+            at: a value for each variable that it interacts with. A list of values gives a row for each.
+            level: of the confidence interval.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> model = jl.fit_formula("cured ~ dose", frame)
+            >>> model.contrast("dose", (0, 1))["odds_ratio"].round(6).tolist()
+            [9.0]
+        """
+        from ..inference.contrasts import contrast
+
+        return contrast(self, variable, values, dict({} if at is None else at), level)
+
+    def margins(
+        self,
+        x: Any,
+        variables: "Variables" = None,
+        *,
+        by: Any = None,
+        level: float = 0.95,
+        offset: Any = None,
+        weights: Any = None,
+    ) -> "pandas.DataFrame":
+        """The mean probability with every row set to each value of a variable: adjusted, or standardised, risks.
+
+        Args:
+            variables: a name, a list of names, or a dict from name to chosen values. None leaves the rows as they are.
+            x, by, level, offset, weights: as for `marginal_effects`.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> model = jl.fit_formula("cured ~ dose", frame)
+            >>> model.margins(frame, "dose")["estimate"].round(6).to_dict()
+            {0: 0.25, 1: 0.75}
+        """
+        from ..inference.effects import Population
+
+        return Population(self, x, by, offset, weights).margins(variables, level)
 
     def marginal_effects(
-        self, x: Any, level: float = 0.95, offset: Any = None, weights: Any = None
+        self,
+        x: Any,
+        level: float = 0.95,
+        offset: Any = None,
+        weights: Any = None,
+        *,
+        variables: "Variables" = None,
+        by: Any = None,
+        scale: str = "difference",
     ) -> "pandas.DataFrame":
         """Each original variable's effect on the probability, averaged over some rows.
 
@@ -122,15 +197,71 @@ class Model(Fitted):
             level: of the confidence intervals.
             offset: as for `predict_proba`.
             weights: how much each row counts. By default, as the columns that held the fit's weights and trials say.
+            variables: only these: a name, a list of names, or a dict from name to values such as (before, after).
+            by: average within groups: a column's name, a list of names, or a value for each row.
+            scale: "difference", or "ratio" for risk ratios, whose `std_error` and `z` are those of the log.
 
         Example:
-            >>> x = [[0], [0], [1], [1], [1], [1]]
-            >>> jl.fit(x, [0, 1, 0, 1, 1, 1]).marginal_effects(x)["estimate"].round(6).tolist()
-            [0.25]
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> model = jl.fit_formula("cured ~ dose", frame)
+            >>> model.marginal_effects(frame)["estimate"].round(6).tolist()
+            [0.5]
+            >>> model.marginal_effects(frame, scale="ratio")["estimate"].round(6).tolist()
+            [3.0]
         """
-        from ..inference.effects import marginal_effects
+        from ..inference.effects import Population
 
-        return marginal_effects(self, x, level, offset, weights)
+        return Population(self, x, by, offset, weights).effects(variables, scale, level)
+
+    def diagnostics(
+        self, x: Any, y: Any = None, *, weights: Any = None, trials: Any = None, offset: Any = None
+    ) -> "pandas.DataFrame":
+        """For each training row, its `pearson` and `deviance` residuals, `leverage` and `cooks_distance`.
+
+        Args:
+            x, y, weights, trials, offset: as for `evaluate`. A row that the fit would drop gets NaN.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> model = jl.fit_formula("cured ~ dose", frame)
+            >>> model.diagnostics(frame).iloc[3].round(3).to_dict()
+            {'pearson': 1.732, 'deviance': 1.665, 'leverage': 0.25, 'cooks_distance': 0.667}
+        """
+        from ..inference.diagnostics import diagnostics
+
+        return diagnostics(self, x, y, weights, trials, offset)
+
+    def evaluate(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+        level: float = 0.95,
+    ) -> "Evaluation":
+        """How well it predicts some labelled rows: AUC, Brier score, log-loss, accuracy and calibration.
+
+        Args:
+            x: the rows, or a pair (x, y).
+            y, weights, trials, offset: values or a column's name. By default, the columns that the fit used.
+            level: of the AUC's interval.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> model = jl.fit_formula("cured ~ dose", frame)
+            >>> model.evaluate(frame).auc
+            0.75
+        """
+        from ..display.evaluation import Evaluation
+        from ..inference.outcomes import observed
+        from ..inference.scores import Scorer
+
+        sample, outcomes = observed(self, x, y, weights, trials, offset)
+        scorer = Scorer(self.likelihood)
+        scorer.add(sample.logits(), outcomes)
+        return Evaluation(self, scorer, level)
 
     def summary(self) -> "Summary":
         """The table of coefficients, with the fit's statistics.
@@ -166,9 +297,9 @@ class Model(Fitted):
         return design.spread_out(result, gap)
 
 
-def probabilities_where_known(model: Model, x: Any, offset: Any, device: DeviceChoice) -> np.ndarray:
-    """Like `predict_proba`, but NaN and no error for a level or a spline's value that training never saw."""
-    return model._predict(x, offset, device, model.likelihood.probabilities, np.nan, lenient=True)
+def logits_of(model: Model, x: Any, offset: Any, device: DeviceChoice, lenient: bool = False) -> np.ndarray:
+    """(rows, logits). If `lenient`, NaN and no error for a level or a spline's value that training never saw."""
+    return model._predict(x, offset, device, lambda z: z, np.nan, lenient)
 
 
 def load(path: str | Path) -> Model:

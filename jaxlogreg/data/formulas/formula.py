@@ -80,7 +80,7 @@ class FormulaReader:
         tilde = next((place for place, word in enumerate(words) if word.startswith("~")), 0)
         left = {name for word in words[:tilde] if word in named for name in named[word].expression.columns}
         others = [self._placeholder(name) for name in available if name not in left]
-        outcome, terms = self._parsed(" ".join(words), others)
+        outcomes, terms = self._parsed(" ".join(words), others)
         factors = {code: self._factor(code) for term in terms for code, kind in term if kind != "literal"}
         if leaked := left.intersection(name for each in factors.values() for name in each.expression.columns):
             raise ValueError(f"The formula has its outcome, {listed(leaked)}, among its terms too. Take it out.")
@@ -88,24 +88,31 @@ class FormulaReader:
             factors={each.text: each for each in factors.values()},
             terms=[_term(term, factors) for term in terms if term != [("1", "literal")]],
             intercept=[("1", "literal")] in terms,
-            outcome=self._factor(outcome),
+            outcome=self._outcome(outcomes),
             named_columns={name for each in named.values() for name in each.expression.columns},
             order=list(self._columns),
         )
 
-    def _parsed(self, text: str, available: list[str]) -> tuple[str, list[list[tuple[str, str]]]]:
-        """The outcome, and each term's factors with how formulaic would compute them."""
+    def _outcome(self, codes: list[str]) -> WantedFactor:
+        """Several are the columns of soft labels."""
+        if len(codes) == 1:
+            return self._factor(codes[0])
+        text = " + ".join(self._factor(code).text for code in codes)
+        return self._factor(f"np.column_stack([{', '.join(codes)}])")._replace(text=text)
+
+    def _parsed(self, text: str, available: list[str]) -> tuple[list[str], list[list[tuple[str, str]]]]:
+        """The outcomes, and each term's factors with how formulaic would compute them."""
         check_size(DefaultFormulaParser().get_ast(text), len(available))
         parsed = formulaic.Formula.from_spec(text, context={"__formulaic_variables_available__": available})
         left, right = (getattr(parsed, side, None) for side in ("lhs", "rhs"))
         is_simple = isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)
-        if not is_simple or [len(term.factors) for term in left] != [1]:  # type: ignore[union-attr]
+        if not is_simple or {len(term.factors) for term in left} != {1}:  # type: ignore[union-attr]
             raise ValueError("A formula needs one outcome, then ~, then its terms. For counts, add trials=.")
         sides = [[[(f.expr, f.eval_method.value) for f in term.factors] for term in side] for side in (left, right)]  # type: ignore[union-attr]
-        outcome, kind = sides[0][0][0]
-        if kind == "literal":
-            raise ValueError(f"The formula's outcome must be a column. If {outcome} is one, put it in `backticks`.")
-        return outcome, sides[1]
+        for ((outcome, kind),) in sides[0]:
+            if kind == "literal":
+                raise ValueError(f"The formula's outcome must be a column. If {outcome} is one, put it in `backticks`.")
+        return [outcome for ((outcome, _),) in sides[0]], sides[1]
 
     def factor(self, text: str) -> WantedFactor:
         """One factor's Python code, on its own."""
@@ -159,6 +166,15 @@ class FormulaReader:
         """Python reads a micro sign as a mu, and so on."""
         name = self._names.get(name, name)
         return name if name in self._columns else self._as_python_reads.get(name)
+
+
+def plain_factor(text: str, columns: Sequence[str]) -> WantedFactor | None:
+    """A factor from text that may come from a file: None unless each row's value can be had without running code."""
+    try:
+        factor = FormulaReader(columns, {}, trusted=False).factor(text)
+    except (ValueError, SyntaxError, RecursionError):
+        return None
+    return factor if factor.expression.is_storable and not factor.expression.may_use_other_rows else None
 
 
 def _is_factor(token: Token) -> bool:

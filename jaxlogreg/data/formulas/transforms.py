@@ -169,7 +169,7 @@ def _polynomial(x: np.ndarray, weights: np.ndarray, degree: int = 1, raw: bool =
     return OrthogonalPolynomials(np.array(means), np.array(norms))
 
 
-def _quantiles(x: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def quantiles(x: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """NumPy's default quantiles of the repeated rows."""
     if (weights == 1).all():
         return np.quantile(x, shares)
@@ -200,7 +200,7 @@ def _b_spline(
         if knots is not None or df < least:
             raise ValueError(f"give either knots, or df of at least {least}")
         counted = (extrapolation == "extend") | ((low <= x) & (x <= high))
-        inner = _quantiles(x[counted], weights[counted], np.linspace(0, 1, df - least + 2)[1:-1])
+        inner = quantiles(x[counted], weights[counted], np.linspace(0, 1, df - least + 2)[1:-1])
     return BSpline(
         np.pad([low, *inner, high], degree, "edge").astype(float), extrapolation, degree, bool(include_intercept)
     )

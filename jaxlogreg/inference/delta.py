@@ -1,0 +1,65 @@
+"""Functions of the coefficients, carried with their gradients, and the delta method that gives their errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .statistics import Statistics
+
+ERRORS_AT_ONCE = 128  # their whole covariance is formed, of which only the diagonal is wanted
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """A value is NaN where the data cannot determine it, and a gradient where the value has no error."""
+
+    values: np.ndarray  # of any shape
+    gradients: np.ndarray  # that shape, then (classes - 1, 1 + columns); or then (0, 0) if there is no covariance
+
+    @classmethod
+    def joined(cls, parts: Sequence["Estimates"]) -> "Estimates":
+        return cls(np.concatenate([each.values for each in parts]), np.concatenate([each.gradients for each in parts]))
+
+    def __getitem__(self, index: Any) -> "Estimates":
+        return Estimates(self.values[index], self.gradients[index])
+
+    def __sub__(self, other: "Estimates") -> "Estimates":
+        return Estimates(self.values - other.values, self.gradients - other.gradients)
+
+    def __truediv__(self, other: "Estimates") -> "Estimates":
+        ratios = self.values / other.values
+        return Estimates(ratios, (self.gradients - _spread(ratios) * other.gradients) / _spread(other.values))
+
+    def log(self) -> "Estimates":
+        return Estimates(np.log(self.values), self.gradients / _spread(self.values))
+
+    def errors(self, statistics: Statistics) -> np.ndarray:
+        """A variance clustered in two ways can come out negative, and is then unknown."""
+        variances = np.full(self.values.size, np.nan)
+        if statistics.centred_covariance is not None:
+            gradients = self.gradients.reshape(-1, *self.gradients.shape[-2:])
+            for start in range(0, len(variances), ERRORS_AT_ONCE):
+                part = slice(start, start + ERRORS_AT_ONCE)
+                variances[part] = statistics.covariance_of(gradients[part]).diagonal()
+        variances = variances.reshape(self.values.shape)
+        return np.sqrt(np.where(np.isfinite(self.values) & (variances >= 0), variances, np.nan))
+
+    def table(self, statistics: Statistics, index: pd.Index, classes: Sequence[Any], level: float) -> pd.DataFrame:
+        """The last axis of the values is that of `classes`, which lead the `index` if there are several."""
+        values, errors = (np.moveaxis(each, -1, 0).ravel() for each in (self.values, self.errors(statistics)))
+        if len(classes) > 1:
+            index = crossed(pd.Index(classes, name="class"), index)
+        return pd.DataFrame(statistics.distribution.columns(values, errors, level), index)
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    return values[..., None, None]
+
+
+def crossed(outer: pd.Index, inner: pd.Index) -> pd.MultiIndex:
+    """Every entry of `inner` within each of `outer`."""
+    sides = outer.repeat(len(inner)), inner[np.tile(np.arange(len(inner)), len(outer))]
+    return pd.MultiIndex.from_arrays([side.get_level_values(at) for side in sides for at in range(side.nlevels)])

@@ -1,0 +1,160 @@
+"""The rows that a question is asked of, encoded one block at a time so that memory does not grow with them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.columns import Column, Frame, take_rows
+from ..data.encoding import Named, as_matrix
+from ..data.frames import as_column, by_name, check_same_order, is_frame
+from ..runtime.arrays import Matrix
+from ..runtime.checks import as_numbers, check_finite, is_sparse, one_per_row
+from ..runtime.errors import listed
+from ..runtime.settings import jax_settings_for
+from .fitted import Fitted
+
+BLOCK_VALUES = 2**20  # in a block's columns, and what is computed from each row
+FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS = 256, 2**15  # the first keeps products efficient, the second stays in cache
+
+
+class Block(NamedTuple):
+    rows: slice  # of the sample
+    frame: Frame  # the variables; empty for an array
+    x: Matrix
+    z: np.ndarray  # (rows, logits)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The complete rows of some data."""
+
+    model: Fitted
+    inputs: Any  # a Frame of the variables, or a matrix of the model's columns
+    offset: np.ndarray | None
+    numbers: np.ndarray  # which of the data's rows they are
+
+    @classmethod
+    def of(cls, model: Fitted, x: Any, offset: Any, wanted: np.ndarray) -> "Sample":
+        """Rows that are not `wanted` are never encoded, so may hold levels that the fit dropped with them."""
+        offset = model.offsets(x, offset, len(wanted))
+        if offset is not None:
+            wanted = wanted & ~(np.isnan(offset.sum(1)) & is_frame(x))
+        numbers = np.flatnonzero(wanted)
+        inputs: Any
+        if model.encoding.by_name and is_frame(x):
+            inputs, numbers = _complete_variables(model.encoding.as_terms, x, wanted)
+        else:
+            inputs, _ = model.encoding.encode(x)
+            with jax_settings_for(inputs):
+                inputs = inputs if wanted.all() else inputs[numbers]
+        if offset is not None:
+            check_finite(offset := offset[numbers], "offset", rows=numbers)
+        return cls(model, inputs, offset, numbers)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def check_has_rows(self) -> None:
+        if not len(self):
+            raise ValueError("There are no complete rows that count. Check for missing values and weights of zero.")
+
+    @property
+    def is_frame(self) -> bool:
+        return not hasattr(self.inputs, "shape")
+
+    def blocks(self, values_per_row: int = 0) -> Iterator[Block]:
+        """Small enough for the caller to make so many more values from each row."""
+        first = self.block(slice(0, 1)).x
+        width = 1 + (0 if is_sparse(first) else first.shape[1]) + self.model.likelihood.logits + values_per_row
+        step = min(max(BLOCK_VALUES // width, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS)
+        return (self.block(slice(start, start + step)) for start in range(0, len(self), step))
+
+    def block(self, rows: slice) -> Block:
+        encoding, theta, numbers = self.model.encoding, self.model.by_logit, self.numbers[rows]
+        frame = take_rows(self.inputs, rows) if self.is_frame else {}
+        if self.is_frame:
+            x = encoding.as_terms.matrix(frame, len(numbers))
+        else:
+            with jax_settings_for(self.inputs):
+                x = self.inputs[rows]
+        x = x.astype(float, copy=False) if is_sparse(x) else np.asarray(x, float)
+        with np.errstate(all="ignore"):
+            z = x @ theta[:, 1:].T + theta[:, 0]
+        if not np.isfinite(z).all():
+            encoding.check_finite(x, numbers)
+            raise ValueError("Values in x are so large that the logits overflow. Check their units.")
+        return Block(rows, frame, x, z if self.offset is None else z + self.offset[rows])
+
+    def logits(self) -> np.ndarray:
+        """(rows, logits), with NaN where the fit cannot determine them."""
+        z = np.empty((len(self), self.model.likelihood.logits))
+        for block in self.blocks():
+            z[block.rows] = block.z
+            z[block.rows][self.model.statistics.is_undetermined(block.x)] = np.nan
+        return z
+
+
+def _complete_variables(encoding: Named, x: Any, wanted: np.ndarray) -> tuple[Frame, np.ndarray]:
+    numbers = np.flatnonzero(wanted)
+    if not encoding.variables:
+        return {}, numbers
+    if not wanted.all() and encoding.variables.keys() <= (given := by_name(x)).keys():
+        check_same_order({name: given[name] for name in encoding.variables})
+        x = {name: column_of(given[name], f"Column {name!r}", len(wanted))[wanted] for name in encoding.variables}
+    frame, complete = encoding.complete_rows(x)
+    return frame, numbers[complete]
+
+
+def unpaired(x: Any, y: Any = None) -> tuple[Any, Any]:
+    """The rows and their labels, whether they came apart or as one pair."""
+    is_pair = y is None and isinstance(x, tuple) and len(x) == 2 and (is_frame(x[0]) or np.ndim(x[0]) == 2)
+    return x if is_pair else (x, y)
+
+
+def row_count(model: Fitted, x: Any) -> int:
+    if not is_frame(x):
+        return as_matrix(x).shape[0]
+    if not isinstance(x, Mapping):
+        return len(x)
+    given = by_name(x)
+    columns = [given[name] for name in model.encoding.variables if name in given] or given.values()
+    return max((len(each) for each in columns if hasattr(each, "__len__") and getattr(each, "ndim", 1)), default=1)
+
+
+def column_of(values: Any, name: str, rows: int) -> Column:
+    column = as_column(values, name)
+    one_per_row(column if isinstance(column, np.ndarray) else column.codes, name, rows)
+    return column
+
+
+def amounts(model: Fitted, x: Any, values: Any, role: str, rows: int) -> np.ndarray:
+    """Weights or trials, given as a column's name, a number or one for each row. As in a fit, a gap counts as 0."""
+    check_same_order({"x": x, role: values})
+    values = as_numbers(as_column(model.named_values(x, values, role), role), role).astype(float)
+    values = one_per_row(values if values.ndim else np.full(rows, values), role, rows)
+    values = np.where(np.isnan(values), 0.0, values)
+    check_finite(values, role)
+    if values.min(initial=0) < 0:
+        raise ValueError(f"{role} must not be negative. Use 0 to leave a row out.")
+    return values
+
+
+def row_weights(model: Fitted, x: Any, weights: Any, roles: Sequence[str], rows: int) -> np.ndarray | None:
+    """Those given, or else the product of the columns that had these `roles` in the fit. None counts rows alike."""
+    if weights is not None:
+        return amounts(model, x, weights, "weights", rows)
+    factors = {role: model.per_row_values(role, x) for role in roles if role in model.per_row}
+    if absent := [role for role, values in factors.items() if values is None]:
+        raise ValueError(
+            f"This model was fitted with {' and '.join(absent)}, which these rows lack. "
+            "Pass how much each of them counts as weights=, or weights=1 to count them alike."
+        )
+    return np.prod([amounts(model, x, each, role, rows) for role, each in factors.items()], 0) if factors else None
+
+
+def check_variables(model: Fitted, names: Sequence[object]) -> None:
+    variables = model.encoding.variables
+    if unknown := [name for name in names if not isinstance(name, str) or name not in variables]:
+        raise ValueError(f"The model has no variable {listed(unknown)}. It has {listed(variables, 20)}.")
