@@ -88,10 +88,13 @@ def _add_columns(fit: argparse.ArgumentParser) -> None:
     group.add_argument("--trials", metavar="COLUMN", help="numbers of trials; the label then counts successes")
     group.add_argument("--offset", metavar="COLUMN", help="added to each row's logit")
     _repeatable(group, "--cluster", "COLUMN", "for clustered errors, and to keep clusters whole in splits")
+    group.add_argument("--strata", metavar="COLUMN", help="a survey's strata, with t tests on its degrees of freedom")
 
 
 def _add_model(fit: argparse.ArgumentParser) -> None:
     group = fit.add_argument_group("model")
+    group.add_argument("--link", choices=["logit", "probit", "cloglog"], default="logit", help="default: logit")
+    group.add_argument("--proportions", action="store_true", help="the label is a share from 0 to 1")
     group.add_argument(
         "--alpha", metavar="A", default="0", help="the penalty's strength, or cv to cross-validate it; default: 0"
     )
@@ -104,7 +107,7 @@ def _add_model(fit: argparse.ArgumentParser) -> None:
     group.add_argument("--balanced", action="store_true", help="weight the classes equally")
     group.add_argument("--reference", metavar="CLASS", help="the class that the others are compared with")
     group.add_argument(
-        "--cov", choices=["model", "HC0", "HC1", "HC2", "HC3", "none"], default="model", help="covariance"
+        "--cov", choices=["model", "quasi", "HC0", "HC1", "HC2", "HC3", "none"], default="model", help="covariance"
     )
     group.add_argument("--intervals", choices=["wald", "profile"], help="default: wald, or profile with --firth")
     group.add_argument("--level", type=float, help="of the intervals; default: 0.95")
@@ -119,7 +122,7 @@ def _add_results(fit: argparse.ArgumentParser) -> None:
     group.add_argument("--seed", type=int, default=0, help="for --holdout and --alpha cv; default: 0")
     group.add_argument("--save", metavar="MODEL", type=Path, help="write the model to this file")
     group.add_argument("--plot", metavar="DIR", type=Path, help="write diagnostic figures to this folder")
-    group.add_argument("--odds-ratios", action="store_true", help="print intervals for odds ratios, not log-odds")
+    group.add_argument("--odds-ratios", action="store_true", help="print one table, with intervals for odds ratios")
     group.add_argument("--json", action="store_true", help="print one JSON object instead of the table")
 
 

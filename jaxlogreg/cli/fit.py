@@ -69,6 +69,8 @@ def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
     chosen = Options(
         alpha,
         options.l1_ratio,
+        link=options.link,
+        proportions=options.proportions,
         intercept=options.intercept,
         class_weight=options.class_weight,
         firth=options.firth,

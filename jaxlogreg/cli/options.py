@@ -20,6 +20,8 @@ class FitOptions:
 
     alpha: float | Literal["cv"]
     l1_ratio: float
+    link: str
+    proportions: bool
     folds: int
     firth: bool
     no_intercept: bool
@@ -79,6 +81,10 @@ def _check_combinations(args: Namespace, penalised: bool) -> None:
         raise ValueError("--level has no effect on a penalised fit, which has no intervals.")
     if args.odds_ratios and (penalised or args.json or args.cov == "none"):
         raise ValueError("--odds-ratios changes the printed intervals: drop it with --json, --alpha or --cov none.")
+    if args.odds_ratios and args.link != "logit":
+        raise ValueError(f"A {args.link} model has no odds ratios. Drop --odds-ratios or --link.")
+    if args.strata and penalised:
+        raise ValueError("--strata has no effect on a penalised fit, which has no standard errors.")
     if len(set(args.cluster)) < len(args.cluster) or len(args.cluster) > MOST_CLUSTERINGS:
         raise ValueError(f"--cluster takes up to {MOST_CLUSTERINGS} different columns.")
     if len(args.cluster) > 1 and (args.holdout or penalised):
@@ -96,4 +102,4 @@ def column_choices(args: Namespace) -> Choices:
         formula = Formula(args.formula)
     given = {role: getattr(args, role) for role in PER_ROW}
     per_row = {role: [names] if isinstance(names, str) else names for role, names in given.items() if names}
-    return Choices(args.target, formula, per_row, args.drop, args.keep)
+    return Choices(args.target, formula, per_row, args.drop, args.keep, args.proportions)

@@ -23,16 +23,19 @@ def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk)
         raise ValueError(f"y has only one class, {listed(classes or totals)}, in the rows that count; a fit needs two.")
     if len(classes) < len(totals):
         raise ValueError("class_weight gives a class the weight 0. Drop that class's rows instead.")
-    if chunk.labels is None and (setup.class_weight is not None or setup.reference is not None):
-        raise ValueError("class_weight and reference do not apply to counts. Give successes and failures a row each.")
+    is_one_share = chunk.labels is None and chunk.soft_classes is None
+    if is_one_share and (setup.class_weight is not None or setup.reference is not None):
+        raise ValueError(
+            "class_weight and reference do not apply to counts or proportions. Give successes and failures a row each."
+        )
     if setup.reference is not None:
         if setup.reference not in classes:
             raise ValueError(f"reference={setup.reference!r} is not a class; y has {listed(classes)}.")
         classes.sort(key=lambda label: label != setup.reference)
     check_class_count(len(classes))
-    likelihood = likelihood_of(len(classes), setup.link)
+    likelihood = likelihood_of(len(classes), setup.link, setup.proportions)
     logits = likelihood.logits
-    if len(classes) > max(20, tally.rows / 2):
+    if chunk.labels is not None and len(classes) > max(20, tally.rows / 2):
         warn(
             f"y has {len(classes):,} classes in {tally.rows:,} rows, so it looks like a measurement. "
             "Check that it is the label, or cut it into a few classes.",

@@ -8,17 +8,18 @@ import numpy as np
 from ..runtime.checks import one_per_row
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import listed
-from .columns import Coded, Column, Frame, Kind, as_values, combined, gaps_in, none_of, spread_out, take_rows
+from .columns import Coded, Column, Frame, Kind, Totals, as_values, combined, gaps_in, none_of, spread_out, take_rows
 from .encoding import as_matrix
 from .formulas.evaluation import Learning, computing
 from .frames import as_column, by_name, check_same_order, column_names, float_frame_as_array, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .specification import Specification, WantedFactor
+from .survey import sampled_cells
 
 if TYPE_CHECKING:
     from .formulas.formula import Formula
 
-PER_ROW = ("weights", "survey_weights", "offset", "trials", "cluster")
+PER_ROW = ("weights", "survey_weights", "offset", "trials", "cluster", "strata")
 MOST_CLUSTERINGS = 4
 
 RowNumbers = range | np.ndarray  # the user's numbers for some rows
@@ -41,6 +42,7 @@ class Setup(NamedTuple):
     first_index: int | None = None  # of those columns in a LIBSVM file
     outcome: str | None = None
     link: str = "logit"
+    proportions: bool = False
 
     def penalises(self, term: str) -> bool:
         return self.penalised and term not in self.keep_reference
@@ -63,6 +65,9 @@ class Complete(NamedTuple):
     missing: dict[str, int]  # by column
     dropped: int = 0
     weightless: int = 0  # a frame's rows of weight zero, which leave so that nothing is learned from them
+    sampled: Totals | None = None  # a stratified survey's rows in each cell, before any were dropped
+    proportions: bool = False
+    share_names: list[str] | None = None  # of the columns of soft labels, if they have names
 
 
 def _names_in(role: str, value: Any) -> list[str]:
@@ -73,9 +78,27 @@ def _names_in(role: str, value: Any) -> list[str]:
     return list(value) if few and all(isinstance(each, str) for each in value) else []
 
 
+def _share_columns(y: Any) -> list[str]:
+    """The columns of soft labels that y names."""
+    return list(y) if isinstance(y, list | tuple) and all(isinstance(each, str) for each in y) else []
+
+
 def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Complete:
+    complete = _lined_up(x, y, setup, share_memory)
+    if not setup.proportions:
+        return complete
+    names = column_names(y) if is_frame(y) else _share_columns(y)
+    if complete.specification is not None and complete.specification.outcome is not None:
+        names = list(complete.specification.outcome.expression.columns)
+    has_names = complete.columns["y"].shape[1:] == (len(names),)  # type: ignore[union-attr]
+    return complete._replace(proportions=True, share_names=names if has_names else None)
+
+
+def _lined_up(x: Any, y: Any, setup: Setup, share_memory: bool) -> Complete:
     given = {role: values for role, values in {"y": y, **setup.per_row}.items() if values is not None}
     named = {role: names for role, values in given.items() if (names := _names_in(role, values))}
+    if setup.proportions and (names := _share_columns(y)):
+        named["y"] = names
     inputs = {f"column {name!r}": each for name, each in x.items()} if isinstance(x, dict) and is_frame(x) else {"x": x}
     check_same_order(inputs | given)
     if "y" not in given and setup.formula is None:
@@ -85,7 +108,7 @@ def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Co
         raise ValueError(f"{listed(named)} names a column, but x is not a data frame. Pass the values themselves.")
     if framed:
         _check_names(given, named, column_names(x))
-    columns = {role: _option(values, role) for role, values in given.items() if role not in named}
+    columns = {role: _option(values, role, setup) for role, values in given.items() if role not in named}
     if not framed:
         return _complete_matrix(as_matrix(x), setup.names, columns, setup, drop=False)
     if share_memory and not named and setup.formula is None and (array := float_frame_as_array(x)) is not None:
@@ -102,7 +125,19 @@ def _check_names(given: Mapping[str, Any], named: Mapping[str, list[str]], colum
             raise ValueError(f"{role} takes one column's name, not the list {values!r}.")
 
 
-def _option(values: Any, role: str) -> Column:
+def _shares(columns: Sequence[Any]) -> np.ndarray:
+    """Proportions (rows,), or soft labels (rows, classes) from one table or several columns."""
+    parts = [as_column(each, "y") for each in columns]
+    if words := [each for each in parts if isinstance(each, Coded) and not each.holds_numbers]:
+        raise ValueError(f"With proportions=True, y must hold numbers from 0 to 1, not {listed(words[0].levels, 3)}.")
+    if len({np.shape(as_values(each))[:1] for each in parts}) > 1:
+        raise ValueError("The columns of y have different lengths.")
+    return as_values(parts[0]) if len(parts) == 1 else np.column_stack(list(map(as_values, parts)))
+
+
+def _option(values: Any, role: str, setup: Setup) -> Column:
+    if role == "y" and setup.proportions:
+        return _shares(list(by_name(values).values()) if is_frame(values) else [values])
     if role != "cluster" or not (is_frame(values) or getattr(values, "ndim", 1) == 2):
         return as_column(values, role)
     ways = list(by_name(values).values()) if is_frame(values) else list(np.asarray(values).T)
@@ -111,22 +146,27 @@ def _option(values: Any, role: str) -> Column:
     return combined([as_column(each, role) for each in ways])
 
 
-def _of_length(columns: dict[str, Column], rows: int) -> dict[str, Column]:
-    """A single number serves every row."""
+def _of_length(columns: dict[str, Column], rows: int, tables: Collection[str] = ()) -> dict[str, Column]:
+    """A single number serves every row. Only `tables` may have several values in a row."""
     columns = {name: np.full(rows, each) if getattr(each, "ndim", 1) == 0 else each for name, each in columns.items()}
     for name, column in columns.items():
         values = column.codes if isinstance(column, Coded) else column
-        one_per_row(values[:, 0] if name == "offset" and values.ndim == 2 else values, name, rows)
+        one_per_row(values[:, 0] if name in tables and values.ndim == 2 else values, name, rows)
     return columns
+
+
+def _tables(setup: Setup) -> tuple[str, ...]:
+    """What may have a column for each class."""
+    return ("offset", "y") if setup.proportions else ("offset",)
 
 
 def _complete_matrix(
     x: Any, names: Sequence[str] | None, columns: dict[str, Column], setup: Setup, drop: bool
 ) -> Complete:
-    columns = _of_length(columns, x.shape[0])
-    gaps = gaps_in(columns)
+    columns = _of_length(columns, x.shape[0], _tables(setup))
+    gaps, sampled = gaps_in(columns), sampled_cells(columns)
     if not gaps:
-        return Complete(x, None, names, columns, range(x.shape[0]), setup.outcome, {})
+        return Complete(x, None, names, columns, range(x.shape[0]), setup.outcome, {}, sampled=sampled)
     if not drop:
         name, rows = next(iter(gaps.items()))
         raise ValueError(
@@ -135,13 +175,16 @@ def _complete_matrix(
         )
     keep = np.flatnonzero(none_of(gaps.values()))
     counts = {(setup.outcome if role == "y" else None) or role: int(rows.sum()) for role, rows in gaps.items()}
-    return Complete(x[keep], None, names, take_rows(columns, keep), keep, setup.outcome, counts, x.shape[0] - len(keep))
+    columns, dropped = take_rows(columns, keep), x.shape[0] - len(keep)
+    return Complete(x[keep], None, names, columns, keep, setup.outcome, counts, dropped, sampled=sampled)
 
 
 def _complete_frame(
     given: dict[str, Any], named: dict[str, list[str]], columns: dict[str, Column], setup: Setup
 ) -> Complete:
-    columns |= {role: combined([as_column(given[name], role) for name in names]) for role, names in named.items()}
+    for role, names in named.items():
+        parts = [as_column(given[name], role) for name in names]
+        columns[role] = _shares(parts) if role == "y" and setup.proportions else combined(parts)
     available = [name for name in given if not any(name in names for names in named.values())]
     outcome = setup.outcome
     if setup.formula is None:
@@ -153,19 +196,20 @@ def _complete_frame(
             check_same_order(given)
         specification = setup.formula.bind(list(given), available)
         assert specification.outcome is not None
-        columns["y"], outcome = outcome_values(specification.outcome, given), specification.outcome.text
+        labels, outcome = outcome_values(specification.outcome, given, setup.proportions), specification.outcome.text
+        columns["y"] = _shares([labels]) if setup.proportions else labels
     frame = {name: as_column(given[name], f"Column {name!r}") for name in specification.columns}
     rows = len(next(iter(frame.values()), columns["y"]))
-    frame, columns = _of_length(frame, rows), _of_length(columns, rows)
+    frame, columns = _of_length(frame, rows), _of_length(columns, rows, _tables(setup))
+    sampled = sampled_cells(columns)
 
     shown = {role: " and ".join(names) for role, names in named.items()} | {"y": outcome or "y"}
     keep, counts, weightless = _kept_rows(frame, columns, shown, specification)
     if len(keep) < rows:
         frame, columns = take_rows(frame, keep), take_rows(columns, keep)
     numbers = keep if len(keep) < rows else range(rows)
-    return Complete(
-        frame, specification, None, columns, numbers, outcome, counts, rows - len(keep) - weightless, weightless
-    )
+    dropped = rows - len(keep) - weightless
+    return Complete(frame, specification, None, columns, numbers, outcome, counts, dropped, weightless, sampled)
 
 
 def _kept_rows(
@@ -186,12 +230,17 @@ def _kept_rows(
     return keep, counts, len(counted) - int(np.count_nonzero(counted))
 
 
+def _is_one_column(column: Column) -> bool:
+    return isinstance(column, Coded) or column.ndim == 1
+
+
 def _weightless(columns: Frame) -> np.ndarray:
     def is_zero(role: str) -> np.ndarray:
         column = columns.get(role)
         return column == 0 if isinstance(column, np.ndarray) else np.zeros(len(columns["y"]), bool)
 
-    no_trials = is_zero("trials") & is_zero("y") if "trials" in columns else False  # successes of none are an error
+    # Successes of no trials are an error, so those rows stay to be found.
+    no_trials = is_zero("trials") & is_zero("y") if "trials" in columns and _is_one_column(columns["y"]) else False
     return is_zero("weights") | is_zero("survey_weights") | no_trials
 
 
@@ -200,8 +249,8 @@ def _computed(wanted: WantedFactor, frame: Frame) -> Column:
         return Learning(wanted.expression, frame, None).result()
 
 
-def outcome_values(outcome: WantedFactor, given: Mapping[str, Any]) -> Column:
-    """The left side of a formula, with a gap where it has no value."""
+def outcome_values(outcome: WantedFactor, given: Mapping[str, Any], proportions: bool = False) -> Column:
+    """The left side of a formula, with a gap where it has no value. `proportions` may have several columns."""
     frame = {name: as_column(given[name], f"Column {name!r}") for name in outcome.expression.columns}
     if outcome.expression.column is not None:
         return frame[outcome.expression.column]
@@ -209,7 +258,10 @@ def outcome_values(outcome: WantedFactor, given: Mapping[str, Any]) -> Column:
     values = _computed(outcome, take_rows(frame, none_of(gaps.values())) if gaps else frame)
     if not isinstance(values, Coded) or values.kind is Kind.BOOLEAN:
         values = as_values(values)
-        if values.ndim != 1:
-            raise ValueError("The formula's outcome must be one column: its name, or a test such as I(y == 'yes').")
+        if values.ndim != 1 and not proportions:
+            raise ValueError(
+                "A formula needs one outcome, which must be one column: its name, or a test such as I(y == 'yes'). "
+                "For counts, add trials=; for soft labels, proportions=True."
+            )
         values = values.astype(int) if values.dtype == bool else values
     return spread_out(values, none_of(gaps.values())) if gaps else values

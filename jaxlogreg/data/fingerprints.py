@@ -20,7 +20,7 @@ def fingerprint(chunk: Chunk) -> tuple[int, int]:
     y = table.y[0]
     if chunk.labels is not None:
         y = np.array([hash((level,)) for level in chunk.labels.levels.tolist()], np.int64)[y.astype(np.intp)]
-    parts = [x, y, *(each for each in (table.weights, table.offset) if each is not None)]
+    parts = [x, y, table.y[1:], *(each for each in (table.weights, table.offset) if each is not None)]
     if not is_sparse(table.x) and x.shape[1]:  # ties each label to its row
         parts.append(_bits(x[:, 0]) * (_bits(y) >> 32))
     return len(chunk.numbers), sum(int(_bits(part).sum(dtype=np.uint64)) for part in parts) % 2**64

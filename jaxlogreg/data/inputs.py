@@ -9,13 +9,13 @@ from ..rows.blocks import StoredBlock
 from ..runtime.checks import as_numbers, check_finite
 from ..runtime.errors import listed
 from ..runtime.limits import check_class_count
-from .columns import Coded, Column, Kind, Level, as_coded, as_values
+from .columns import Coded, Column, Kind, Level, as_coded, as_values, kind_of
 from .complete import Complete, RowNumbers
 from .encoding import Encoding, as_matrix
 from .indicators import values_seen
+from .shares import checked_proportions, checked_soft_labels, shares_of_trials
+from .survey import cells_of
 from .tally import Tally
-
-COUNT_ROUNDING = 2e-7  # relative; enough for a share that was kept as float32
 
 
 class Classes(NamedTuple):
@@ -28,10 +28,11 @@ class Chunk(NamedTuple):
     """Checked rows, whose labels and clusters are not yet numbered: a later chunk may bring new ones."""
 
     table: StoredBlock
-    labels: Coded | None  # None for counts of successes
+    labels: Coded | None  # None for counts of successes, proportions and soft labels
     clusters: Coded | None
     tally: Tally
     numbers: RowNumbers
+    soft_classes: list[Level] | None = None  # whose shares the table's y holds, as (classes, rows)
 
     def numbered(self, classes: Classes, clusters: dict[Level, int]) -> StoredBlock:
         table = self.table
@@ -42,10 +43,20 @@ class Chunk(NamedTuple):
             if classes.weights is not None:
                 weights = classes.weights[y.astype(np.intp)][None]
                 table = table._replace(weights=weights if table.weights is None else weights * table.weights)
+        if self.soft_classes is not None:
+            table = table._replace(y=self._shares_of(classes, self.soft_classes))
         if self.clusters is not None:
             places = np.array([clusters.get(level, 0) for level in self.clusters.levels.tolist()])
             table = table._replace(cluster=places[self.clusters.codes.astype(np.intp)][None])
         return table
+
+    def _shares_of(self, classes: Classes, own: list[Level]) -> np.ndarray:
+        """In the order of the classes. Two classes keep only the second's."""
+        wanted = classes.labels if classes.likelihood.has_soft_labels else classes.labels[1:]
+        if wanted == own:
+            return self.table.y
+        by_class = dict(zip(own, self.table.y))
+        return np.stack([by_class.get(label, np.zeros(len(self.numbers))) for label in wanted])
 
 
 def checked_chunk(complete: Complete, encoding: Encoding, whole: bool = False) -> Chunk:
@@ -68,21 +79,42 @@ def checked_chunk(complete: Complete, encoding: Encoding, whole: bool = False) -
         missing=complete.missing,
         values_seen=values_seen(variables),
     )
-    labels = clusters = offset = None
-    if weights is not None and "trials" in amounts:
-        y = _shares(_amount(columns["y"], "y", numbers), amounts["trials"], weights, numbers, tally)
-    else:
-        labels = _labels(columns["y"], numbers)
-        y, tally.classes = labels.codes, labels.totals(weights)
-    if "cluster" in columns:
-        clusters = as_coded(columns["cluster"])
-        tally.clusters, tally.clusters_are_crossed = clusters.totals(weights), clusters.kind is Kind.COMBINED
+    y, labels, soft_classes = _outcomes(complete, amounts, weights, tally)
+    tally.class_counts, tally.sampled = tally.classes, complete.sampled or {}
+    if weights is not None and "survey_weights" in amounts:
+        counts = np.divide(weights, amounts["survey_weights"], out=np.zeros(len(weights)), where=weights > 0)
+        _outcomes(complete, amounts, counts, unweighted := Tally())
+        tally.class_counts = unweighted.classes
+    clusters = offset = None
+    if "cluster" in columns or "strata" in columns:
+        clusters = cells_of(columns)
+        tally.clusters = clusters.totals(weights)
+        tally.clusters_are_crossed = "cluster" in columns and kind_of(columns["cluster"]) is Kind.COMBINED
     if "offset" in columns:
         offset = np.atleast_2d(_numbers(columns["offset"], "offset", numbers).T)
     table = StoredBlock(
-        x, y[None], None if weights is None else weights[None], offset, None if copies is None else copies[None]
+        x, y, None if weights is None else weights[None], offset, None if copies is None else copies[None]
     )
-    return Chunk(table, labels, clusters, tally, numbers)
+    return Chunk(table, labels, clusters, tally, numbers, soft_classes)
+
+
+def _outcomes(
+    complete: Complete, amounts: dict[str, np.ndarray], weights: np.ndarray | None, tally: Tally
+) -> tuple[np.ndarray, Coded | None, list[Level] | None]:
+    """A chunk's `table.y`, `labels` and `soft_classes`. They are added to the tally."""
+    column, rows = complete.columns["y"], complete.numbers
+    if complete.proportions:
+        values = _numbers(column, "y", rows)
+        if values.ndim == 1:
+            return checked_proportions(values, weights, rows, tally)[None], None, None
+        check_class_count(values.shape[1])
+        classes: list[Level] = list(complete.share_names or range(values.shape[1]))
+        return checked_soft_labels(values, classes, weights, rows, tally), None, classes
+    if weights is not None and "trials" in amounts:
+        return shares_of_trials(_amount(column, "y", rows), amounts["trials"], weights, rows, tally)[None], None, None
+    labels = _labels(column, rows)
+    tally.classes = labels.totals(weights)
+    return labels.codes[None], labels, None
 
 
 def _amounts(complete: Complete) -> dict[str, np.ndarray]:
@@ -125,35 +157,7 @@ def _labels(column: Column, rows: RowNumbers) -> Coded:
         if len(fractions):
             raise ValueError(
                 f"y must hold class labels, but has continuous values such as {fractions[0]:g}. "
-                "For proportions, pass the counts of successes as y and their totals as trials."
+                "For shares, pass proportions=True; for counts of successes, give their totals as trials."
             )
     check_class_count(len(labels.levels))
     return labels
-
-
-def _rounded(counts: np.ndarray) -> np.ndarray:
-    """A count that was worked out from a share, as 0.07 * 100 is, misses its whole number by rounding."""
-    whole = np.rint(counts)
-    return np.where(abs(counts - whole) <= COUNT_ROUNDING * np.maximum(whole, 1), whole, counts)
-
-
-def _shares(
-    successes: np.ndarray, trials: np.ndarray, weights: np.ndarray, rows: RowNumbers, tally: Tally
-) -> np.ndarray:
-    from scipy.special import gammaln, xlogy
-
-    successes, trials = _rounded(successes), _rounded(trials)
-    wrong = np.flatnonzero((successes > trials) | (successes % 1 != 0))
-    if len(wrong):
-        at = wrong[0]
-        raise ValueError(
-            f"With trials, y counts successes: a whole number from 0 to trials. "
-            f"Row {rows[at]} has {successes[at]:.12g} of {trials[at]:.12g}."
-        )
-    divisor = np.where(trials > 0, trials, 1)
-    share = successes / divisor
-    tally.classes = {0: float(weights @ (1 - share)), 1: float(weights @ share)}
-    tally.saturated_loss = -float(weights @ (xlogy(share, share) + xlogy(1 - share, 1 - share)))
-    choices = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
-    tally.log_choices = float((weights / divisor) @ choices)
-    return share

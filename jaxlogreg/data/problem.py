@@ -40,6 +40,7 @@ class Problem:
     find_bad_value: Callable[[], None]  # raises if x holds NaN or infinity
     outcome: str | None = None
     kept: RowNumbers | None = None  # for rows in memory: those that were not dropped
+    proportions: bool = False
 
     @property
     def free(self) -> np.ndarray:
@@ -143,4 +144,5 @@ def assemble(
         tally,
         given,
         find_bad_value,
+        proportions=setup.proportions,
     )

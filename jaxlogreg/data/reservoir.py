@@ -25,11 +25,11 @@ class Reservoir(ThinnedSample[Chunk]):
     def count_values(self, part: Chunk) -> int:
         x = part.table.x
         stored = x.nnz if is_sparse(x) else x.size
-        return stored + VALUES_BESIDE_X * self.count_rows(part)
+        return stored + part.table.y[1:].size + VALUES_BESIDE_X * self.count_rows(part)
 
     def take(self, part: Chunk, rows: np.ndarray) -> Chunk:
         labels = None if part.labels is None else part.labels[rows]
-        return Chunk(part.table.take(rows), labels, None, Tally(), rows)
+        return Chunk(part.table.take(rows), labels, None, Tally(), rows, part.soft_classes)
 
     def table(self, classes: Classes) -> StoredBlock:
         """Hands the sample over as one block, weighted up to the size of the stream."""
@@ -47,5 +47,5 @@ class Reservoir(ThinnedSample[Chunk]):
         table = StoredBlock._make(
             [x, *(None if parts[0] is None else np.concatenate(parts, axis=1) for parts in per_row)]
         )
-        weights = np.ones(table.y.shape) if table.weights is None else table.weights
+        weights = np.ones((1, table.y.shape[1])) if table.weights is None else table.weights
         return table._replace(weights=weights / self.share)

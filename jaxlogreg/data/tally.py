@@ -21,7 +21,9 @@ class Tally:
     saturated_loss: float = 0.0  # of a model that fits each group of trials exactly
     log_choices: float = 0.0  # the binomial coefficients' part of the log-likelihood
     classes: dict[Any, float] = field(default_factory=dict)
-    clusters: dict[Any, float] = field(default_factory=dict)
+    class_counts: dict[Any, float] = field(default_factory=dict)  # the same, without survey weights
+    clusters: dict[Any, float] = field(default_factory=dict)  # with strata, the cells of `survey.py`
+    sampled: dict[Any, float] = field(default_factory=dict)  # the rows of those cells, dropped ones too
     clusters_are_crossed: bool = False  # each is then a tuple, with its cluster in each of several groupings
     missing: dict[str, int] = field(default_factory=dict)  # by column
     values_seen: np.ndarray | None = None  # `indicators.Values` for each variable
@@ -30,12 +32,14 @@ class Tally:
         for name in ("rows", "observations", "stored_rows", "dropped", "saturated_loss", "log_choices"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.classes = merged_totals(self.classes, other.classes)
+        self.class_counts = merged_totals(self.class_counts, other.class_counts)
         self.clusters_are_crossed |= other.clusters_are_crossed
         seen = [each for each in (self.values_seen, other.values_seen) if each is not None]
         self.values_seen = np.max(seen, axis=0) if seen else None
         self.missing = dict(Counter(self.missing) + Counter(other.missing))
-        for cluster, weight in other.clusters.items():  # in place: there may be millions
-            self.clusters[cluster] = self.clusters.get(cluster, 0) + weight
+        for totals, more in ((self.clusters, other.clusters), (self.sampled, other.sampled)):
+            for cluster, weight in more.items():  # in place: there may be millions
+                totals[cluster] = totals.get(cluster, 0) + weight
 
 
 def total(fields: Sequence[Mapping[str, Any]]) -> Tally:

@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inference.distributions import chi_squared_tail, wald_columns
 from ..inference.fitted import Fitted
+from ..inference.inflation import variance_inflation
+from .codings import has_odds_ratio
+
+COUNT_DECIMALS = 6  # a count that was summed from shares of trials has rounding beyond these
 
 Term = dict[str, Any]  # a row of the table: the term's name, its class if there are several, and numbers
 
@@ -17,18 +20,62 @@ class LikelihoodRatio(NamedTuple):
     p_value: float
 
 
-def ratio_test(statistic: float, degrees: int) -> LikelihoodRatio:
-    return LikelihoodRatio(statistic, degrees, float(chi_squared_tail(statistic, degrees)) if degrees else math.nan)
+def ratio_test(model: Fitted, drop_in_deviance: float, degrees: int) -> LikelihoodRatio:
+    """Of `model` against one within it. A quasi fit's statistic is divided by the dispersion, and tested by F."""
+    found = model.statistics
+    statistic = drop_in_deviance / found.variance_scale if found.variance_scale else math.nan
+    has_test = degrees and not math.isnan(statistic)
+    p_value = float(found.distribution.joint_p_value(statistic, degrees)) if has_test else math.nan
+    return LikelihoodRatio(statistic, degrees, p_value)
+
+
+def _is_shrunk(model: Fitted) -> bool:
+    return bool(model.statistics.alpha) or model.statistics.bounded
+
+
+def _has_likelihood(model: Fitted) -> bool:
+    """Proportions and quasi fits give the labels a mean and a variance, but no distribution."""
+    return not (model.statistics.proportions or model.statistics.is_quasi)
 
 
 def is_maximum_likelihood(model: Fitted) -> bool:
     found = model.statistics
-    return not (found.alpha or found.bounded or found.firth or found.survey)
+    return _has_likelihood(model) and not (_is_shrunk(model) or found.firth or found.survey)
 
 
 def has_likelihood_tests(model: Fitted) -> bool:
-    """They assume the model's own variance, which robust errors put in doubt."""
-    return is_maximum_likelihood(model) and not model.statistics.has_sandwich
+    """They assume the model's own variance, up to a quasi fit's factor. Robust errors put that in doubt."""
+    return model.statistics.is_quasi or (is_maximum_likelihood(model) and not model.statistics.has_sandwich)
+
+
+def log_likelihood(model: Fitted) -> float:
+    return model.statistics.log_likelihood if _has_likelihood(model) else math.nan
+
+
+def residual_df(model: Fitted) -> float:
+    """A shrunk coefficient takes less than a whole degree of freedom, so such a fit has no count."""
+    found = model.statistics
+    if _is_shrunk(model):
+        return math.nan
+    return found.residual_degrees if found.test_degrees is None else found.test_degrees
+
+
+def events_and_trials(model: Fitted) -> tuple[float, float]:
+    """Frequency weights count, but survey and class weights do not."""
+    counts = model.statistics.class_counts
+    if counts is None or model.statistics.proportions:
+        return math.nan, math.nan
+    events, trials = counts[1] if len(counts) == 2 else math.nan, sum(counts)
+    return round(events, COUNT_DECIMALS), round(trials, COUNT_DECIMALS)
+
+
+def inflation_by_term(model: Fitted) -> dict[str, float]:
+    found, terms = model.statistics, model.encoding.terms
+    if found.inflation is not None:
+        return dict(zip(terms, found.inflation.tolist()))
+    if found.centred_covariance is None or found.has_sandwich:
+        return dict.fromkeys(terms, math.nan)
+    return dict(zip(terms, variance_inflation(found, terms.values()).tolist()))
 
 
 def _information_criterion(model: Fitted, cost: float) -> float:
@@ -53,14 +100,14 @@ def pseudo_r2(model: Fitted) -> float:
 
 
 def tests_by_term(model: Fitted) -> dict[str, LikelihoodRatio]:
-    return {name: ratio_test(value, int(df)) for name, (value, df) in model.statistics.term_tests.items()}
+    return {name: ratio_test(model, value, int(df)) for name, (value, df) in model.statistics.term_tests.items()}
 
 
 def against_the_null(model: Fitted) -> LikelihoodRatio:
     found = model.statistics
     intercepts = len(model.classes) - 1 if model.encoding.intercept else 0
     gain = max(found.null_deviance - found.deviance, 0.0)
-    return ratio_test(gain if has_likelihood_tests(model) else math.nan, found.parameters - intercepts)
+    return ratio_test(model, gain if has_likelihood_tests(model) else math.nan, found.parameters - intercepts)
 
 
 def _errors(covariance: np.ndarray) -> np.ndarray:
@@ -78,13 +125,15 @@ def _columns(model: Fitted) -> dict[str, np.ndarray]:
     if found.undetermined is not None:
         estimate = np.where(found.undetermined, np.nan, estimate)
     error = np.full_like(estimate, np.nan) if covariance is None else _errors(covariance).reshape(estimate.shape)
-    columns = wald_columns(estimate, error, found.level)
+    columns = found.distribution.columns(estimate, error, found.level)
     if found.intervals is not None:
         columns["ci_low"], columns["ci_high"] = np.moveaxis(found.intervals, -1, 0)
     if found.p_values is not None:
         columns["p_value"] = found.p_values
-    with np.errstate(over="ignore"):
-        columns["odds_ratio"] = np.exp(estimate)
+    if model.likelihood.has_odds_ratios:
+        with np.errstate(over="ignore"):
+            ratios = np.exp(estimate)
+        columns["odds_ratio"] = np.where(has_odds_ratio(model.encoding, bool(found.alpha)), ratios, np.nan)
     return columns
 
 

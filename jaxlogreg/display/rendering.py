@@ -5,7 +5,7 @@ Table libraries cannot give a long name a line of its own, and importing one wou
 
 import html
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..runtime.errors import printable
@@ -33,13 +33,23 @@ def _wrapped(*sentences: str) -> Iterator[str]:
         yield from textwrap.wrap(printable(sentence), WIDTH, subsequent_indent="  ")
 
 
+def _on_the_point(title: str, cells: Sequence[str]) -> tuple[str, ...]:
+    """Padded so that, aligned to the right, their decimal points line up. Words end where most numbers do."""
+    tails = [len(cell) - cell.index(".") if "." in cell else None for cell in cells]
+    known = [tail for tail in tails if tail is not None]
+    longest, usual = max(known, default=0), max(set(known), key=known.count, default=0)
+    padded = (cell + " " * (longest - (usual if tail is None else tail)) for cell, tail in zip(cells, tails))
+    return title + " " * (longest - usual), *padded
+
+
 def _table_lines(table: Table) -> Iterator[str]:
     names, *columns = zip(table.header, *table.rows)
+    columns = [_on_the_point(title, cells) for title, *cells in columns]
     widths = [max(map(len, column)) + 1 for column in columns]
     name_width = min(max(len(printable(name)) for name in names), WIDTH - sum(widths))
     gap = min(MOST_EXTRA_GAP, (WIDTH - name_width - sum(widths)) // len(widths))
     yield from _wrapped(table.title)
-    for name, *values in [table.header, *table.rows]:
+    for name, *values in zip(names, *columns):
         name = printable(name)
         if len(name) > name_width:  # a long name gets a line to itself
             yield from _wrapped(name)

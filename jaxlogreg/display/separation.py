@@ -6,19 +6,24 @@ import numpy as np
 
 from ..inference.fitted import Fitted
 from ..runtime.errors import listed
+from .codings import reference_levels
 
 
 def separation_message(model: Fitted) -> str:
-    remedy = "Use firth=True or" if len(model.classes) == 2 else "Use"
     return " ".join(
         [
             "The data is separated: some rows can be predicted perfectly, so there is no finite coefficient "
             f"for {listed(model.separated)}.",
             *separation_details(model),
             "Predictions and the other coefficients are valid. "
-            f"{remedy} a penalty such as alpha=1 for finite values, or drop or merge those columns.",
+            f"Use {finite_remedy(model)} for finite values, or drop or merge those columns.",
         ]
     )
+
+
+def finite_remedy(model: Fitted) -> str:
+    allows_firth = len(model.classes) == 2 and not model.statistics.proportions
+    return f"{'firth=True or ' if allows_firth else ''}a penalty such as alpha=1"
 
 
 def separation_details(model: Fitted) -> Iterator[str]:
@@ -36,8 +41,8 @@ def _separated_references(model: Fitted) -> Iterator[str]:
     if signs is None or undetermined is None:
         return
     sure_signs = signs * ~undetermined
-    for term, columns in encoding.terms.items():
-        if (reference := _reference_level(model, term)) is None:
+    for term, reference in reference_levels(encoding).items():
+        if (columns := encoding.terms.get(term)) is None:  # it is only in interactions
             continue
         for label, unbounded, sure in zip(model.classes[1:].tolist(), signs != 0, sure_signs):
             intercept_sign = sure[0]
@@ -54,17 +59,3 @@ def _lack(model: Fitted, label: object, intercept_sign: int) -> str:
         return "no events" if intercept_sign < 0 else "only events"
     absent = label if intercept_sign < 0 else model.classes.tolist()[0]
     return f"no rows of class {absent!r}"
-
-
-def _reference_level(model: Fitted, term: str) -> object | None:
-    """The one level of a category that none of this term's columns is named for, if the term codes a category."""
-    encoding = model.encoding
-    names = [encoding.names[index] for index in encoding.terms[term]]
-    for variable, seen in encoding.variables.items():
-        levels = seen.levels
-        if levels is not None and len(levels) == len(names) + 1 and variable in term:
-            coded = {name.removeprefix(term) for name in names}
-            absent = [level for level in levels if f"[T.{level}]" not in coded]
-            if len(absent) == 1:
-                return absent[0]
-    return None

@@ -1,5 +1,6 @@
 """A model's table and fit statistics, and the likelihood-ratio test of two models."""
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -7,15 +8,20 @@ import numpy as np
 
 from ..inference.fitted import Fitted
 from ..inference.nesting import is_nested
+from .codings import reference_levels
 from .measures import (
     LikelihoodRatio,
     Term,
     against_the_null,
     aic,
     bic,
+    events_and_trials,
     has_likelihood_tests,
+    inflation_by_term,
+    log_likelihood,
     pseudo_r2,
     ratio_test,
+    residual_df,
     table_rows,
     tests_by_term,
 )
@@ -34,7 +40,8 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
         larger: one with all of those and more. The two may come in either order.
 
     Returns:
-        The statistic, its degrees of freedom and the p-value.
+        The statistic, its degrees of freedom and the p-value. For two quasi fits, the statistic is divided by the
+        larger's dispersion, and the p-value is from F.
 
     Example:
         >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
@@ -47,8 +54,11 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
         if not has_likelihood_tests(model):
             raise ValueError(
                 "A likelihood-ratio test needs plain maximum-likelihood fits: no penalty, bounds, survey weights, "
-                "robust errors or Firth's correction. For Firth, fit with term_tests=True."
+                "strata, proportions, robust errors or Firth's correction. Use the larger model's wald_test; "
+                "for Firth, fit with term_tests=True."
             )
+    if small.is_quasi != large.is_quasi:
+        raise ValueError('Only one of the models has cov="quasi". Give both the same.')
     if small.rows != large.rows:
         raise ValueError(
             f"The models were fitted to different rows ({small.rows:,} and {large.rows:,} rows). "
@@ -65,7 +75,7 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
     fits_better = small.parameters < large.parameters and large.deviance <= small.deviance * (1 + 1e-8)
     if not (fits_better and is_nested(inner.encoding, outer.encoding)):
         raise ValueError("The models are not nested. The larger needs every term of the smaller, and more.")
-    return ratio_test(max(small.deviance - large.deviance, 0.0), large.parameters - small.parameters)
+    return ratio_test(outer, max(small.deviance - large.deviance, 0.0), large.parameters - small.parameters)
 
 
 def _offsets_agree(inner: Fitted, outer: Fitted) -> bool:
@@ -84,7 +94,12 @@ class Summary:
     Attributes:
         model: the fit that it describes. `model.summary()` makes one.
         rows, dropped: how many rows were used, and how many were left out for missing values.
+        events, trials: how many of each, counting frequency weights but not survey or class weights.
         deviance, null_deviance, log_likelihood, aic, bic: as R's glm gives them.
+        residual_df: the rows, with their frequency weights, less the parameters; with strata, the design's.
+            The table's t tests, where it has them, are on these.
+        dispersion: Pearson's, for counts, proportions and quasi fits.
+        reference_levels: for each category that has one, the level that the others are compared with.
         pseudo_r2: McFadden's.
         lr_test: the likelihood-ratio test against the null model.
 
@@ -102,7 +117,11 @@ class Summary:
         self.dropped = found.dropped
         self.deviance = found.deviance
         self.null_deviance = found.null_deviance
-        self.log_likelihood = found.log_likelihood
+        self.log_likelihood = log_likelihood(model)
+        self.events, self.trials = events_and_trials(model)
+        self.residual_df = residual_df(model)
+        self.dispersion = math.nan if found.dispersion is None else found.dispersion
+        self.reference_levels = reference_levels(model.encoding)
         self.aic = aic(model)
         self.bic = bic(model)
         self.pseudo_r2 = pseudo_r2(model)
@@ -124,6 +143,8 @@ class Summary:
     def table(self) -> "pandas.DataFrame":
         """A row for each term, intercept first; with more than two classes, for each class and term.
 
+        Only the logit link has `odds_ratio`, which is NaN for the intercept and for the bases of splines.
+
         Example:
             >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
             >>> summary = jl.fit_formula("cured ~ dose", frame).summary()
@@ -144,9 +165,50 @@ class Summary:
             >>> print(summary.odds_ratios.loc["dose", "odds_ratio"].round(2))
             9.0
         """
-        table = self.table
+        if not self.model.likelihood.has_odds_ratios:
+            raise ValueError(
+                f"A {self.model.likelihood.link_name} model has no odds ratios. Use summary.table, or "
+                "model.marginal_effects for changes in probability."
+            )
+        table = self.table[["odds_ratio", "ci_low", "ci_high", "p_value"]]
+        has_ratio = table["odds_ratio"].notna().to_numpy()
         with np.errstate(over="ignore"):
-            return table[["odds_ratio"]].join(np.exp(table[["ci_low", "ci_high"]])).assign(p_value=table["p_value"])
+            return table.assign(
+                **{end: np.where(has_ratio, np.exp(table[end]), np.nan) for end in ("ci_low", "ci_high")}
+            )
+
+    @property
+    def covariance(self) -> "pandas.DataFrame":
+        """`model.covariance`, labelled as the table's rows are.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> summary = jl.fit_formula("cured ~ dose", frame).summary()
+            >>> print(summary.covariance.loc["dose", "Intercept"].round(2))
+            -1.33
+        """
+        import pandas
+
+        covariance, encoding = self.model.covariance, self.model.encoding
+        if covariance is None:
+            raise ValueError("This model has no covariance: it is penalised or bounded, or was fitted with cov=None.")
+        listed = np.resize([encoding.intercept] + [True] * encoding.width, len(covariance))
+        labels = self.table.index
+        return pandas.DataFrame(covariance[np.ix_(listed, listed)], labels, labels)
+
+    @property
+    def vif(self) -> "pandas.Series":
+        """How much the other terms inflate each term's variance; generalised for a term of several columns.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> summary = jl.fit_formula("cured ~ dose", frame).summary()
+            >>> summary.vif.round(6).to_dict()
+            {'dose': 1.0}
+        """
+        import pandas
+
+        return pandas.Series(inflation_by_term(self.model), name="vif", dtype=float).rename_axis("term")
 
     @property
     def term_tests(self) -> "pandas.DataFrame":

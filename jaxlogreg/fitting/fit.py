@@ -19,10 +19,12 @@ from .sources import Source, make_problem
 
 
 class Options(NamedTuple):
-    """`fit`'s, as the user gave them, and the link of a model of two classes."""
+    """`fit`'s, as the user gave them. A test keeps the defaults equal to those in its signature."""
 
     alpha: float = 0.0
     l1_ratio: float = 0.0
+    link: str = "logit"
+    proportions: bool = False
     intercept: bool = True
     weights: Any = None
     survey_weights: Any = None
@@ -34,6 +36,7 @@ class Options(NamedTuple):
     firth: bool = False
     cov: str | None = "model"
     cluster: Any = None
+    strata: Any = None
     intervals: str | None = None
     level: float = 0.95
     term_tests: bool = False
@@ -41,7 +44,6 @@ class Options(NamedTuple):
     init: Model | None = None
     device: DeviceChoice = None
     distributed: bool = False
-    link: str = "logit"
 
 
 def fit(
@@ -51,6 +53,7 @@ def fit(
     l1_ratio: float = 0.0,
     *,
     link: str = "logit",
+    proportions: bool = False,
     intercept: bool = True,
     weights: Any = None,
     survey_weights: Any = None,
@@ -62,6 +65,7 @@ def fit(
     firth: bool = False,
     cov: str | None = "model",
     cluster: Any = None,
+    strata: Any = None,
     intervals: str | None = None,
     level: float = 0.95,
     term_tests: bool = False,
@@ -78,6 +82,8 @@ def fit(
         alpha: the penalty's strength; 0 is maximum likelihood.
         l1_ratio: the lasso's share of the penalty, from 0 (ridge) to 1.
         link: "logit", or for two classes "probit" or "cloglog".
+        proportions: `y` holds shares from 0 to 1; or soft labels, as (rows, classes) or a list of columns' names.
+            The errors are then sandwich errors (HC0), unless `cov` says otherwise.
         intercept: whether the model has one. It is never penalised.
         weights: frequency weights; 2 means the row twice.
         survey_weights: sampling weights, which bring sandwich errors.
@@ -87,8 +93,10 @@ def fit(
         penalty_factors: each column's multiple of alpha, as an array or a dict by name.
         bounds: (lower, upper) for the coefficients, or a dict from name to such a pair.
         firth: Firth's bias correction, which stays finite on separated data.
-        cov: "model", "HC0" to "HC3", or None to skip standard errors. Penalised fits have none.
+        cov: "model"; "quasi" to scale that by Pearson's dispersion; "HC0" to "HC3"; or None to skip standard errors.
+            Penalised fits have none.
         cluster: each row's cluster, for clustered errors; or several columns, for errors clustered in each way.
+        strata: each row's stratum in a survey. Tests are then t tests, on the design's degrees of freedom.
         intervals: "wald" or "profile", at the confidence `level`. By default Wald, but profile for `firth` with up
             to 20 columns.
         term_tests: add a likelihood-ratio test of each whole term to the summary.
@@ -102,38 +110,19 @@ def fit(
         >>> np.exp(model.coef).round(6).tolist()  # the odds ratio
         [4.0]
     """
-    options = Options(
-        alpha=alpha,
-        l1_ratio=l1_ratio,
-        link=link,
-        intercept=intercept,
-        weights=weights,
-        survey_weights=survey_weights,
-        class_weight=class_weight,
-        offset=offset,
-        trials=trials,
-        penalty_factors=penalty_factors,
-        bounds=bounds,
-        firth=firth,
-        cov=cov,
-        cluster=cluster,
-        intervals=intervals,
-        level=level,
-        term_tests=term_tests,
-        reference=reference,
-        init=init,
-        device=device,
-        distributed=distributed,
-    )
-    return fit_source(Source(x, y), options)
+    arguments = locals()
+    return fit_source(Source(x, y), Options(**{name: arguments[name] for name in Options._fields}))
 
 
-def fit_formula(formula: str, frame: Any, *, context: dict[str, Any] | None = None, **options: Any) -> Model:
+def fit_formula(
+    formula: str, frame: Any = None, *, data: Any = None, context: dict[str, Any] | None = None, **options: Any
+) -> Model:
     """`fit` from an R-style formula.
 
     Args:
         formula: such as "admit ~ gre + C(rank)".
         frame: has the columns that it names.
+        data: another name for `frame`, as in R and statsmodels.
         context: functions and values that it may use, by name.
         **options: those of `fit`.
 
@@ -144,7 +133,9 @@ def fit_formula(formula: str, frame: Any, *, context: dict[str, Any] | None = No
     """
     from ..data.formulas.formula import Formula
 
-    return fit_source(Source(frame, formula=Formula(formula, context)), Options(**options))
+    if (frame is None) == (data is None):
+        raise ValueError("fit_formula needs one data frame: pass it second, or as data=, but not both.")
+    return fit_source(Source(data if frame is None else frame, formula=Formula(formula, context)), Options(**options))
 
 
 def fit_stream(chunks: Callable[[], Any], *, y: str | None = None, formula: str | None = None, **options: Any) -> Model:
@@ -214,11 +205,12 @@ def _setup(options: Options, penalised: bool) -> Setup:
         penalised=penalised,
         keep_reference=terms_with_a_reference(options.penalty_factors, options.bounds),
         link=options.link,
+        proportions=bool(options.proportions),
     )
 
 
 def _needed_in_prediction(given: Given) -> dict[str, str | bool]:
-    kept = {role: source for role, source in given.items() if role not in ("cluster", "class_weight")}
+    kept = {role: source for role, source in given.items() if role not in ("cluster", "strata", "class_weight")}
     return {role: source if isinstance(source, str) else True for role, source in kept.items()}
 
 

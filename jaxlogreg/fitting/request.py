@@ -1,14 +1,16 @@
-"""Which statistics a fit is asked for, and the combinations that have no sound answer."""
+"""Which statistics a fit is asked for, and the checks that it can give them."""
 
 from typing import NamedTuple
 
 from ..data.problem import Problem
+from ..data.survey import strata_of
 from ..data.tally import cluster_groupings
-from ..inference.distributions import normal_quantile
+from ..inference.distributions import check_level
 from ..runtime.limits import MOST_COEFFICIENTS, MOST_COVARIANCE_SIDE, check_limit
+from .conflicts import Feature, refuse_conflicts
 from .regularisation import Regularisation
 
-COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3")
+SANDWICHES = ("HC0", "HC1", "HC2", "HC3")
 MOST_CLUSTER_SCORES = 5 * MOST_COEFFICIENTS
 
 
@@ -31,18 +33,21 @@ class Request(NamedTuple):
 
 
 def is_survey(problem: Problem) -> bool:
-    return "survey_weights" in problem.given or "class_weight" in problem.given
+    return any(role in problem.given for role in ("survey_weights", "class_weight", "strata"))
 
 
 def check_request(request: Request, problem: Problem) -> None:
     """Refuse before fitting what could not be reported after it."""
-    normal_quantile(request.level)
-    if request.cov is not None and request.cov not in COVARIANCES:
-        raise ValueError(f'cov must be "model", "HC0", "HC1", "HC2", "HC3" or None; got {request.cov!r}.')
+    check_level(request.level)
+    if request.cov not in ("model", "quasi", *SANDWICHES, None):
+        raise ValueError(f'cov must be "model", "quasi", "HC0", "HC1", "HC2", "HC3" or None; got {request.cov!r}.')
     if request.intervals not in ("wald", "profile", None):
         raise ValueError(f'intervals must be "wald", "profile" or None; got {request.intervals!r}.')
-    if conflict := _conflict(request, problem):
-        raise ValueError(conflict)
+    refuse_conflicts(_features(request, problem))
+    if "strata" in problem.given:
+        strata_of(problem.tally, "cluster" in problem.given)
+    elif "cluster" in problem.given and cluster_groupings(problem.tally).max(1).min() < 1:
+        raise ValueError("Clustered errors need at least two clusters. Check the cluster column.")
     if request.firth or (request.cov is not None and not request.shrunk):
         size = problem.likelihood.logits * (problem.encoding.width + 1)
         remedy = "Use a penalty (alpha=1), or skip the standard errors with cov=None."
@@ -50,34 +55,24 @@ def check_request(request: Request, problem: Problem) -> None:
         check_limit(size * len(problem.tally.clusters), MOST_CLUSTER_SCORES, "cluster scores", "Use fewer columns.")
 
 
-def _conflict(request: Request, problem: Problem) -> str | None:
-    clustered, has_one_logit = "cluster" in problem.given, problem.likelihood.logits == 1
-    by_likelihood = request.intervals == "profile" or request.term_tests
-    asks_for_sandwich = request.cov not in ("model", None) or clustered
-    doubts_variance = asks_for_sandwich or is_survey(problem)
-    if request.shrunk and (asks_for_sandwich or by_likelihood):
-        return (
-            "A penalised or bounded fit has no standard errors, intervals or tests. Use alpha=0 and no bounds, "
-            "or jaxlogreg.bootstrap."
-        )
-    if request.firth and request.shrunk:
-        return "Firth's correction is a penalty of its own. Use it with alpha=0 and no bounds."
-    if request.firth and not has_one_logit:
-        return "Firth's correction is for two classes. For more, use a small alpha."
-    if request.firth and doubts_variance:
-        return (
-            "Firth's correction has model-based errors only: it cannot go with robust or clustered errors, "
-            "survey weights or class weights. Drop one or the other."
-        )
-    if by_likelihood and doubts_variance:
-        return (
-            "Profile intervals and likelihood-ratio tests assume the model's own variance, so they cannot go with "
-            "robust or clustered errors, survey weights or class weights. Use Wald intervals."
-        )
-    if request.cov is None and (clustered or by_likelihood):
-        return "cov=None skips the covariance that cluster, profile intervals and term tests need. Leave cov out."
-    if request.cov in ("HC2", "HC3") and (clustered or not has_one_logit):
-        return 'HC2 and HC3 are for two classes and no clusters. Use "HC0" or "HC1".'
-    if clustered and cluster_groupings(problem.tally).max(1).min() < 1:
-        return "Clustered errors need at least two clusters. Check the cluster column."
-    return None
+def _features(request: Request, problem: Problem) -> set[Feature]:
+    holds = {
+        Feature.PENALTY: request.alpha > 0,
+        Feature.BOUNDS: request.regularisation.bounded,
+        Feature.FIRTH: request.firth,
+        Feature.MANY_CLASSES: problem.likelihood.classes > 2,
+        Feature.PROPORTIONS: problem.proportions,
+        Feature.TRIALS: "trials" in problem.given,
+        Feature.SURVEY_WEIGHTS: "survey_weights" in problem.given,
+        Feature.CLASS_WEIGHTS: "class_weight" in problem.given,
+        Feature.CLUSTERS: "cluster" in problem.given,
+        Feature.SEVERAL_CLUSTERINGS: problem.tally.clusters_are_crossed,
+        Feature.STRATA: "strata" in problem.given,
+        Feature.ROBUST: request.cov in SANDWICHES,
+        Feature.LEVERAGE: request.cov in ("HC2", "HC3"),
+        Feature.QUASI: request.cov == "quasi",
+        Feature.NO_COVARIANCE: request.cov is None,
+        Feature.PROFILE: request.intervals == "profile",
+        Feature.TERM_TESTS: request.term_tests,
+    }
+    return {feature for feature, is_asked_for in holds.items() if is_asked_for}

@@ -4,9 +4,10 @@ import itertools
 
 import numpy as np
 
+from ..data.survey import Strata
 from ..likelihoods import Likelihood
 from ..rows.blocks import DesignBlock
-from ..rows.matrices import group_matrix
+from ..rows.matrices import add_up, group_matrix
 from ..rows.orthogonal import Basis
 from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums
 from ..solvers import kernels
@@ -68,6 +69,41 @@ def clustered(objective: Objective, theta: Flat, bread: Array, groupings: Array)
             sums = group_matrix(np.ones(cells), groups, len(distinct)) @ influence
             covariance += (-1) ** (size - 1) * _between_clusters(sums)
     return covariance
+
+
+def stratified(objective: Objective, theta: Flat, bread: Array, strata: Strata) -> Array:
+    """Taylor linearisation for units drawn with replacement: the spread of their scores within each stratum."""
+    by_logit, sizes = objective.by_logit(theta), strata.sizes
+    factors = sizes / (sizes - 1)
+    influence = _scores_by_cell(objective, by_logit, len(strata.of_cell)) @ bread
+    if strata.has_clusters:
+        squares = influence.T * factors[strata.of_cell] @ influence
+    else:
+        squares = bread @ _scaled_score_products(objective, by_logit, factors[strata.of_cell]) @ bread
+    totals = group_matrix(np.ones(len(influence)), strata.of_cell, len(sizes)) @ influence
+    return squares - totals.T / (sizes - 1) @ totals
+
+
+def _scaled_score_products(objective: Objective, theta: ByLogit, factors: Array) -> Array:
+    """Each row's is multiplied by the factor of its cell."""
+
+    def in_block(block: DesignBlock) -> Sums:
+        assert block.cluster is not None
+        scales = np.sqrt(factors[block.cluster])
+        scaled = block._replace(weights=scales if block.weights is None else scales * block.weights)
+        return score_products(objective.likelihood, scaled, theta, None, 0.0)
+
+    likelihood, size = objective.likelihood, theta.shape[-1]
+    nothing = (np.zeros((1, likelihood.pairs, size, size)),)  # a process may have no rows
+    sums = add_up(itertools.chain([nothing], objective.rows.map(in_block, objective.work(1, True))))
+    return likelihood.hessians(*objective.rows.combine(sums))[0]
+
+
+def pearson_statistic(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> Sums:
+    """For two classes, the sum of (y - p)^2 / (p (1 - p)). Under any link that is score^2 / information."""
+    terms = kernels.row_terms(likelihood, block, theta)
+    _, residuals = terms.loss_and_residual()
+    return (kernels.weighted(block, residuals**2 / terms.pair_information()).sum((1, 2)),)
 
 
 def _scores_by_cell(objective: Objective, theta: ByLogit, cells: int) -> Array:

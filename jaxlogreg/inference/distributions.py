@@ -1,21 +1,25 @@
 """Quantiles and tail probabilities, for intervals and p-values."""
 
 import math
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
 
 
 def normal_quantile(level: float) -> float:
     """Half the width of a central interval, in standard errors."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+    from statistics import NormalDist
+
+    check_level(level)
     return NormalDist().inv_cdf(0.5 + level / 2)
 
 
-def chi_squared_tail(statistic: ArrayLike, degrees: int) -> np.ndarray:
+def chi_squared_tail(statistic: np.ndarray | float, degrees: int) -> np.ndarray:
     """Whole degrees have a closed form, and importing SciPy's would double the time to a first table."""
     half = np.clip(np.asarray(statistic), 1e-300, 1e300)[..., None] / 2
     powers = np.arange(degrees / 2 - 1, -0.25, -1)
@@ -42,7 +46,7 @@ class Distribution(NamedTuple):
 
         return float(stdtrit(self.degrees, 0.5 + level / 2))
 
-    def joint_p_value(self, statistic: ArrayLike, constraints: int) -> np.ndarray:
+    def joint_p_value(self, statistic: np.ndarray | float, constraints: int) -> np.ndarray:
         """For a statistic on the scale of chi-squared. Beside t, the test is of F = statistic / constraints."""
         if self.degrees is None:
             return chi_squared_tail(statistic, constraints)

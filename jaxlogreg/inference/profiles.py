@@ -17,7 +17,6 @@ from ..solvers.minimise import Solution, minimise
 from ..solvers.objective import NotFinite, Objective
 from ..solvers.schedule import Schedule
 from ..solvers.stopping import UNPENALISED_TOLERANCE
-from .distributions import normal_quantile
 from .firth import SAME_PEAK, STEEPER, FirthObjective
 
 MOST_ROUNDS = 40  # of refits for an interval's end; an ordinary one takes two or three
@@ -75,9 +74,9 @@ class Profile:
         self._information = np.zeros((1, *covariance.shape))
         self._information[0][block] = np.linalg.inv(correlations) * np.outer(scale, scale)
 
-    def intervals(self, places: Array, level: float) -> Array:
-        """(len(places), 2): where twice the rise in the objective reaches the chi-squared quantile."""
-        quantile, both = normal_quantile(level), np.repeat(places, 2)
+    def intervals(self, places: Array, quantile: float) -> Array:
+        """(len(places), 2): where twice the rise in the objective reaches the square of `quantile`."""
+        both = np.repeat(places, 2)
         found = np.full(len(both), np.nan)
         for batch in self._batches(len(both)):
             estimates, errors, paths = self._paths(both[batch])

@@ -17,7 +17,7 @@ ROW_PRECISION = 1e-12  # of the values in a design row: a few roundings in a for
 
 class CovarianceKind(StrEnum):
     MODEL = "model"
-    SURVEY = "survey"  # the sandwich that survey or class weights bring
+    SURVEY = "survey"  # the sandwich that strata, or survey or class weights, bring
     QUASI = "quasi"  # the model's, times the dispersion
     HC0 = "HC0"
     HC1 = "HC1"
@@ -44,7 +44,7 @@ class Statistics:
     l1_ratio: float
     bounded: bool
     firth: bool
-    survey: bool  # weights that are not counts leave no likelihood to test with
+    survey: bool  # strata, and weights that are not counts, leave no likelihood to test with
     level: float
     center: np.ndarray
     free: np.ndarray  # (1 + columns,): False where aliased, and for an absent intercept
@@ -67,6 +67,12 @@ class Statistics:
     dispersion: float | None = None  # Pearson's, for counts, proportions and quasi fits
     strata: int = 0
     test_degrees: float | None = None  # of the t distribution, for a quasi fit or a survey's design
+    class_counts: list[float] | None = None  # `class_totals` without survey or class weights
+    inflation: np.ndarray | None = None  # each term's, where a sandwich has replaced the covariance that gives it
+
+    @property
+    def residual_degrees(self) -> float:
+        return self.observations * (len(self.class_totals) - 1) - self.parameters
 
     @property
     def distribution(self) -> Distribution:
@@ -76,13 +82,16 @@ class Statistics:
     @property
     def variance_scale(self) -> float:
         """The multiple of the binomial variance that the fit assumes."""
-        is_quasi = self.covariance_kind is CovarianceKind.QUASI
-        return self.dispersion if is_quasi and self.dispersion is not None else 1.0
+        return self.dispersion if self.is_quasi and self.dispersion is not None else 1.0
 
     @property
     def has_sandwich(self) -> bool:
         """Whether the errors doubt the model's own variance, on which likelihood-ratio tests rely."""
-        return self.covariance_kind not in (None, CovarianceKind.MODEL)
+        return self.covariance_kind not in (None, CovarianceKind.MODEL, CovarianceKind.QUASI)
+
+    @property
+    def is_quasi(self) -> bool:
+        return self.covariance_kind is CovarianceKind.QUASI
 
     @property
     def covariance(self) -> np.ndarray | None:

@@ -1,4 +1,4 @@
-"""Three or more classes: a logit for each, and the softmax. A label is the class's number."""
+"""Three or more classes: a logit for each, and the softmax. A label is a class's number, or each one's share."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,6 +15,7 @@ LEAST_VARIANCE = 1e-16  # of p: where 1 - p rounds to zero, the curvature still 
 @dataclass(frozen=True)
 class Multinomial(Likelihood):
     count: int
+    soft: bool = False
 
     link_name = "logit"
     is_canonical = True
@@ -27,20 +28,24 @@ class Multinomial(Likelihood):
     def logits(self) -> int:
         return self.count
 
+    @property
+    def has_soft_labels(self) -> bool:
+        return self.soft
+
     def labels(self, codes: Array) -> Array:
         return np.maximum(codes, 0).astype(np.int16)
 
     def members(self, y: Array) -> Array:
-        return np.equal.outer(np.arange(self.count), y)
+        return y > 0 if self.soft else np.equal.outer(np.arange(self.count), y)
 
     def intercept_only(self, totals: Array) -> Array:
         return np.log(totals) - np.log(totals).mean()
 
     def row_terms(self, z: RowValues, y: RowValues) -> "SoftmaxTerms":
-        return SoftmaxTerms(z, y)
+        return _SoftLabelTerms(z, y) if self.soft else SoftmaxTerms(z, y)
 
     def margins(self, z: RowValues, y: RowValues) -> Margins:
-        return _Margins(z, y)
+        return _SoftLabelMargins(z, y) if self.soft else _Margins(z, _is_label(z, y))
 
     def score_products(self, scores: RowValues) -> RowValues:
         return -_pair_products(scores)  # since a row's scores add up to zero
@@ -111,9 +116,19 @@ class SoftmaxTerms:
     pair_information = pair_curvatures
 
 
+class _SoftLabelTerms(SoftmaxTerms):
+    def loss_and_residual(self) -> tuple[RowValues, RowValues]:
+        """The likeliest class's odds of 1 are kept apart from the others', which they would round away."""
+        is_likeliest = (self._z == 0).astype(self._z.dtype)
+        ties = is_likeliest.sum(1, keepdims=True) - 1
+        others = (self._odds * (1 - is_likeliest)).sum(1, keepdims=True) + ties
+        loss = self._xp.log1p(others) - (self._y * self._z).sum(1, keepdims=True)
+        return loss, (self._odds - self._y - self._y * others) * (1 / (1 + others))
+
+
 class _Margins:
-    def __init__(self, z: RowValues, y: RowValues) -> None:
-        self._z, self._is_label = z - z.max(1, keepdims=True), _is_label(z, y)
+    def __init__(self, z: RowValues, is_label: RowValues) -> None:
+        self._z, self._is_label = z - z.max(1, keepdims=True), is_label
 
     def leads(self) -> RowValues:
         return (self._z * self._is_label).sum(1, keepdims=True) - self._z
@@ -125,6 +140,19 @@ class _Margins:
     def won_pairs(self, margin: float) -> RowValues:
         beaten = (self.leads() > margin).astype(self._z.dtype)
         return _pair_products(beaten + self._is_label) - _pair_products(beaten)
+
+
+class _SoftLabelMargins(_Margins):
+    """Every class with a share is a label, and the least likely of them speaks for all."""
+
+    def __init__(self, z: RowValues, shares: RowValues) -> None:
+        super().__init__(z, (shares > 0).astype(z.dtype))
+
+    def leads(self) -> RowValues:
+        return (self._z * self._is_label).min(1, keepdims=True) - self._z
+
+    def won_pairs(self, margin: float) -> RowValues:
+        return super().won_pairs(margin) - _pair_products(self._is_label)
 
 
 class _Predicted:

@@ -17,7 +17,16 @@ from ..data.specification import Category, Specification, WantedFactor, WantedTe
 from ..data.terms import Coding, Factor, Variable
 from .record import Record, encoding_record, trial_row
 
-_NEW_ARRAYS = ("undetermined", "covariance_root", "aliased_combinations", "aliased_tolerance", "values_seen")
+_UNRECORDED = (
+    "undetermined",
+    "covariance_root",
+    "aliased_combinations",
+    "aliased_tolerance",
+    "values_seen",
+    "dispersion",
+    "test_degrees",
+    "inflation",
+)
 _HIDDEN_LABEL = re.compile(r"\[([A-Z]\.)?__")  # in a formula, a level that starts with two underscores had no column
 
 
@@ -54,7 +63,8 @@ def _statistics(old: Record) -> Record:
         kind = words[-3:] if words[-3:-1] == "HC" else by_first_word[words.partition(",")[0]]
         counts = [int(each.replace(",", "")) for each in re.findall(r"([\d,]+) clusters", words)]
     new = {"covariance_kind": kind, "cluster_counts": counts, "firth": bool(old["firth"]), "weightless": 0}
-    return old | dict.fromkeys(_NEW_ARRAYS) | new
+    new |= {"proportions": False, "strata": 0, "class_counts": None if old["survey"] else old["class_totals"]}
+    return old | dict.fromkeys(_UNRECORDED) | new
 
 
 def _encoding(old: Record) -> Encoding:

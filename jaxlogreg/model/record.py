@@ -94,7 +94,9 @@ def parts_of(record: Record) -> Fitted:
     """Raises unless the record is whole, and its parts fit together."""
     if where := schema.fault(record, schema.MODEL):
         raise ValueError(f"{where} is not what it should be")
-    likelihood = likelihood_of(len(record["classes"]), record["likelihood"]["link"])
+    likelihood = likelihood_of(
+        len(record["classes"]), record["likelihood"]["link"], record["statistics"]["proportions"]
+    )
     kind = record["statistics"]["covariance_kind"]
     fitted = Fitted(
         coef=record["coef"],
@@ -168,6 +170,9 @@ def _check_shapes(model: Fitted) -> None:
     expected = [
         (model.coef, (*by_logit, size - 1)),
         (model.intercept, by_logit),
+        (found.class_totals, (classes,)),
+        (found.class_counts, (classes,)),
+        (found.inflation, None if found.inflation is None else (len(model.encoding.terms),)),
         (found.center, (size - 1,)),
         (found.free, (size,)),
         (found.signs, table),

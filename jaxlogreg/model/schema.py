@@ -83,7 +83,7 @@ STATISTICS = {
     "center": VECTOR,
     "free": Array("b", (1,)),
     "signs": (None, Array("if", (2,))),
-    "covariance_kind": (None, "model", "survey", "HC0", "HC1", "HC2", "HC3"),
+    "covariance_kind": (None, "model", "survey", "quasi", "HC0", "HC1", "HC2", "HC3"),
     "cluster_counts": [int],
     "centred_covariance": (None, MATRIX),
     "intervals": (None, Array("f", (3,))),
@@ -95,6 +95,12 @@ STATISTICS = {
     "aliased_tolerance": (None, VECTOR),
     "weightless": int,
     "values_seen": (None, Array("i", (1,))),
+    "proportions": bool,
+    "dispersion": (None, *NUMBER),
+    "strata": int,
+    "test_degrees": (None, *NUMBER),
+    "class_counts": (None, [NUMBER]),
+    "inflation": (None, VECTOR),
 }
 LIKELIHOOD = {"link": str}
 MODEL = {

@@ -62,10 +62,9 @@ def _signed_counts(
     table: StoredBlock, likelihood: Likelihood, terms: list[list[int]]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Counts of each class's rows: with a positive value, with a negative one, and in all. References come last."""
-    y = table.y[0]
-    members = likelihood.members(y)
+    members = likelihood.members(table.y if likelihood.has_soft_labels else table.y[0])
     members = (members if table.weights is None else members & (table.weights[0] > 0)).astype(float)
-    references = np.reshape([1 - table.x[:, term].sum(1) for term in terms], (len(terms), len(y))).T
+    references = np.reshape([1 - table.x[:, term].sum(1) for term in terms], (len(terms), table.y.shape[1])).T
     positive = np.hstack([members @ (table.x > 0), members @ (references > 0)])
     negative = np.hstack([members @ (table.x < 0), members @ (references < 0)])
     return positive, negative, members.sum(1)

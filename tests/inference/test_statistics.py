@@ -20,7 +20,15 @@ def test_the_table_of_t():
     found = table(TX, TY)
     assert list(found) == ["estimate", "std_error", "z", "p_value", "ci_low", "ci_high", "odds_ratio"]
     z, margin = T_ESTIMATE / T_ERROR, stats.norm.ppf(0.975) * T_ERROR
-    expected = [T_ESTIMATE, T_ERROR, z, 2 * stats.norm.sf(abs(z)), T_ESTIMATE - margin, T_ESTIMATE + margin, [1 / 3, 9]]
+    expected = [
+        T_ESTIMATE,
+        T_ERROR,
+        z,
+        2 * stats.norm.sf(abs(z)),
+        T_ESTIMATE - margin,
+        T_ESTIMATE + margin,
+        [np.nan, 9],
+    ]
     assert_allclose(found.T, expected, rtol=1e-7)
     assert_allclose(table([[0], [1]], [1, 3], trials=[4, 4]), found, rtol=1e-7)
 

@@ -1,0 +1,110 @@
+"""The options that cannot go together, in one table."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Feature(StrEnum):
+    """Something that a fit is asked for, as a message names it."""
+
+    PENALTY = "a penalty (alpha)"
+    BOUNDS = "bounds"
+    FIRTH = "Firth's correction"
+    MANY_CLASSES = "more than two classes"
+    PROPORTIONS = "proportions"
+    TRIALS = "trials"
+    SURVEY_WEIGHTS = "survey weights"
+    CLASS_WEIGHTS = "class weights"
+    CLUSTERS = "clustered errors"
+    SEVERAL_CLUSTERINGS = "clusters in several ways"
+    STRATA = "strata"
+    ROBUST = "robust errors (HC0 to HC3)"
+    LEVERAGE = "HC2 and HC3"
+    QUASI = 'cov="quasi"'
+    NO_COVARIANCE = "cov=None"
+    PROFILE = "profile intervals"
+    TERM_TESTS = "likelihood-ratio tests (term_tests)"
+
+
+class Conflict(NamedTuple):
+    """None of `these` can go with any of `those`."""
+
+    these: Sequence[Feature]
+    those: Sequence[Feature]
+    why: str  # and what to do instead
+
+
+SHRUNK = (Feature.PENALTY, Feature.BOUNDS)
+BY_LIKELIHOOD = (Feature.PROFILE, Feature.TERM_TESTS)
+ASKS_FOR_SANDWICH = (Feature.ROBUST, Feature.CLUSTERS, Feature.STRATA)
+UNEQUAL_WEIGHTS = (Feature.SURVEY_WEIGHTS, Feature.CLASS_WEIGHTS)
+HAS_SANDWICH = (*ASKS_FOR_SANDWICH, *UNEQUAL_WEIGHTS)
+
+CONFLICTS = (
+    Conflict(
+        [Feature.PROPORTIONS],
+        [Feature.TRIALS],
+        "With trials, y counts successes. Multiply the shares by the trials, and leave proportions out.",
+    ),
+    Conflict(
+        [Feature.PROPORTIONS],
+        [Feature.CLASS_WEIGHTS],
+        "A row of shares has no one class. Weight the rows themselves instead.",
+    ),
+    Conflict(
+        SHRUNK,
+        [*ASKS_FOR_SANDWICH, Feature.QUASI, *BY_LIKELIHOOD],
+        "A penalised or bounded fit has no standard errors, intervals or tests. Use alpha=0 and no bounds, "
+        "or jaxlogreg.bootstrap.",
+    ),
+    Conflict([Feature.FIRTH], SHRUNK, "It is a penalty of its own. Use it with alpha=0 and no bounds."),
+    Conflict([Feature.FIRTH], [Feature.MANY_CLASSES], "It is for two classes. For more, use a small alpha."),
+    Conflict(
+        [Feature.FIRTH],
+        [*HAS_SANDWICH, Feature.QUASI, Feature.PROPORTIONS],
+        "It assumes the binomial variance, and has model-based errors only. Drop one or the other.",
+    ),
+    Conflict(
+        [Feature.QUASI],
+        HAS_SANDWICH,
+        "Those bring sandwich errors, which already allow for overdispersion. Leave cov out.",
+    ),
+    Conflict([Feature.QUASI], [Feature.MANY_CLASSES], 'It scales a binomial variance. Use cov="HC0".'),
+    Conflict(
+        BY_LIKELIHOOD,
+        HAS_SANDWICH,
+        "They assume the model's own variance. Use Wald intervals, and model.wald_test for a whole term.",
+    ),
+    Conflict(
+        [Feature.NO_COVARIANCE],
+        [Feature.CLUSTERS, Feature.STRATA, *BY_LIKELIHOOD],
+        "cov=None skips the covariance that they need. Leave cov out.",
+    ),
+    Conflict([Feature.STRATA], [Feature.ROBUST], "The survey's design decides the covariance. Leave cov out."),
+    Conflict(
+        [Feature.STRATA],
+        [Feature.SEVERAL_CLUSTERINGS],
+        "Give as cluster the one column that holds the primary sampling units.",
+    ),
+    Conflict(
+        [Feature.LEVERAGE],
+        [Feature.CLUSTERS, Feature.MANY_CLASSES],
+        'HC2 and HC3 are for two classes and no clusters. Use "HC0" or "HC1".',
+    ),
+)
+# A quasi fit gives proportions a variance, so these hold only without one.
+CONFLICTS_UNLESS_QUASI = (
+    Conflict(
+        BY_LIKELIHOOD,
+        [Feature.PROPORTIONS],
+        'Proportions have no likelihood. Use Wald intervals and model.wald_test, or for two classes cov="quasi".',
+    ),
+)
+
+
+def refuse_conflicts(features: Collection[Feature]) -> None:
+    for these, those, why in CONFLICTS if Feature.QUASI in features else CONFLICTS + CONFLICTS_UNLESS_QUASI:
+        pair = [next((each for each in side if each in features), None) for side in (these, those)]
+        if all(pair):
+            raise ValueError(f"A fit cannot have both {pair[0]} and {pair[1]}. {why}")
