@@ -8,30 +8,54 @@ import numpy as np
 
 from ..data.classes import class_factors
 from ..data.problem import Problem
+from ..likelihoods import Likelihood
+from ..rows.blocks import DesignBlock, Kernel
 from ..rows.memory import MemoryRows
 from ..runtime.arithmetic import ceil_div
+from ..runtime.arrays import ByLogit, Sums
 from ..solvers import kernels
+from ..solvers.objective import Objective
+from ..solvers.penalties import Ridge
 from .estimate import solving
-from .paths import fit_unpenalised_columns, follow_path, largest_alpha, warn_of_failures
+from .paths import Followed, default_alpha_range, follow_path, warn_of_failures
 from .regularisation import Regularisation, checked_regularisation
 
 FITS_IN_A_SWEEP = 16  # up to about here, more fits in a sweep cost little more than reading x
-RIDGE_ALPHAS = np.logspace(4, -4, 17)  # two in each decade: a ridge's score changes slowly
+RIDGE_ALPHAS_IN_A_DECADE = 2  # a ridge's score changes slowly
 LASSO_ALPHAS = 30  # a lasso's changes as each column enters, and its warm starts make a fine grid cheap
 
 Split = tuple[np.ndarray, np.ndarray]  # the training rows and the held-out rows
 ClassWeight = str | Mapping[object, float] | None
-Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # coef and intercept (alphas, folds, ...) to (folds, alphas)
+Scorer = Callable[[np.ndarray], np.ndarray]  # from a `Search`'s paths to its scores
+
+
+def log_likelihood(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> Sums:
+    (loss,) = kernels.loss(likelihood, block, theta)
+    return (-loss,)
+
+
+def correct_labels(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> Sums:
+    predicted = likelihood.likeliest(kernels.logits(block, theta))[:, None]
+    is_correct = predicted == kernels.for_each_fit(block.y, len(theta))
+    return (kernels.weighted(block, is_correct.astype(float))[:, 0].sum(1),)
+
+
+class MeanScore(NamedTuple):
+    """A kernel's mean over the held-out rows. The folds share its sweeps, where a `Scorer` copies each one's rows."""
+
+    kernel: Kernel
+    weights: np.ndarray | None  # of all rows
 
 
 class Search(NamedTuple):
-    """The chosen penalty, and what each candidate gave. The last two start with (folds, alphas, l1_ratios)."""
+    """The chosen penalty, and what each candidate gave. The last three start with (folds, l1_ratios, alphas)."""
 
     alpha: float
     l1_ratio: float
     alphas: np.ndarray
     scores: np.ndarray  # higher is better
-    paths: np.ndarray  # each fit's coefficients, with its intercept last
+    paths: np.ndarray  # each fit's (logits, columns + 1), with the intercept last
+    sweeps: np.ndarray
 
 
 def search_penalties(
@@ -39,39 +63,67 @@ def search_penalties(
     alphas: np.ndarray,
     l1_ratios: Sequence[float],
     splits: Sequence[Split],
+    score: MeanScore | Scorer,
     class_weight: ClassWeight = None,
     selection: str = "best",
-    scorer: Scorer | None = None,
 ) -> Search:
-    """Score each pair of an alpha and an l1_ratio on held-out rows, by minus the log-loss if there is no `scorer`."""
-    scores, paths = [], []
-    for l1_ratio in l1_ratios:
-        regularisation = checked_regularisation(problem.encoding, l1_ratio)
-        theta, log_loss = _fit_folds(problem, regularisation, alphas, splits, class_weight)
-        by_fit = problem.coefficients(theta.reshape(-1, theta.shape[-1]))
-        coef, intercept = (each.reshape(*theta.shape[:2], *each.shape[1:]) for each in by_fit)
-        scores.append(-log_loss.T if scorer is None else scorer(coef, intercept))
-        paths.append(np.concatenate([coef, intercept[..., None]], axis=-1).swapaxes(0, 1))
-    all_scores = np.stack(scores, axis=2)
-    best = _chosen_index(all_scores.reshape(len(splits), -1), np.repeat(alphas, len(l1_ratios)), selection)
-    alpha_index, ratio_index = divmod(best, len(l1_ratios))
-    return Search(float(alphas[alpha_index]), l1_ratios[ratio_index], alphas, all_scores, np.stack(paths, axis=2))
+    """Score each pair of an alpha and an l1_ratio on held-out rows."""
+    rows = problem.rows
+    assert isinstance(rows, MemoryRows)
+    training = _fold_weights([chosen for chosen, _ in splits], rows.count, _weights_of(rows))
+    if class_weight is not None:
+        training = _with_class_weights(training, rows.table.y[0], problem.classes.tolist(), class_weight)
+    folds = replace(problem, rows=rows.with_per_row(weights=training))
+
+    regularisations = [checked_regularisation(problem.encoding, l1_ratio) for l1_ratio in l1_ratios]
+    followed = [_fit_folds(folds, len(splits), each, alphas) for each in regularisations]
+    thetas, converged = [each.theta for each in followed], np.concatenate([each.converged for each in followed])
+    if not converged.all():  # a fold of one class has no optimum to stop short of: its intercept only grows
+        has_one_class = np.array([np.ptp(rows.table.y[0, weights > 0].astype(float)) == 0 for weights in training])
+        warn_of_failures(converged | has_one_class)
+    paths = np.stack([_as_path(problem, theta) for theta in thetas], axis=1)
+    if isinstance(score, MeanScore):
+        held_out = _fold_weights([chosen for _, chosen in splits], rows.count, score.weights)
+        scored = replace(problem, rows=rows.with_per_row(weights=held_out))
+        totals = np.stack([_fold_sums(scored, score.kernel, theta) for theta in thetas], axis=1)
+        scores = totals / held_out.sum(1)[:, None, None]
+    else:
+        scores = score(paths)
+    ratio_index, alpha_index = chosen_place(scores, alphas, selection)
+    alpha, l1_ratio = float(alphas[alpha_index]), l1_ratios[ratio_index]
+    sweeps = np.tile([each.sweeps for each in followed], (len(splits), 1, 1))
+    return Search(alpha, l1_ratio, alphas, scores, paths, sweeps)
 
 
 def choose_alpha(problem: Problem, l1_ratio: float, folds: int, seed: int, class_weight: ClassWeight) -> Search:
-    """`search_penalties` with a grid and folds that suit the problem."""
-    alphas = _default_alphas(problem, l1_ratio)
-    return search_penalties(problem, alphas, [l1_ratio], _shuffled_splits(problem, folds, seed), class_weight)
+    """`search_penalties` by log-loss, with a grid and folds that suit the problem."""
+    assert isinstance(problem.rows, MemoryRows)
+    largest, smallest = default_alpha_range(problem, checked_regularisation(problem.encoding, l1_ratio))
+    count = LASSO_ALPHAS if l1_ratio else 1 + round(RIDGE_ALPHAS_IN_A_DECADE * np.log10(largest / smallest))
+    alphas, splits = np.geomspace(largest, smallest, count), _shuffled_splits(problem, folds, seed)
+    score = MeanScore(log_likelihood, _weights_of(problem.rows))
+    return search_penalties(problem, alphas, [l1_ratio], splits, score, class_weight)
 
 
-def _default_alphas(problem: Problem, l1_ratio: float) -> np.ndarray:
-    if not l1_ratio:
-        return RIDGE_ALPHAS
-    regularisation = checked_regularisation(problem.encoding, l1_ratio)
-    with solving(problem):
-        largest = largest_alpha(*fit_unpenalised_columns(problem, regularisation), regularisation)
-    # A column in large units inflates the largest alpha, so the grid always reaches a weak penalty too.
-    return np.geomspace(largest, min(largest / 1000, 0.1), LASSO_ALPHAS)
+def chosen_place(scores: np.ndarray, alphas: np.ndarray, selection: str) -> tuple[int, int]:
+    """Its l1_ratio and alpha in a `Search`'s scores: the best, or the largest alpha within a standard error of it.
+
+    Of equal scores the first alpha wins, and then the first l1_ratio, as in scikit-learn.
+    """
+    if selection not in ("best", "1se"):
+        raise ValueError(f'selection must be "best" or "1se"; got {selection!r}.')
+    folds, ratios, _ = scores.shape
+    by_candidate = scores.swapaxes(1, 2).reshape(folds, -1)
+    totals = by_candidate.sum(0)
+    if np.isnan(totals).all():
+        raise ValueError("The score is NaN in some fold for every alpha. Use larger folds, or another scoring.")
+    best = int(np.nanargmax(totals))
+    if selection == "1se" and folds > 1:
+        close = np.flatnonzero(totals >= totals[best] - by_candidate[:, best].std(ddof=1) * np.sqrt(folds))
+        by_alpha_then_score = np.lexsort((totals[close], alphas[close // ratios]))
+        best = int(close[by_alpha_then_score[-1]])
+    alpha_index, ratio_index = divmod(best, ratios)
+    return ratio_index, alpha_index
 
 
 def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
@@ -91,43 +143,34 @@ def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
     return [(rows[training], rows[held_out]) for training, held_out in splits]
 
 
-def _fit_folds(
-    problem: Problem,
-    regularisation: Regularisation,
-    alphas: np.ndarray,
-    splits: Sequence[Split],
-    class_weight: ClassWeight,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The parameters (alphas, folds, parameters), and their mean log-loss (alphas, folds) on held-out rows."""
-    rows = problem.rows
-    assert isinstance(rows, MemoryRows)
-    training = np.stack([_as_weights(chosen, rows) for chosen, _ in splits])
-    held_out = np.stack([_as_weights(chosen, rows) for _, chosen in splits])
-    if not (training.any(1).all() and held_out.any(1).all()):
-        raise ValueError("A fold has no training rows, or no held-out rows, of positive weight. Use fewer folds.")
-    if class_weight is not None:
-        training = _with_class_weights(training, rows.table.y[0], problem.classes.tolist(), class_weight)
-
-    folds = replace(problem, rows=rows.with_per_row(weights=training))
-    together = (
-        1
-        if regularisation.l1_ratio or rows.sparse
-        else _alphas_in_a_sweep(len(alphas), len(splits) * problem.likelihood.logits)
-    )
-    with solving(problem):
-        start = np.repeat(problem.start(), len(splits), axis=0)
-        theta, converged, _ = follow_path(folds, regularisation, alphas, start, problem.free, together)
-        scored = replace(regularisation.objective(problem, 0.0), rows=rows.with_per_row(weights=held_out))
-        losses: list[np.ndarray] = []
-        for first in range(0, len(alphas), together):
-            losses += scored.sum(kernels.loss, theta[first : first + together].reshape(-1, theta.shape[-1]))
-    warn_of_failures(converged)
-    return theta, np.concatenate(losses).reshape(len(alphas), -1) / held_out.sum(1)
+def _fit_folds(folds: Problem, count: int, regularisation: Regularisation, alphas: np.ndarray) -> Followed:
+    together = 1 if regularisation.l1_ratio else _alphas_in_a_sweep(folds, count, len(alphas))
+    with solving(folds):
+        start = np.repeat(folds.start(), count, axis=0)
+        return follow_path(folds, regularisation, alphas, start, folds.free, together)
 
 
-def _alphas_in_a_sweep(alphas: int, logits_for_each: int) -> int:
+def _as_path(problem: Problem, theta: np.ndarray) -> np.ndarray:
+    """(folds, alphas, logits, columns + 1), from the solver's (alphas, folds, parameters)."""
+    coef, intercept = problem.coefficients(theta.reshape(-1, theta.shape[-1]))
+    by_fit = np.concatenate([coef, intercept[..., None]], axis=-1)
+    return by_fit.reshape(*theta.shape[:2], problem.likelihood.logits, -1).swapaxes(0, 1)
+
+
+def _fold_sums(scored: Problem, kernel: Kernel, theta: np.ndarray) -> np.ndarray:
+    """(folds, alphas), from the solver's (alphas, folds, parameters)."""
+    alphas, folds, parameters = theta.shape
+    objective = Objective(scored.rows, scored.likelihood, Ridge.zero(parameters), scored.free)
+    together = _alphas_in_a_sweep(scored, folds, alphas)
+    with solving(scored):
+        groups = np.split(theta, range(together, alphas, together))
+        sums = [objective.sum(kernel, group.reshape(-1, parameters))[0] for group in groups]
+    return np.concatenate(sums).reshape(alphas, folds).T
+
+
+def _alphas_in_a_sweep(problem: Problem, folds: int, alphas: int) -> int:
     """As many as there is room for, in groups of equal size."""
-    room = max(1, FITS_IN_A_SWEEP // logits_for_each)
+    room = 1 if problem.rows.sparse else max(1, FITS_IN_A_SWEEP // (folds * problem.likelihood.logits))
     groups = ceil_div(alphas, room)
     return ceil_div(alphas, groups)
 
@@ -144,21 +187,18 @@ def _with_class_weights(
     return weighted
 
 
-def _as_weights(chosen: np.ndarray, rows: MemoryRows) -> np.ndarray:
-    counts = np.bincount(np.arange(rows.count)[chosen], minlength=rows.count)
-    weights = rows.table.weights
-    return counts.astype(np.min_scalar_type(counts.max())) if weights is None else counts * weights[0]
+def _weights_of(rows: MemoryRows) -> np.ndarray | None:
+    return None if rows.table.weights is None else rows.table.weights[0]
 
 
-def _chosen_index(scores: np.ndarray, alphas: np.ndarray, selection: str) -> int:
-    """From scores (folds, candidates), higher better: the best, or the largest alpha within a standard error of it."""
-    if selection not in ("best", "1se"):
-        raise ValueError(f'selection must be "best" or "1se"; got {selection!r}.')
-    means = scores.mean(0)
-    if np.isnan(means).all():
-        raise ValueError("The score is NaN in some fold for every alpha. Use larger folds, or another scoring.")
-    best = int(np.nanargmax(means))
-    slack = scores[:, best].std(ddof=1) / np.sqrt(len(scores)) if selection == "1se" and len(scores) > 1 else 0.0
-    close = np.flatnonzero(means >= means[best] - slack)
-    by_alpha_then_score = np.lexsort((means[close], alphas[close]))
-    return int(close[by_alpha_then_score[-1]])
+def _fold_weights(folds: Sequence[np.ndarray], rows: int, weights: np.ndarray | None) -> np.ndarray:
+    """(folds, rows): how much each row counts in each fold, given the numbers of the fold's rows."""
+
+    def of_fold(chosen: np.ndarray) -> np.ndarray:
+        counts = np.bincount(np.arange(rows)[chosen], minlength=rows)
+        return counts.astype(np.min_scalar_type(counts.max())) if weights is None else counts * weights
+
+    by_fold = np.stack([of_fold(chosen) for chosen in folds])
+    if not by_fold.any(1).all():
+        raise ValueError("A fold has no training rows, or no held-out rows, of positive weight. Use fewer folds.")
+    return by_fold

@@ -17,13 +17,9 @@ from ..solvers import lasso_paths
 from ..solvers.objective import Objective
 from ..solvers.solve import solve
 from .estimate import estimate, solving
+from .grids import LEAST_MIN_RATIO, default_min_ratio, largest_alpha
 from .regularisation import Regularisation, checked_regularisation, terms_with_a_reference
 from .sources import Source, make_problem
-
-LEAST_L1_RATIO = 1e-3  # no alpha zeroes a ridge fit, so its path starts where glmnet's does
-ROUNDING_MARGIN = 1 + 1e-9  # on the first alpha, so that its coefficients are exactly zero
-MIN_RATIO = 0.01  # smaller penalties are slow to fit, and rarely chosen
-LEAST_MIN_RATIO = 1e-12  # a smaller penalty is lost in the loss's rounding
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ def fit_path(
     alphas: Any = 50,
     l1_ratio: float = 1.0,
     *,
-    min_ratio: float = MIN_RATIO,
+    min_ratio: float | None = None,
     intercept: bool = True,
     weights: Any = None,
     class_weight: Any = None,
@@ -67,15 +63,16 @@ def fit_path(
 
     Args:
         alphas: a list, or a count. That many are then evenly spaced in log, down from the smallest alpha that
-            zeroes every penalised coefficient.
-        min_ratio: the last of those, as a share of the first.
+            zeroes every penalised coefficient, or for a ridge from one that leaves little of them.
+        min_ratio: the last of those, as a share of the first. By default it comes from the columns' spreads, so
+            that the path goes past the penalty that predicts best.
         x, y, l1_ratio, intercept, weights, class_weight, offset, trials, penalty_factors, bounds, reference, device:
             as for `fit`.
 
     Example:
         >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=20)
         >>> np.count_nonzero(path.coef[[0, -1]], axis=1).tolist()
-        [0, 2]
+        [0, 3]
     """
     setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, reference, device)
     setup = setup._replace(penalised=True, keep_reference=terms_with_a_reference(penalty_factors, bounds))
@@ -85,19 +82,18 @@ def fit_path(
     )
 
 
-def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_ratio: float = MIN_RATIO) -> Path:
+def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_ratio: float | None = None) -> Path:
     with solving(problem):
         limit = _fit_limit(problem, regularisation)
         if isinstance(alphas, numbers.Integral):
-            min_ratio = check_number(min_ratio, "min_ratio", LEAST_MIN_RATIO, 1)
-            ratios = np.geomspace(1, min_ratio, check_count(alphas, "alphas", 1))
-            alphas = largest_alpha(limit.objective, limit.theta, regularisation) * ratios
+            count = check_count(alphas, "alphas", 1)
+            alphas = np.geomspace(*_alpha_range(problem, regularisation, limit, min_ratio), count)
         alphas = checked_alphas(alphas)
         working = replace(problem, rows=limit.objective.rows)
-        theta, converged, separated = follow_path(working, regularisation, alphas, limit.theta, limit.objective.free)
-    theta = limit.basis.to_plain(theta)
+        followed = follow_path(working, regularisation, alphas, limit.theta, limit.objective.free)
+    theta, converged = limit.basis.to_plain(followed.theta), followed.converged
     warn_of_failures(converged)
-    if separated or limit.separated:
+    if followed.separated or limit.separated:
         warn(
             "The data is separated, so some unpenalised coefficients on this path have no finite best value. "
             "Penalise every column, with every alpha above 0; jaxlogreg.fit names the columns.",
@@ -137,19 +133,26 @@ def _fit_limit(problem: Problem, regularisation: Regularisation) -> Limit:
     return Limit(objective, fitted.solution.theta, fitted.aliasing.basis, fitted.separation is not None)
 
 
-def fit_unpenalised_columns(problem: Problem, regularisation: Regularisation) -> tuple[Objective, np.ndarray]:
-    """The objective and parameters that `largest_alpha` needs."""
-    limit = _fit_limit(problem, regularisation)
-    return limit.objective, limit.theta
+def default_alpha_range(problem: Problem, regularisation: Regularisation) -> tuple[float, float]:
+    """The first and last alpha of a default path."""
+    with solving(problem):
+        return _alpha_range(problem, regularisation, _fit_limit(problem, regularisation), None)
 
 
-def largest_alpha(objective: Objective, theta: np.ndarray, regularisation: Regularisation) -> float:
-    slope = objective.evaluate(theta, False)[0].gradient
-    if not np.isfinite(slope).all():
-        raise FloatingPointError
-    slope = objective.by_logit(objective.penalty.steepest_slope(theta, slope))
-    pull = abs(slope).max((0, 1)) / np.where(regularisation.factors > 0, regularisation.factors, np.inf)
-    return float(pull.max() or 1.0) / max(regularisation.l1_ratio, LEAST_L1_RATIO) * ROUNDING_MARGIN
+def _alpha_range(
+    problem: Problem, regularisation: Regularisation, limit: Limit, min_ratio: float | None
+) -> tuple[float, float]:
+    largest = largest_alpha(problem, regularisation, limit.objective, limit.theta)
+    if min_ratio is None:
+        min_ratio = default_min_ratio(problem, regularisation, largest)
+    return largest, largest * check_number(min_ratio, "min_ratio", LEAST_MIN_RATIO, 1)
+
+
+class Followed(NamedTuple):
+    theta: np.ndarray  # (alphas, fits, parameters)
+    converged: np.ndarray  # (alphas, fits)
+    sweeps: np.ndarray  # (alphas,), shared by the fits
+    separated: bool  # at alpha=0
 
 
 def follow_path(
@@ -159,14 +162,11 @@ def follow_path(
     start: np.ndarray,
     free: np.ndarray,
     together: int = 1,
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Parameters (alphas, fits, parameters) and convergence for the fits in `start`, and whether alpha=0 separated.
-
-    All the fits share each sweep, and so do `together` alphas of a ridge.
-    """
+) -> Followed:
+    """A path for each of the fits in `start`. They all share each sweep, and so do `together` alphas of a ridge."""
     fits, order = len(start), np.argsort(-alphas, kind="stable")
     theta, converged = np.empty((len(alphas), *start.shape)), np.empty((len(alphas), fits), bool)
-    schedule, separated = None, False
+    sweeps, schedule, separated = np.empty(len(alphas), int), None, False
 
     def objective_at(some: np.ndarray) -> Objective:
         return replace(regularisation.objective(problem, np.repeat(some, fits)), free=free)
@@ -174,7 +174,7 @@ def follow_path(
     with Progress("path", "alphas", len(alphas)) as progress:
         kinked = order[:0] if objective_at(alphas[order[:1]]).penalty.is_smooth else order[alphas[order] > 0]
         for index, found in zip(kinked, lasso_paths.follow(objective_at, alphas[kinked], start)):
-            theta[index], converged[index] = found.theta, found.converged
+            theta[index], converged[index], sweeps[index] = found
             progress.advance()
         for first in range(len(kinked), len(alphas), together):
             group = np.pad(order[first : first + together], (0, max(0, first + together - len(alphas))), "edge")
@@ -188,5 +188,6 @@ def follow_path(
                 schedule = solution.schedule
             theta[group] = solution.theta.reshape(together, fits, -1)
             converged[group] = solution.converged.reshape(together, fits)
+            sweeps[group] = solution.sweeps
             progress.advance(min(together, len(alphas) - first))
-    return theta, converged, separated
+    return Followed(theta, converged, sweeps, separated)

@@ -249,29 +249,33 @@ def penalty_path(path: Path, chosen: float | None = None, ax: Axes | None = None
     return _along_alphas(ax, chosen)
 
 
-def validation_curve(alphas: ArrayLike, scores: ArrayLike, chosen: float | None = None, ax: Axes | None = None) -> Axes:
+def validation_curve(
+    alphas: ArrayLike, scores: ArrayLike | dict[Any, ArrayLike], chosen: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
     """The mean held-out score for each alpha, with one standard error.
 
     Args:
         alphas: such as `LogisticRegressionCV.alphas_`.
-        scores: (folds, alphas), or (folds, alphas, l1_ratios) as in `LogisticRegressionCV.scores_`.
+        scores: (folds, alphas), or `LogisticRegressionCV.scores_`: (folds, l1_ratios, alphas), or its older dict.
         chosen: an alpha to mark.
         ax: the axis to draw on; by default a new one.
 
     Example:
         >>> x, y = jl.read_xy("data/generated_boundary.csv")
-        >>> search = jl.LogisticRegressionCV(alphas=4, cv=3).fit(x, y)
+        >>> search = jl.LogisticRegressionCV(alphas=4, scoring="neg_log_loss", use_legacy_attributes=False).fit(x, y)
         >>> ax = jl.plots.validation_curve(search.alphas_, search.scores_, search.alpha_)
     """
     ax = labelled(ax, "alpha", "held-out score (higher is better)", "Cross-validation")
+    if isinstance(scores, dict):  # every class has the same, as (folds, alphas) or (folds, alphas, l1_ratios)
+        scores = np.moveaxis(next(iter(scores.values())), 1, -1)
     alphas, scores = np.asarray(alphas), np.asarray(scores)
     order = np.argsort(alphas)
-    scores = scores.reshape(len(scores), len(alphas), -1)
+    scores = scores.reshape(len(scores), -1, len(alphas)).swapaxes(1, 2)
     for index, each in enumerate(np.moveaxis(scores[:, order], -1, 0)):
         label = f"l1_ratios[{index}]" if scores.shape[-1] > 1 else "mean and standard error"
         error = each.std(0, ddof=1) / np.sqrt(len(each)) if len(each) > 1 else None
         ax.errorbar(alphas[order], each.mean(0), error, marker="o", markersize=3, capsize=2, label=label)
-    return _along_alphas(ax, chosen)
+    return _along_alphas(ax, None if chosen is None else np.ravel(chosen)[0])
 
 
 def _along_alphas(ax: Axes, chosen: float | None) -> Axes:

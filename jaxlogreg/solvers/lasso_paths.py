@@ -38,12 +38,13 @@ SHARING_ROWS_PER_COLUMN = 50  # with fewer, the models of the extra steps cost m
 ObjectiveAt = Callable[[Array], Objective]  # every fit at each of some alphas
 
 
-class Fitted(NamedTuple):
+class PathFit(NamedTuple):
     theta: Flat
     converged: PerFit
+    sweeps: int
 
 
-def follow(objective_at: ObjectiveAt, alphas: Array, start: Flat) -> Iterator[Fitted]:
+def follow(objective_at: ObjectiveAt, alphas: Array, start: Flat) -> Iterator[PathFit]:
     """The fits at each of `alphas`, which are positive and do not rise."""
     path = _Path(objective_at, alphas, start)
     while len(path.thetas) < len(alphas):
@@ -67,7 +68,7 @@ class _Path:
         is_worth_it = screens and columns > 2 * self._fewest_spare
         self._pulls = working_sets.pulls(first, self._start)[1].max(0) if is_worth_it else None
 
-    def next_fits(self) -> list[Fitted]:
+    def next_fits(self) -> list[PathFit]:
         """At least one."""
         objective, guess = self._objective_at(self._alphas[len(self.thetas), None]), self._guess(self.thetas)
         if self._pulls is not None:
@@ -77,30 +78,30 @@ class _Path:
                 if passed := self._checked(working, self._fit_run(working, active.sum() + USED_SHARE * spare)):
                     return passed
                 solution = solve(objective, self._refused.pop(0), cold=False)  # a long stride may take several sets
-                return [Fitted(solution.theta, solution.converged)]
+                return [PathFit(solution.theta, solution.converged, solution.sweeps)]
             self._pulls, self._refused = None, []  # the sets further on would be no narrower
         if (count := self._alphas_in_a_sweep(objective)) > 1:
             return self._fit_together(objective, count)
         solution = _minimise(objective, guess, not self.thetas, self._schedule)
         self._schedule = solution.schedule
-        return [Fitted(solution.theta, solution.converged)]
+        return [PathFit(solution.theta, solution.converged, solution.sweeps)]
 
-    def _fit_run(self, working: WorkingSet, most_active: float) -> list[Fitted]:
+    def _fit_run(self, working: WorkingSet, most_active: float) -> list[PathFit]:
         """One schedule serves the run, so its curvature is kept from one alpha to the next."""
         thetas, schedule = list(self.thetas), None
-        run: list[Fitted] = []
+        run: list[PathFit] = []
         for alpha in self._alphas[len(thetas) :][: self._longest_run]:
             narrow = working.narrowed(self._objective_at(alpha[None]))
             guess = self._refused[len(run)] if len(run) < len(self._refused) else self._guess(thetas)
             solution = _minimise(narrow, guess[:, working.places], not thetas, schedule)
             schedule = solution.schedule
             thetas.append(working.widened(solution.theta))
-            run.append(Fitted(thetas[-1], solution.converged))
+            run.append(PathFit(thetas[-1], solution.converged, solution.sweeps))
             if narrow.in_any_parameter(solution.theta != 0).sum() > most_active:
                 break
         return run
 
-    def _checked(self, working: WorkingSet, run: list[Fitted]) -> list[Fitted]:
+    def _checked(self, working: WorkingSet, run: list[PathFit]) -> list[PathFit]:
         """The fits before the first that a column outside the set would improve."""
         # A compiled sweep serves one number of fits, so only powers of two are used.
         padded = np.minimum(np.arange(1 << (len(run) - 1).bit_length()), len(run) - 1)
@@ -123,7 +124,7 @@ class _Path:
         near = np.count_nonzero(self._alphas[done:][:MOST_SHARING] * SHARING_SPAN >= self._alphas[done - 1])
         return int(near) if near >= FEWEST_SHARING else 1
 
-    def _fit_together(self, first: Objective, count: int) -> list[Fitted]:
+    def _fit_together(self, first: Objective, count: int) -> list[PathFit]:
         """Each starts with the Hessian at the middle one's guess."""
         done, thetas = len(self.thetas), list(self.thetas)
         for _ in range(count):
@@ -131,7 +132,7 @@ class _Path:
         objective = self._objective_at(self._alphas[done : done + count])
         shared = Full(first.matrices(kernels.hessian, thetas[done + count // 2], dtype=np.float32), float32=True)
         solution = _minimise(objective, np.concatenate(thetas[done:]), False, Schedule(objective, count, shared))
-        return list(map(Fitted, solution.theta[:, None], solution.converged[:, None]))
+        return list(map(PathFit, solution.theta[:, None], solution.converged[:, None], [solution.sweeps] * count))
 
     def _guess(self, thetas: list[Flat]) -> Flat:
         """A lasso path is nearly straight between kinks, so carry on along it, stopping at zero."""

@@ -73,7 +73,8 @@ def test_alphas_may_repeat_leap_and_reach_zero(runs):
 def test_folds_share_working_sets(runs):
     x, y = generated(120, 900, strength=3)
     alphas, folds = np.geomspace(30, 3, 12), KFold(3)
-    model = jl.LogisticRegressionCV(alphas=alphas, l1_ratios=[1.0], cv=folds).fit(x, y)
+    model = jl.LogisticRegressionCV(alphas=alphas, l1_ratios=[1.0], cv=folds, scoring=None, use_legacy_attributes=False)
+    model.fit(x, y)
     for (rows, _), path in zip(folds.split(x), model.coefs_paths_):
         for alpha, fitted in zip(model.alphas_, path.reshape(len(alphas), -1)):
             assert kkt_violation(x[rows], y[rows], fitted[:-1], fitted[-1], alpha, 1) < 2e-3 * alpha
@@ -91,5 +92,5 @@ def test_alphas_of_a_tall_table_share_sweeps(kind, l1_ratio, monkeypatch):
     if kind == "twins":  # which a float32 Hessian cannot tell apart
         x[:, 1] = x[:, 0] + 1e-4 * x[:, 1]
     lower = -0.1 if kind == "bounded" else -np.inf
-    assert_optimal(jl.fit_path(x, y, 40, l1_ratio, bounds=(lower, None)), x, y, l1_ratio, lower=lower)
+    assert_optimal(jl.fit_path(x, y, 40, l1_ratio, min_ratio=0.01, bounds=(lower, None)), x, y, l1_ratio, lower=lower)
     assert sum(counts) > 20

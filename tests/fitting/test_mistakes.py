@@ -64,7 +64,7 @@ def test_two_weight_columns():
         (lambda: jl.fit(X, Y, l1_ratio=1), "while alpha is 0"),
         (lambda: jl.fit(X, Y, penalty_factors=[1, 2]), "while alpha is 0"),
         (lambda: jl.fit(X, np.arange(200) % 150, alpha=1), "150 classes in 200 rows"),
-        (lambda: jl.LogisticRegression(alpha=2, C=1).fit(X, Y), "C is given"),
+        (lambda: jl.LogisticRegression(alpha=2, C=3).fit(X, Y), "C is given"),
     ],
 )
 def test_doubtful_choices_warn(call, message):
