@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import plots
-from ..data.complete import Setup
 from ..data.files.dataset import Dataset
 from ..display.evaluation import Evaluation
 from ..fitting.cross_validation import Search
@@ -32,12 +31,11 @@ def drawings_for(
         draw(labels, p, model.classes, weights, ax=ax)
         ax.set_title(f"{ax.get_title()}, {which.replace('_', '-')}")
 
-    drawings: dict[str, Drawing] = {
-        "odds_ratios": partial(plots.odds_ratios, model),
-        "roc": partial(scored, plots.roc),
-        "calibration": partial(scored, plots.calibration),
-    }
-    if has_two_numbers(model) and not model.statistics.grouped and dataset.names is None:
+    drawings: dict[str, Drawing] = {}
+    if model.likelihood.has_odds_ratios:
+        drawings["odds_ratios"] = partial(plots.odds_ratios, model)
+    drawings |= {"roc": partial(scored, plots.roc), "calibration": partial(scored, plots.calibration)}
+    if has_two_numbers(model) and _has_labels(model) and dataset.names is None:
         chunk = next(dataset.chunks())
         drawings["decision_boundary"] = partial(plots.decision_boundary, model, chunk.x, labels_of(chunk, dataset))
     alpha = model.statistics.alpha
@@ -49,17 +47,16 @@ def drawings_for(
     return drawings
 
 
+def _has_labels(model: Model) -> bool:
+    return not (model.statistics.grouped or model.statistics.proportions)
+
+
 def _path(model: Model, dataset: Dataset, alphas: np.ndarray, options: FitOptions) -> Path:
     source, per_row = rows_of(dataset)
     factors = [per_row[role] for role in WEIGHT_ROLES if role in per_row]
     weights = np.prod(factors, axis=0) if factors else None
-    setup = Setup(
-        per_row={"weights": weights, "offset": per_row.get("offset"), "trials": per_row.get("trials")},
-        intercept=options.intercept,
-        class_weight=options.class_weight,
-        reference=None if model.statistics.grouped else model.classes.tolist()[0],
-        device=options.device,
-        penalised=True,
-    )
+    per_row = {"weights": weights, "offset": per_row.get("offset"), "trials": per_row.get("trials")}
+    reference = model.classes.tolist()[0] if _has_labels(model) else None
+    setup = options.penalised_setup(per_row)._replace(class_weight=options.class_weight, reference=reference)
     problem = make_problem(source, setup)
     return path_of(problem, checked_regularisation(problem.encoding, options.l1_ratio), alphas)

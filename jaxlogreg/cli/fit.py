@@ -4,7 +4,6 @@ import warnings
 from argparse import Namespace
 from dataclasses import replace
 
-from ..data.complete import Setup
 from ..data.files.dataset import Dataset, open_dataset
 from ..display.evaluation import Evaluation
 from ..fitting.cross_validation import Search, choose_alpha
@@ -59,7 +58,7 @@ def _choose_alpha(dataset: Dataset, options: FitOptions) -> tuple[float, Search 
     if dataset.streamed:
         raise ValueError("--alpha cv needs the rows in memory. Give alpha a value, or pass --no-stream.")
     source, per_row = rows_of(dataset)
-    problem = make_problem(source, Setup(per_row, options.intercept, device=options.device, penalised=True))
+    problem = make_problem(source, options.penalised_setup(per_row))
     search = choose_alpha(problem, options.l1_ratio, options.folds, options.seed, options.class_weight)
     return search.alpha, search
 

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from ..data.complete import MOST_CLUSTERINGS, PER_ROW
+from ..data.complete import MOST_CLUSTERINGS, PER_ROW, Setup
 from ..data.files.dataset import Choices
 from ..runtime.checks import check_count, check_number
 from .common import check_destination
@@ -47,6 +47,12 @@ class FitOptions:
     def class_weight(self) -> str | None:
         return "balanced" if self.balanced else None
 
+    def penalised_setup(self, per_row: dict[str, Any]) -> Setup:
+        """For the fits along a path of penalties."""
+        return Setup(
+            per_row, self.intercept, device=self.device, penalised=True, link=self.link, proportions=self.proportions
+        )
+
 
 def fit_options(args: Namespace) -> FitOptions:
     """Refuses what cannot work, and every option that would have no effect."""
@@ -83,6 +89,8 @@ def _check_combinations(args: Namespace, penalised: bool) -> None:
         raise ValueError("--odds-ratios changes the printed intervals: drop it with --json, --alpha or --cov none.")
     if args.odds_ratios and args.link != "logit":
         raise ValueError(f"A {args.link} model has no odds ratios. Drop --odds-ratios or --link.")
+    if args.proportions and args.reference is not None:
+        raise ValueError("--reference does not apply to --proportions. Of several shares, name the reference's first.")
     if args.strata and penalised:
         raise ValueError("--strata has no effect on a penalised fit, which has no standard errors.")
     if len(set(args.cluster)) < len(args.cluster) or len(args.cluster) > MOST_CLUSTERINGS:

@@ -11,6 +11,22 @@ from ..model.model import Model
 from .options import FitOptions
 from .scores import SHOWN_SCORES, scores_line
 
+FIGURES = (
+    "rows",
+    "dropped",
+    "events",
+    "trials",
+    "reference_levels",
+    "deviance",
+    "null_deviance",
+    "residual_df",
+    "dispersion",
+    "log_likelihood",
+    "aic",
+    "bic",
+    "pseudo_r2",
+)
+
 
 def text_report(model: Model, scores: dict[str, Evaluation], options: FitOptions) -> str:
     lines = [as_text(page_for(model, options.odds_ratios)), "", f"In-sample: {scores_line(scores['in_sample'])}"]
@@ -24,14 +40,14 @@ def text_report(model: Model, scores: dict[str, Evaluation], options: FitOptions
 
 def json_report(model: Model, dataset: Dataset, scores: dict[str, Evaluation]) -> str:
     summary, found = model.summary(), model.statistics
-    figures = ("rows", "dropped", "deviance", "null_deviance", "log_likelihood", "aic", "bic", "pseudo_r2")
     result = {
         "target": dataset.target,
         "records": dataset.rows + sum(dataset.skipped.values()),
         "skipped": sum(dataset.skipped.values()),
         "weightless": found.weightless,
+        "link": model.likelihood.link_name,
         "classes": model.classes.tolist(),
-        **{name: getattr(summary, name) for name in figures},
+        **{name: getattr(summary, name) for name in FIGURES},
         **{name: getattr(model, name) for name in ("converged", "aliased", "separated")},
         **{name: getattr(found, name) for name in ("missing", "alpha", "l1_ratio")},
         "covariance_kind": covariance_name(found),

@@ -138,6 +138,10 @@ def _shares(columns: Sequence[Any]) -> np.ndarray:
 def _option(values: Any, role: str, setup: Setup) -> Column:
     if role == "y" and setup.proportions:
         return _shares(list(by_name(values).values()) if is_frame(values) else [values])
+    if role == "y" and len(shape := getattr(values, "shape", ())) == 2 and shape[1] > 1:
+        raise ValueError(
+            f"y must have one value for each row; got shape {shape}. For soft labels, pass proportions=True."
+        )
     if role != "cluster" or not (is_frame(values) or getattr(values, "ndim", 1) == 2):
         return as_column(values, role)
     ways = list(by_name(values).values()) if is_frame(values) else list(np.asarray(values).T)
@@ -196,7 +200,12 @@ def _complete_frame(
             check_same_order(given)
         specification = setup.formula.bind(list(given), available)
         assert specification.outcome is not None
-        labels, outcome = outcome_values(specification.outcome, given, setup.proportions), specification.outcome.text
+        labels, outcome = outcome_values(specification.outcome, given), specification.outcome.text
+        if not (setup.proportions or _is_one_column(labels)):
+            raise ValueError(
+                "A formula needs one outcome, which must be one column: its name, or a test such as I(y == 'yes'). "
+                "For counts, add trials=; for soft labels, proportions=True."
+            )
         columns["y"] = _shares([labels]) if setup.proportions else labels
     frame = {name: as_column(given[name], f"Column {name!r}") for name in specification.columns}
     rows = len(next(iter(frame.values()), columns["y"]))
@@ -249,8 +258,8 @@ def _computed(wanted: WantedFactor, frame: Frame) -> Column:
         return Learning(wanted.expression, frame, None).result()
 
 
-def outcome_values(outcome: WantedFactor, given: Mapping[str, Any], proportions: bool = False) -> Column:
-    """The left side of a formula, with a gap where it has no value. `proportions` may have several columns."""
+def outcome_values(outcome: WantedFactor, given: Mapping[str, Any]) -> Column:
+    """The left side of a formula, with a gap where it has no value. Soft labels have several columns."""
     frame = {name: as_column(given[name], f"Column {name!r}") for name in outcome.expression.columns}
     if outcome.expression.column is not None:
         return frame[outcome.expression.column]
@@ -258,10 +267,5 @@ def outcome_values(outcome: WantedFactor, given: Mapping[str, Any], proportions:
     values = _computed(outcome, take_rows(frame, none_of(gaps.values())) if gaps else frame)
     if not isinstance(values, Coded) or values.kind is Kind.BOOLEAN:
         values = as_values(values)
-        if values.ndim != 1 and not proportions:
-            raise ValueError(
-                "A formula needs one outcome, which must be one column: its name, or a test such as I(y == 'yes'). "
-                "For counts, add trials=; for soft labels, proportions=True."
-            )
         values = values.astype(int) if values.dtype == bool else values
     return spread_out(values, none_of(gaps.values())) if gaps else values

@@ -43,7 +43,8 @@ def learn_encoding(
         is_formula=specification.outcome is not None,
     )
     if specification.outcome is not None:
-        learner.check_can_compute(specification.outcome)
+        for part in _side_by_side(specification.outcome):
+            learner.check_can_compute(part)
     intercept = setup.intercept and specification.intercept
     unpenalised = {factor for term in specification.terms if not setup.penalises(term.name) for factor in term.factors}
     crossed = {factor for term in specification.terms if len(term.factors) > 1 for factor in term.factors}
@@ -53,6 +54,15 @@ def learn_encoding(
         factors[text], options[text] = learner.factor(wanted, penalised=text not in unpenalised, alone=alone)
     terms, names = coded_terms(specification.terms, options, intercept)
     return Named(variables, factors, terms, names, intercept)
+
+
+def _side_by_side(outcome: WantedFactor) -> list[WantedFactor]:
+    """Each of the columns of soft labels, or else the one outcome."""
+    expression = outcome.expression
+    match expression.tree:
+        case ast.Call(_, [ast.List(parts)]) as call if expression.function(call) == "np.column_stack":
+            return [outcome._replace(expression=replace(expression, code=ast.unparse(part))) for part in parts]
+    return [outcome]
 
 
 class _Learner:

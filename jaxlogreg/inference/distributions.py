@@ -66,6 +66,3 @@ class Distribution(NamedTuple):
                 "ci_low": estimate - margin,
                 "ci_high": estimate + margin,
             }
-
-
-wald_columns = Distribution().columns

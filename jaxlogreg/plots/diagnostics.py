@@ -55,7 +55,11 @@ def odds_ratios(model: Model, ax: Axes | None = None) -> Axes:
         >>> jl.plots.odds_ratios(model).get_title()
         'Odds ratios with 95% intervals'
     """
-    terms = _estimated_slopes(model)
+    if not model.likelihood.has_odds_ratios:
+        raise ValueError(
+            f"A {model.likelihood.link_name} model has no odds ratios to draw. Fit it with the logit link."
+        )
+    terms = [term for term in model.summary().terms if not np.isnan(term["odds_ratio"])]
     clarity = [abs(term["estimate"] if np.isnan(term["z"]) else term["z"]) for term in terms]
     shown = [terms[index] for index in np.sort(np.argsort(clarity)[-MOST_TERMS:])]
     title = "Odds ratios"
@@ -73,14 +77,6 @@ def odds_ratios(model: Model, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_formatter(_PlainLog())
     ax.xaxis.set_minor_formatter(_PlainLog(minor_thresholds=(1.5, 0.5)))
     return ax
-
-
-def _estimated_slopes(model: Model) -> list[Term]:
-    terms = model.summary().terms
-    if model.encoding.intercept:  # it leads each class's rows; a column may be named "Intercept" too
-        rows_of_a_class = 1 + model.encoding.width
-        terms = [term for index, term in enumerate(terms) if index % rows_of_a_class]
-    return [term for term in terms if not np.isnan(term["estimate"])]
 
 
 def _draw_odds_ratio(ax: Axes, row: int, term: Term) -> None:

@@ -45,6 +45,13 @@ def test_two_processes_with_unequal_shares_get_the_whole_answer():
         assert_allclose(
             found["levels"], jl.fit({"a": x[:, 0], "g": (rows % 26).astype(str)}, y == 0, 1).coef, atol=1e-6
         )
+        design = {"survey_weights": 1 + rows % 3, "strata": rows % 4}
+        survey = jl.fit(x, y == 0, link="probit", cluster=rows % 7, **design)
+        assert_allclose(found["clusters in strata"], survey.summary().table, rtol=1e-5)
+        assert_allclose(
+            found["soft"], jl.fit(x, (np.eye(3)[y] + 1) / 4, proportions=True, **design).covariance, rtol=1e-5
+        )
+        assert_allclose(found["quasi"], jl.fit(x, y, trials=2, link="cloglog", cov="quasi").covariance, rtol=1e-5)
         assert found["message"].startswith("Process 1: x contains NaN")
         assert found["times"].startswith("Process 1: datetime.time(")
 

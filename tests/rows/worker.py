@@ -50,6 +50,10 @@ found["firth"] = jl.fit_formula(
 ).statistics.intervals
 found["levels"] = jl.fit({"a": x[:, 0], "g": (mine % 26).astype(str)}, y == 0, 1, distributed=True).coef
 assert "jaxlogreg.rows.categorical_products" in sys.modules
+design = {"survey_weights": 1 + mine % 3, "strata": mine % 4, "distributed": True}
+found["clusters in strata"] = jl.fit(x, y == 0, link="probit", cluster=mine % 7, **design).summary().table.to_numpy()
+found["soft"] = jl.fit(x, (np.eye(3)[y] + 1) / 4, proportions=True, **design).covariance
+found["quasi"] = jl.fit(x, y, trials=2, link="cloglog", cov="quasi", distributed=True).covariance
 try:
     jl.fit(np.where(rank, np.nan, x), y, distributed=True)
 except ValueError as error:
