@@ -1,7 +1,6 @@
 """Logits and probabilities for new rows, a cache-sized block at a time."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -10,16 +9,11 @@ from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import Array, Matrix
 from ..runtime.checks import is_sparse
 from ..runtime.devices import DeviceChoice, accelerators, is_jax_array
-from ..runtime.settings import jax_settings
 from ..runtime.threads import blas_threads, cores, in_parallel
-
-if TYPE_CHECKING:
-    import jax
 
 BLOCK_VALUES = 2**18  # a block's logits are still in cache when they are turned into probabilities
 FEWEST_BLOCK_ROWS = 64  # keeps a product with wide rows efficient
 SPARSE_ROWS_FOR_A_THREAD = 10_000  # fewer are multiplied sooner than they are sliced out and handed over
-DEVICE_BLOCK_VALUES = 2**27  # bounds the memory that a block takes on a device
 LOGITS_FOR_A_DEVICE = 100  # with fewer, sending rows to a GPU takes longer than multiplying them here
 
 Finish = Callable[[Array], Array]  # from logits (rows, logits) to a result for each row, on NumPy or JAX
@@ -30,7 +24,9 @@ def predict_rows(x: Matrix, theta: Array, offset: Array | None, finish: Finish, 
     rows, intercept, coef = x.shape[0], theta[:, 0], theta[:, 1:]
     may_use_device = rows and (device is not None or is_jax_array(x) or len(coef) >= LOGITS_FOR_A_DEVICE)
     if may_use_device and (devices := accelerators(device, x, x.size * (len(coef) // LOGITS_FOR_A_DEVICE))):
-        return _on_device(x.tocsr() if is_categorical(x) else x, theta, offset, finish, devices[0])
+        from .device_prediction import predict_on_devices
+
+        return predict_on_devices(x.tocsr() if is_categorical(x) else x, theta, offset, finish, devices)
 
     def block(part: slice) -> np.ndarray | None:
         rows_of_x = x if part == slice(None) else x[part]
@@ -73,28 +69,3 @@ def predict_rows(x: Matrix, theta: Array, offset: Array | None, finish: Finish, 
     with blas_threads.one():
         finite = list(in_parallel(fill, [starts[thread::threads] for thread in range(threads)]))
     return result if all(finite) else None
-
-
-def _on_device(x: Matrix, theta: Array, offset: Array | None, finish: Finish, device: "jax.Device") -> Array | None:
-    import jax
-
-    from ..rows.triplets import TripletMatrix, Triplets
-    from ..runtime.products import matmul
-
-    intercept, coef = theta[:, 0], theta[:, 1:]
-    step = max(1, DEVICE_BLOCK_VALUES // (len(coef) + x.size // x.shape[0] * (len(coef) if is_sparse(x) else 1)))
-    results = []
-    with jax_settings():
-        for start in range(0, x.shape[0], step):
-            part = x[start : start + step]
-            if is_sparse(part):
-                entries = part.tocoo()
-                triplets, weights = jax.device_put((Triplets(entries.data, entries.row, entries.col), coef), device)
-                z = TripletMatrix(triplets, part.shape, coef.dtype).times(weights).T
-            else:
-                z = cast(Array, matmul(jax.device_put(part, device).astype(float), jax.device_put(coef.T, device)))
-            z = z + intercept + (0 if offset is None else offset[start : start + step])
-            if not jax.numpy.isfinite(z).all():
-                return None
-            results.append(np.asarray(finish(z)))
-    return np.concatenate(results)

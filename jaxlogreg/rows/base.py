@@ -1,14 +1,17 @@
 """What every kind of rows offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from ..runtime.arrays import Array, Sums, namespace
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work
 from .eager import design_blocks
+
+if TYPE_CHECKING:
+    from jax import Device
 
 Result = TypeVar("Result")
 
@@ -23,6 +26,10 @@ class Rows(ABC):
     bundles: int = 0  # of the stored values, those that are codes of categories
     read_cost: float = 0.0  # nanoseconds to fetch a value, where rows are not in memory
     speed: float = 1.0  # of the hardware, relative to a small CPU
+
+    def devices_for_work(self, fits: int) -> "Sequence[Device]":
+        """Where the sums for so many fits are made, if the solver's own work can be done there too; else empty."""
+        return ()
 
     @abstractmethod
     def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeGuard
 import numpy as np
 
 from ..runtime.arrays import Array, Matrix, Sums
+from ..runtime.devices import is_jax_array
 from .matrices import DesignMatrix
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ class StoredBlock(NamedTuple):
 
     def take(self, rows: slice | np.ndarray) -> "StoredBlock":
         return StoredBlock._make([self.x[rows], *self.per_row(lambda values: values[:, rows])])
+
+    def on_host(self) -> "StoredBlock":
+        return StoredBlock._make(np.asarray(each) if is_jax_array(each) else each for each in self)
 
     def as_design(self, x: DesignMatrix, change: Callable[[Array], Array]) -> DesignBlock:
         return DesignBlock._make([x, *self._replace(cluster=None).per_row(change)])

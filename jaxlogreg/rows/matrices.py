@@ -57,7 +57,9 @@ def add_up(parts: Iterable[Sums]) -> Sums:
 
 @lru_cache(8)  # asked for in every block
 def _upper_triangle(size: int) -> tuple[Array, Array]:
-    return np.triu_indices(size)
+    # JAX 0.10 remembers the type that it gave a constant, so int64 would not survive switching float64 off.
+    left, right = np.triu_indices(size)
+    return left.astype(np.int32), right.astype(np.int32)
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -76,6 +78,14 @@ def _matmul_transposed(a: Array, b: Array) -> Array:
     from ..runtime import products
 
     return cast(Array, products.matmul(b, a[0])[None])
+
+
+def _times_own_transpose(a: Array) -> Array:
+    if isinstance(a, np.ndarray):
+        return np.dot(a, a.T)
+    from ..runtime import products
+
+    return cast(Array, products.times_own_transpose(a))
 
 
 class Dense:
@@ -99,7 +109,7 @@ class Dense:
         rows, columns = self.values.shape
         if len(h) == 1 and columns > SYMMETRIC_COLUMNS:
             scaled = self.values.T * self.xp.sqrt(h)
-            return matmul(scaled, scaled.T)[None]
+            return _times_own_transpose(scaled)[None]
         if 2 * len(h) <= columns + 1:  # fewer products than there are pairs of columns
             scaled = (h[:, None] * self.values.T).reshape(-1, rows)
             return matmul(scaled, self.values).reshape(-1, columns, columns)

@@ -1,6 +1,6 @@
 """Rows held in one array or sparse matrix, summed by whichever engine suits the job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..runtime.arrays import Sums
 from ..runtime.checks import float_type, is_sparse
-from ..runtime.devices import DeviceChoice, accelerators, cpu_for_sweeps
+from ..runtime.devices import DeviceChoice, accelerators, cpu_for_sweeps, is_one_cpu
 from ..runtime.settings import jax_settings_for
 from . import engines
 from .base import Rows
@@ -18,7 +18,9 @@ from .engines import Choice, Engine, Job, choose_engine, saving, sweep_values
 from .sampling import sampled
 
 if TYPE_CHECKING:
-    from .sharded import Placement
+    from jax import Device
+
+    from .placement import Placement, SentMatrices
 
 SMALL_VALUES = 2**21  # few enough to keep a centred copy
 GPU_SPEED = 50  # against a small CPU; it only shifts effort between sweeps and curvatures
@@ -47,6 +49,7 @@ class MemoryRows(Rows):
         self.largest_sample = int(min(SAMPLE_SHARE * self.count, SAMPLE_VALUES / (self.values_per_row + 1)))
         self._engines: dict[Work, tuple[Engine, float]] = {}  # and what each forgoes on a sweep
         self._samples: dict[int, Rows] = {}
+        self._sent: SentMatrices = {}
 
     def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         is_small = not self.devices and sweep_values(self.count, self.values_per_row, work.logits) < SMALL_VALUES
@@ -57,6 +60,12 @@ class MemoryRows(Rows):
         engine, forgone = self._engines[work]
         MemoryRows.forgone += forgone
         return engine(kernel, *args)
+
+    def devices_for_work(self, fits: int) -> "Sequence[Device]":
+        if is_sparse(self.table.x):  # whose Gram matrices are SciPy's
+            return ()
+        devices = self.devices or accelerators(self._device, None, sweep_values(self.count, self.values_per_row, fits))
+        return () if is_one_cpu(devices) else devices
 
     def _engine(self, work: Work) -> tuple[Engine, float]:
         sizes = self.count, len(self.center), self.values_per_row
@@ -77,35 +86,42 @@ class MemoryRows(Rows):
 
     @cached_property
     def _placement(self) -> "Placement":
-        from .sharded import Placement
+        from .placement import Placement
 
-        return Placement(self.table, self.center, self.devices)
+        return Placement(self.table, self.devices, self.center, self._sent)
 
     def sample(self, count: int) -> Rows:
         if count >= self.count:
             return self
         if count not in self._samples:
-            with jax_settings_for(self.table.x):
+            with jax_settings_for(*self.table):
                 table = sampled(self.table, count)
-            self._samples = {count: MemoryRows(table, self.center, self.devices[:1] or "cpu", is_sample=True)}
+            self._samples = {count: MemoryRows(table, self.center, self.devices or "cpu", is_sample=True)}
         return self._samples[count]
 
     def stored(self) -> Iterator[StoredBlock]:
         if isinstance(self.table.x, np.ndarray) or self.sparse:
-            yield self.table
+            yield self.table.on_host() if self.devices else self.table
             return
         step = max(1, HOST_VALUES // len(self.center))
         for start in range(0, self.count, step):
             with jax_settings_for(self.table.x):
-                part = self.table.take(slice(start, start + step))
-                part = part._replace(x=np.asarray(part.x))
+                part = self.table.take(slice(start, start + step)).on_host()
             yield part
 
     def with_per_row(self, **arrays: np.ndarray) -> "MemoryRows":
         """The same x with other labels or weights."""
         has_many_fits = any(len(each) > 1 for each in arrays.values())
         table = self._for_many_fits if has_many_fits else self.table
-        return MemoryRows(table._replace(**arrays), self.center, self._device)
+        rows = MemoryRows(table._replace(**arrays), self.center, self._device)
+        if not rows.devices:  # one fit of a batch may be too small for a GPU
+            rows.table = rows.table.on_host()
+        rows._sent = self._sent if table.x is self.table.x else self._sent_for_many_fits
+        return rows
+
+    @cached_property
+    def _sent_for_many_fits(self) -> "SentMatrices":
+        return {}
 
     @cached_property
     def _for_many_fits(self) -> StoredBlock:

@@ -4,9 +4,9 @@ A Gram matrix squares the columns' condition number, so raw powers of a year los
 the earlier columns row by row, before any product is summed, loses only what the data's own rounding does.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ..runtime.arrays import Array, Sums
 from .base import Result, Rows
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work
 from .matrices import DesignMatrix, matmul
+
+if TYPE_CHECKING:
+    from jax import Device
 
 
 class Basis(NamedTuple):
@@ -115,6 +118,9 @@ class OrthogonalRows(Rows):
         new_values = len(self._basis.places) * (1 + work.grams)
         work = Work(work.logits + new_values, work.grams, np.float64)  # float32 would leave nothing of a new column
         return self._plain.sum(_on_working_columns(kernel), self._selector, self._basis.combinations, *args, work=work)
+
+    def devices_for_work(self, fits: int) -> "Sequence[Device]":
+        return self._plain.devices_for_work(fits)
 
     def sample(self, count: int) -> Rows:
         return self if count >= self.count else OrthogonalRows(self._plain.sample(count), self._basis)

@@ -1,28 +1,16 @@
 """Rows that are read again, chunk by chunk, for every sum."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from ..runtime.arrays import Sums
 from ..runtime.devices import DeviceChoice
+from .ahead import read_ahead
 from .base import Rows
 from .blocks import Argument, Kernel, StoredBlock, Work
 from .matrices import add_up
 from .memory import MemoryRows
 
 READ_COST = 5.0  # nanoseconds a value, as for parsing or generating one; it makes passes dear beside curvatures
-
-Item = TypeVar("Item")
-
-
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each prepared in another thread while the one before is in use."""
-    with ThreadPoolExecutor(1) as reader:
-        upcoming = reader.submit(next, items, None)
-        while (item := upcoming.result()) is not None:
-            upcoming = reader.submit(next, items, None)
-            yield item
 
 
 class StreamRows(Rows):

@@ -3,8 +3,10 @@
 Code that both array libraries share is typed as NumPy's. In compiled code the same arrays are JAX's.
 """
 
+from collections.abc import Callable, Sequence
+from functools import cache, wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -23,7 +25,59 @@ RowValues: TypeAlias = (
 )  # (fits, 1 or logits or pairs, rows): rows come last, so that loops over them are long
 Sums: TypeAlias = tuple[np.ndarray, ...]
 
+Function = TypeVar("Function", bound=Callable[..., object])
+
 
 def namespace(array: Array) -> ModuleType:
     """NumPy or jax.numpy, whichever the array belongs to."""
     return np if isinstance(array, np.ndarray) else array.__array_namespace__()
+
+
+def held_apart(values: Array) -> Array:
+    """The same values. A GPU's compiler must finish them before it starts on what follows.
+
+    After a softmax's maximum, that keeps it from a ready-made kernel which cannot share its pass with later sums.
+    """
+    if isinstance(values, np.ndarray):
+        return values
+    from jax import lax
+
+    return lax.platform_dependent(values, cpu=lambda same: same, default=lax.optimization_barrier)
+
+
+def fused(static: Sequence[str] = ()) -> Callable[[Function], Function]:
+    """For a pure function of either library's arrays: if its first argument is JAX's, it runs as one program.
+
+    Left alone, JAX would compile and launch each operation by itself. `static` names the arguments that are no arrays.
+    """
+
+    def decorate(function: Function) -> Function:
+        @cache
+        def compiled() -> Callable[..., object]:
+            import jax
+
+            return jax.jit(function, static_argnames=static)
+
+        @wraps(function)
+        def call(first: Array, *rest: object) -> object:
+            return function(first, *rest) if isinstance(first, np.ndarray) else compiled()(first, *rest)
+
+        return cast(Function, call)
+
+    return decorate
+
+
+def added_at(array: Array, index: object, values: Array | float) -> Array:
+    """`array[index] += values`. NumPy's array is changed in place; JAX's cannot be, so always use the result."""
+    if isinstance(array, np.ndarray):
+        array[index] += values  # type: ignore[call-overload]
+        return array
+    return array.at[index].add(values)
+
+
+def set_at(array: Array, index: object, values: Array | float) -> Array:
+    """`array[index] = values`, as in `added_at`."""
+    if isinstance(array, np.ndarray):
+        array[index] = values  # type: ignore[call-overload]
+        return array
+    return array.at[index].set(values)

@@ -32,6 +32,27 @@ def is_off_host(value: Any) -> bool:
     return is_jax_array(value) and [device.platform for device in value.devices()] != ["cpu"]
 
 
+def with_automatic_axes(array: "Array") -> "Array":
+    """The same buffers, on a mesh where XLA decides how results are sharded.
+
+    Under the explicit axes that `jax.make_mesh` gives, a mere gather or sum over rows is refused without being told.
+    """
+    from jax import device_put
+    from jax.sharding import AxisType, NamedSharding
+
+    sharding = array.sharding
+    if not isinstance(sharding, NamedSharding) or AxisType.Explicit not in sharding.mesh.axis_types:
+        return array
+    automatic = sharding.mesh.update(axis_types=(AxisType.Auto,) * len(sharding.mesh.axis_names))
+    return device_put(array, sharding.update(mesh=automatic))
+
+
+def devices_holding(x: "Array") -> list["Device"]:
+    """In the order of their rows, so that sharing the rows out again moves none."""
+    first_rows = {device: index[0].start or 0 for device, index in x.sharding.devices_indices_map(x.shape).items()}
+    return sorted(first_rows, key=lambda device: (first_rows[device], device.id))
+
+
 def first_device(backend: str | None) -> list["Device"]:
     """This process's first device of that kind, or of JAX's default kind. Empty if JAX can run on none."""
     if jax_was_inherited():
@@ -84,7 +105,7 @@ def choose_devices(device: DeviceChoice, x: object, values: float) -> list["Devi
 
     if device is None:
         if is_jax_array(x):
-            return sorted(x.devices(), key=lambda each: each.id)
+            return devices_holding(x)
         small_job_on_cpu = first_device("cpu") if values < GPU_VALUES else []
         if found := small_job_on_cpu or first_device(None):
             return found
@@ -117,4 +138,8 @@ def accelerators(device: DeviceChoice, x: object, values: float) -> list["Device
         devices = []
     else:
         devices = choose_devices(device, x, values)
-    return [] if len(devices) == 1 and devices[0].platform == "cpu" else devices
+    return [] if is_one_cpu(devices) else devices
+
+
+def is_one_cpu(devices: Sequence["Device"]) -> bool:
+    return len(devices) == 1 and devices[0].platform == "cpu"

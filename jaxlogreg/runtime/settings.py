@@ -22,7 +22,14 @@ def jax_settings() -> Iterator[None]:
     import jax
 
     # A wild trial step may overflow, which the line search expects.
-    with jax.enable_x64(), jax.debug_nans(False), jax.debug_infs(False), jax.transfer_guard("allow"), usual_promotion():
+    with (
+        jax.enable_x64(),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.transfer_guard("allow"),
+        jax.set_mesh(None),
+        usual_promotion(),
+    ):
         yield
 
 

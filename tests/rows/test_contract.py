@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 
 import jaxlogreg as jl
 from jaxlogreg.data import encoding
-from jaxlogreg.rows import eager, memory, sharded, windows
+from jaxlogreg.rows import eager, memory, placement, windows
 from jaxlogreg.rows.categorical import Categorical
 from jaxlogreg.solvers import budget
 from tests import oracle
@@ -299,16 +299,16 @@ def test_aliased_and_separated_levels(coded_fit):
 
 def test_categories_larger_than_the_devices(monkeypatch, engines):
     monkeypatch.setattr(encoding, "FEWEST_CODED_VALUES", 0)
-    monkeypatch.setattr(sharded, "device_capacity", lambda device: 3000)
-    monkeypatch.setattr(sharded, "CPU_BLOCK_VALUES", 64)
-    real, slabs = sharded.Placement.placed, set()
+    monkeypatch.setattr(placement, "device_capacity", lambda device: 3000)
+    monkeypatch.setattr(placement, "CPU_BLOCK_VALUES", 64)
+    real, slabs = placement.Placement.placed, set()
 
-    def placed(placement, slab, work):
-        table, size = real(placement, slab, work)
-        slabs.add((slab.start, type(table.x)))
-        return table, size
+    def placed(rows, slab, work):
+        sent = real(rows, slab, work)
+        slabs.add((slab.start, type(sent.table.x)))
+        return sent
 
-    monkeypatch.setattr(sharded.Placement, "placed", placed)
+    monkeypatch.setattr(placement.Placement, "placed", placed)
     frame, x, y, options = coded_data(2, drop_first=False)
     assert oracle.excess(jl.fit(frame, y, 1, device=cpus(), **options), x, y, 1, **options) < 1e-10
     assert len(slabs) > 1 and {kind for _, kind in slabs} == {Categorical}
@@ -369,8 +369,8 @@ def test_sweeps_without_a_centred_copy(layout, shift, classes, tmp_path, monkeyp
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 def test_rows_larger_than_the_devices(convert, monkeypatch, engines):
-    monkeypatch.setattr(sharded, "device_capacity", lambda device: 6000)
-    monkeypatch.setattr(sharded, "CPU_BLOCK_VALUES", 64)
+    monkeypatch.setattr(placement, "device_capacity", lambda device: 6000)
+    monkeypatch.setattr(placement, "CPU_BLOCK_VALUES", 64)
     if convert is sparse.csr_array:
         leave_gradients_to_the_devices(monkeypatch)
     x, y, options = data(2)

@@ -12,7 +12,8 @@ from jaxlogreg import training
 from jaxlogreg.likelihoods import likelihood_of
 from jaxlogreg.rows.blocks import StoredBlock, Work
 from jaxlogreg.rows.categorical import Categorical, Category
-from jaxlogreg.rows.sharded import Placement, sum_shards
+from jaxlogreg.rows.placement import Placement
+from jaxlogreg.rows.sharded import sum_shards
 from jaxlogreg.solvers import kernels
 
 X, Y = np.ones((600, 40), np.float32), np.ones(600, np.float32)
@@ -32,16 +33,15 @@ def assert_full_precision(text):
 
 def sweep(x, kernel, classes):
     likelihood = likelihood_of(classes)
-    placement = Placement(StoredBlock(x, Y[None]), np.zeros(40), jax.devices("cpu"))
-    table, size = placement.placed(slice(0, 600), Work(likelihood.logits))
+    placement = Placement(StoredBlock(x, Y[None]), jax.devices("cpu"), np.zeros(40), {})
+    table, rows, size = placement.placed(slice(0, 600), Work(likelihood.logits))
     theta, kernel = np.zeros((1, likelihood.logits, 41)), kernels.bound(kernel, likelihood)
-    return table, np.zeros(40), (theta,), kernel, placement.mesh, size, np.dtype(np.float32)
+    return table, rows, np.zeros(40), (theta,), kernel, placement.mesh, size, np.dtype(np.float32)
 
 
 @pytest.mark.parametrize(
     "kernel, classes",
     [
-        (kernels.loss_and_gradient, 2),
         (kernels.loss_and_gradient, 5),
         (kernels.loss_gradient_and_hessian, 2),
         (kernels.hessian, 5),
@@ -53,6 +53,12 @@ def test_sweeps_avoid_tf32_and_reduce_once(kernel, classes):
         text = for_cuda(sum_shards, *sweep(X, kernel, classes))
     assert_full_precision(text)
     assert text.count("stablehlo.all_reduce") == 1
+
+
+def test_products_with_a_vector_need_no_matrix_product():
+    with jax.enable_x64():
+        text = for_cuda(sum_shards, *sweep(X, kernels.loss_and_gradient, 2))
+    assert "dot_general" not in text and text.count("stablehlo.all_reduce") == 1
 
 
 def test_a_sparse_sweep_lowers():
