@@ -10,11 +10,12 @@ from ..data.problem import Problem
 from ..rows.memory import MemoryRows
 from ..rows.orthogonal import Basis
 from ..runtime.arithmetic import ceil_div
-from ..runtime.arrays import Array, Flat, PerFit
+from ..runtime.arrays import Array, Flat, PerFit, namespace
 from ..runtime.checks import check_number
 from ..runtime.errors import SeparationWarning, warn
 from ..runtime.limits import MOST_COVARIANCE_SIDE
 from ..runtime.progress import Progress
+from ..runtime.settings import jax_settings_for
 from ..solvers.dependence import clearly_full_rank
 from ..solvers.minimise import Solution
 from ..solvers.objective import Objective
@@ -78,9 +79,10 @@ def fit_all(problem: Problem, alpha: float, l1_ratio: float, count: int, per_row
             start = whole.theta if warm and whole.separation is None else start
         for first in range(0, count, size):
             wanted = min(size, count - first)
-            padding = ((0, size - wanted), (0, 0))  # a short last batch repeats a fit, so needs no new compilation
-            arrays = {name: np.pad(each, padding, "edge") for name, each in per_row(first, first + wanted).items()}
-            batch = _fit_batch(problem, replace(objective, rows=rows.with_per_row(**arrays)), basis, start, size)
+            arrays = per_row(first, first + wanted)
+            with jax_settings_for(rows.table.y, *arrays.values()):
+                arrays = {name: _padded(each, size) for name, each in arrays.items()}
+                batch = _fit_batch(problem, replace(objective, rows=rows.with_per_row(**arrays)), basis, start, size)
             batches.append([each[:wanted] for each in batch])
             progress.advance(wanted)
     return Batch._make(map(np.concatenate, zip(*batches)))
@@ -105,6 +107,11 @@ def _batch_size(count: int, rows: MemoryRows, parameters: int) -> int:
     return ceil_div(count, ceil_div(count, largest))
 
 
+def _padded(by_fit: Array, fits: int) -> Array:
+    """A short last batch repeats a fit, so needs no new compilation."""
+    return by_fit if len(by_fit) == fits else namespace(by_fit).pad(by_fit, ((0, fits - len(by_fit)), (0, 0)), "edge")
+
+
 def _fit_batch(problem: Problem, objective: Objective, basis: Basis, start: Flat, fits: int) -> Batch:
     """Fit all together in `basis`; then fit alone, with the full checks, any that look separated or aliased."""
     rows = objective.rows
@@ -126,14 +133,14 @@ def _fit_batch(problem: Problem, objective: Objective, basis: Basis, start: Flat
                 signs[fit], batch.undetermined[fit] = alone.separation.signs, alone.separation.undetermined
     elif objective.free[0, 0]:  # a penalty bounds everything but the intercept of a class that has no rows
         counted = True if rows.table.weights is None else rows.table.weights > 0
-        has_rows = [(members & counted).any(1) for members in objective.likelihood.members(rows.table.y)]
+        has_rows = [(counted & members).any(1) for members in objective.likelihood.members(np.asarray(rows.table.y))]
         signs[:, 0] = ~np.all(has_rows, axis=0)
     return batch
 
 
 def _rows_of_fit(rows: MemoryRows, fit: int) -> MemoryRows:
     by_fit = {"y": rows.table.y, "weights": rows.table.weights}
-    return rows.with_per_row(**{name: each[[fit % len(each)]] for name, each in by_fit.items() if each is not None})
+    return rows.with_per_row(**{name: each[fit % len(each), None] for name, each in by_fit.items() if each is not None})
 
 
 def _doubtful_fits(objective: Objective, solution: Solution) -> Array:

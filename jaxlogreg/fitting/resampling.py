@@ -1,7 +1,9 @@
 """`bootstrap`."""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,10 +11,16 @@ from ..data.complete import Setup
 from ..data.problem import Problem
 from ..inference.distributions import normal_quantile
 from ..rows.memory import MemoryRows
+from ..runtime.arrays import Array
 from ..runtime.checks import check_count
 from ..runtime.devices import DeviceChoice
-from .batches import Batch, Fits, as_fits, fit_all
+from ..runtime.settings import jax_settings
+from .batches import Batch, Fits, PerRow, as_fits, fit_all
+from .draws import resampled
 from .sources import Source, make_problem
+
+if TYPE_CHECKING:
+    from jax import Device
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ def bootstrap(
         x, y: as for `fit`; or a formula and its frame, as for `fit_formula`. A formula's transforms, such as a
             spline's knots, are learned once from all rows, so a coefficient means the same in every draw.
         draws: how many resamples.
-        seed: the same one gives the same resamples.
+        seed: the same one gives the same resamples, on any device.
         level: of the percentile intervals.
         cluster: each row's cluster, to resample those.
         context: functions and values that a formula may use, by name.
@@ -74,28 +82,11 @@ def bootstrap(
         ['np.log1p(Reservations)', 'Tourists']
     """
     normal_quantile(level)
-    random = np.random.default_rng(check_count(seed, "seed", 0))
+    check_count(seed, "seed", 0)
     per_row_options = {"weights": weights, "offset": offset, "trials": trials, "cluster": cluster}
     setup = Setup(per_row_options, intercept, device=device, penalised=bool(alpha))
-    problem = make_problem(_source(x, y, context), setup)
-    if problem.tally.clusters_are_crossed:
-        raise ValueError("The bootstrap resamples one kind of cluster. Give cluster a single column.")
-    assert isinstance(problem.rows, MemoryRows)
-    table = problem.rows.table
-    if table.cluster is None and table.copies is not None and (table.copies % 1).any():
-        raise ValueError("The bootstrap resamples each of a row's copies, so its weights must be whole numbers.")
-
-    def per_row(start: int, stop: int) -> dict[str, np.ndarray]:
-        if table.cluster is not None:
-            counts = _resampled(random, stop - start, int(table.cluster.max()) + 1)[:, table.cluster[0]]
-        elif table.copies is not None:
-            total = table.copies.sum()
-            counts = random.multinomial(int(total), table.copies[0] / total, stop - start) / np.maximum(table.copies, 1)
-        else:
-            counts = _resampled(random, stop - start, problem.rows.count)
-        return {"weights": counts if table.weights is None else counts * table.weights}
-
-    batch = fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), per_row, warm=True)
+    problem = make_problem(source_of(x, y, context), setup)
+    batch = fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), resampler(problem, seed), warm=True)
     fits = as_fits(batch, problem)
     lowest, highest = _limits(batch, fits, problem)
     ends = np.stack([_quantile(lowest, 0.5 - level / 2), _quantile(highest, 0.5 + level / 2)], axis=-1)
@@ -103,7 +94,7 @@ def bootstrap(
     return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
 
 
-def _source(x: Any, y: Any, context: dict[str, Any] | None) -> Source:
+def source_of(x: Any, y: Any, context: dict[str, Any] | None) -> Source:
     if not isinstance(x, str):
         if context is not None:
             raise ValueError("context holds what a formula may use, but x is not a formula. Leave it out.")
@@ -113,6 +104,33 @@ def _source(x: Any, y: Any, context: dict[str, Any] | None) -> Source:
     return Source(y, formula=Formula(x, context))
 
 
+def resampler(problem: Problem, seed: int) -> PerRow:
+    """The weights of each draw. Ask for draws in order. Those for a device are made there, and are JAX's arrays."""
+    if problem.tally.clusters_are_crossed:
+        raise ValueError("The bootstrap resamples one kind of cluster. Give cluster a single column.")
+    rows = problem.rows
+    assert isinstance(rows, MemoryRows)
+    table, random = rows.table, np.random.default_rng(check_count(seed, "seed", 0))
+    if table.cluster is None and table.copies is not None and (table.copies % 1).any():
+        raise ValueError("The bootstrap resamples each of a row's copies, so its weights must be whole numbers.")
+
+    def counts(start: int, stop: int, devices: "Sequence[Device]") -> Array:
+        if table.cluster is not None:
+            return resampled(seed, start, stop, int(table.cluster.max()) + 1, devices)[:, table.cluster[0]]
+        if table.copies is None:
+            return resampled(seed, start, stop, rows.count, devices)
+        total = table.copies.sum()  # there may be far too many to pick one by one
+        return random.multinomial(int(total), table.copies[0] / total, stop - start) / np.maximum(table.copies, 1)
+
+    def per_row(start: int, stop: int) -> dict[str, Array]:
+        devices = rows.devices_for_work(stop - start)
+        with jax_settings() if devices else nullcontext():
+            drawn = counts(start, stop, devices)
+            return {"weights": drawn if table.weights is None else drawn * table.weights}
+
+    return per_row
+
+
 def _quantile(draws: np.ndarray, share: float) -> np.ndarray:
     """Along the first axis, leaving out NaN. NumPy's own turns infinite draws into NaN."""
     ordered = np.sort(draws, axis=0)  # NaN sorts last, so each coefficient's usable draws come first
@@ -120,14 +138,6 @@ def _quantile(draws: np.ndarray, share: float) -> np.ndarray:
     below, above = (np.take_along_axis(ordered, side(rank).astype(int), 0) for side in (np.floor, np.ceil))
     with np.errstate(invalid="ignore"):
         return np.where(below == above, below, below * (1 - rank % 1) + above * (rank % 1))[0]
-
-
-def _resampled(random: np.random.Generator, draws: int, units: int) -> np.ndarray:
-    """How often each draw picks each unit. No unit is ever picked 256 times."""
-    counts = np.empty((draws, units), np.uint8)
-    for row, picks in zip(counts, random.integers(units, size=(draws, units))):
-        row[:] = np.bincount(picks, minlength=units)
-    return counts
 
 
 def _limits(batch: Batch, fits: Fits, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
