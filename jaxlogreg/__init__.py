@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .fitting.resampling import Bootstrap, bootstrap
     from .model.model import Model, load
     from .runtime.errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
-    from .training import Run, train
+    from .training import Run, train, train_many
 
 _MODULES = {
     "core": ["Params", "accuracy", "classify", "forward", "gradient", "log_loss", "sigmoid"],
@@ -38,7 +38,7 @@ _MODULES = {
     "display.evaluation": ["Evaluation"],
     "display.summary": ["Summary", "lr_test"],
     "data.files.reading": ["read_table", "read_xy"],
-    "training": ["Run", "train"],
+    "training": ["Run", "train", "train_many"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -1,4 +1,8 @@
-"""The textbook model: pure, jit-compiled functions of `x` (n, d) and 0/1 labels `y` (n,)."""
+"""The textbook model, as pure functions of inputs `x` (n, d) and labels `y` (n,).
+
+Weights of shape (d,) model the labels 0 and 1 through the sigmoid. Weights of shape (d, K) model the labels 0 to K - 1
+through the softmax. `@checked_jit` is `jax.jit` that also takes lists and frames, and names wrong shapes and labels.
+"""
 
 from typing import NamedTuple
 
@@ -8,15 +12,15 @@ import numpy as np
 from jax import Array
 
 from .runtime.products import matmul
-from .runtime.settings import public_jit
+from .runtime.textbook import checked_jit
 
 
 class Params(NamedTuple):
     """The model's parameters.
 
     Args:
-        weights: one for each column.
-        bias: a number, or None for a model without one.
+        weights: (d,), one for each column; or (d, K) for K classes.
+        bias: a number; or (K,) for K classes; or None for a model without one.
 
     Example:
         >>> jl.Params(np.array([2.0]), bias=-1.0)
@@ -27,7 +31,22 @@ class Params(NamedTuple):
     bias: Array | np.ndarray | float | None = None
 
 
-@public_jit
+def is_binary(params: Params) -> bool:
+    return params.weights.ndim == 1
+
+
+def logits(params: Params, x: Array) -> Array:
+    """z = x w + b: each row's log-odds, or its score for each class."""
+    z = matmul(x, params.weights)
+    return z if params.bias is None else z + params.bias
+
+
+def targets(params: Params, y: Array) -> Array:
+    """The probabilities that a perfect model would give: y itself, or a 1 in each label's column."""
+    return y if is_binary(params) else y[..., None] == jnp.arange(params.weights.shape[1])
+
+
+@checked_jit
 def sigmoid(z: Array) -> Array:
     """1 / (1 + exp(-z)): squeezes any number into a probability.
 
@@ -41,109 +60,92 @@ def sigmoid(z: Array) -> Array:
     return jax.nn.sigmoid(z * 1.0)  # the product turns integers into floats
 
 
-@public_jit
-def logits(params: Params, x: Array) -> Array:
-    """The log-odds of each row."""
-    if x.ndim != 2 or x.shape[1:] != jnp.shape(params.weights):
-        raise ValueError(f"x must have shape (n, d) and weights (d,); got {x.shape} and {jnp.shape(params.weights)}.")
-    z = matmul(x, params.weights)
-    return z if params.bias is None else z + params.bias
-
-
-@public_jit
+@checked_jit
 def forward(params: Params, x: Array) -> Array:
-    """The probability that each row's label is 1.
+    """The probability that each row's label is 1; or, along a last axis, the probability of each class.
 
     Args:
-        params: the weights (d,) and the bias.
-        x: (n, d) inputs.
+        params: the model.
+        x: (..., d) inputs: one row, a table, or a stack of tables.
 
     Example:
-        >>> params, x = jl.Params(np.array([2.0]), -1.0), np.array([[0.0], [1.0]])
-        >>> print(jl.forward(params, x))
+        >>> print(jl.forward(jl.Params([2.0], -1.0), [[0], [1]]))
         [0.268... 0.731...]
     """
-    return sigmoid(logits(params, x))
+    z = logits(params, x)
+    return sigmoid(z) if is_binary(params) else jax.nn.softmax(z)
 
 
-@public_jit
+@checked_jit
 def classify(params: Params, x: Array) -> Array:
-    """1 where the probability exceeds 0.5, that is, where the logit is positive; else 0.
+    """The likeliest label: 1 where the logit is positive, else 0; or the class with the largest logit.
 
     Args:
-        params: the weights (d,) and the bias.
-        x: (n, d) inputs.
+        params: the model.
+        x: (..., d) inputs.
 
     Example:
-        >>> params, x = jl.Params(np.array([2.0]), -1.0), np.array([[0.0], [1.0]])
-        >>> print(jl.classify(params, x))
+        >>> print(jl.classify(jl.Params([2.0], -1.0), [[0], [1]]))
         [0 1]
     """
-    return (logits(params, x) > 0).astype(int)
+    z = logits(params, x)
+    return (z > 0).astype(int) if is_binary(params) else z.argmax(-1)
 
 
-@public_jit
+@checked_jit
 def accuracy(params: Params, x: Array, y: Array) -> Array:
     """The share of rows classified correctly.
 
     Args:
-        params: the weights (d,) and the bias.
+        params: the model.
         x: (n, d) inputs.
-        y: (n,) labels, each 0 or 1.
+        y: (n,) labels.
 
     Example:
-        >>> params, x = jl.Params(np.array([2.0]), -1.0), np.array([[0.0], [1.0]])
-        >>> float(jl.accuracy(params, x, np.array([1, 1])))
+        >>> float(jl.accuracy(jl.Params([2.0], -1.0), [[0], [1]], [1, 1]))
         0.5
     """
-    z = logits(params, x)
-    return jnp.mean((z > 0) == _one_per_row(y, x), dtype=jnp.result_type(z, 1.0))
+    return jnp.mean(classify(params, x) == y, dtype=jnp.result_type(x, params.weights, 1.0))
 
 
-@public_jit
+@checked_jit
 def log_loss(params: Params, x: Array, y: Array) -> Array:
-    """The mean of -y log(p) - (1 - y) log(1 - p).
+    """The mean of -log(the probability given to the row's label).
 
-    In terms of the logit that is log(1 + exp(z)) - y z, which stays finite when p rounds to 0 or 1.
+    It is written in terms of the logits, so it stays finite when a probability rounds to 0 or 1.
 
     Args:
-        params: the weights (d,) and the bias.
+        params: the model.
         x: (n, d) inputs.
-        y: (n,) labels, each 0 or 1.
+        y: (n,) labels.
 
     Example:
-        >>> params, x = jl.Params(np.array([2.0]), -1.0), np.array([[0.0], [1.0]])
-        >>> print(jl.log_loss(params, x, np.array([0, 1])))
+        >>> print(jl.log_loss(jl.Params([2.0], -1.0), [[0], [1]], [0, 1]))
         0.313...
     """
     z = logits(params, x)
-    return jnp.mean(jax.nn.softplus(z) - _one_per_row(y, x) * z)
+    if is_binary(params):
+        return jnp.mean(jax.nn.softplus(z) - y * z)  # log(1 + exp(z)) - y z
+    return jnp.mean(jax.nn.logsumexp(z, -1) - (targets(params, y) * z).sum(-1))  # log(sum(exp(z))) - z[y]
 
 
-@public_jit
+@checked_jit
 def gradient(params: Params, x: Array, y: Array) -> Params:
     """The gradient of `log_loss`: x'(p - y) / n. The bias is the weight of a column of ones.
 
     Args:
-        params: the weights (d,) and the bias.
+        params: the model.
         x: (n, d) inputs.
-        y: (n,) labels, each 0 or 1.
+        y: (n,) labels.
 
     Returns:
         The slope for each weight and for the bias, in the shape of `params`.
 
     Example:
-        >>> params, x = jl.Params(np.array([2.0]), -1.0), np.array([[0.0], [1.0]])
-        >>> print(jl.gradient(params, x, np.array([0, 1])).weights)
+        >>> print(jl.gradient(jl.Params([2.0], -1.0), [[0], [1]], [0, 1]).weights)
         [-0.134...]
     """
-    error = forward(params, x) - _one_per_row(y, x)
-    weights = matmul(error, x) / len(x)
-    return Params(weights, None if params.bias is None else jnp.mean(error))
-
-
-def _one_per_row(y: Array, x: Array) -> Array:
-    # A column of labels would broadcast against the logits and give a wrong number silently.
-    if y.shape != x.shape[:1]:
-        raise ValueError(f"y must have shape ({len(x)},), one label for each row of x; got {y.shape}.")
-    return y
+    x, y = x.reshape(y.size, x.shape[-1]), y.ravel()  # one row, or a stack of tables, as one table
+    error = forward(params, x) - targets(params, y)
+    weights = matmul(error.T, x).T / len(x)
+    return Params(weights, None if params.bias is None else error.mean(0))

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
-from jaxlogreg import training
+from jaxlogreg.descent import gradients, routes, sizes
 from jaxlogreg.runtime import progress
 from tests.conftest import compilations, has_gpu
 
@@ -50,11 +50,26 @@ def test_matches_a_numpy_loop(shape, batch):
     assert_allclose(run.accuracy, accuracy, atol=1e-15)
 
 
+@pytest.mark.parametrize("dtype, tolerance", [(np.float64, 1e-13), (np.float32, 1e-5)])
+def test_large_steps_on_the_hosts_threads_match_a_numpy_loop(dtype, tolerance, monkeypatch):
+    monkeypatch.setattr(routes, "THREADED_VALUES", 0)
+    monkeypatch.setattr(gradients, "BLOCK_VALUES", 400)
+    monkeypatch.setattr(gradients, "TASK_VALUES", 1200)
+    calls = []
+    monkeypatch.setattr(routes, "on_all_cores", lambda *args: calls.append(1) or gradients.on_all_cores(*args))
+    x, y = sample(1003, 4)
+    run = jl.train(x.astype(dtype), y, 9, 0.5, device="cpu")
+    path, loss, _ = numpy_descent(x, y, 9, 0.5, len(x))
+    assert (len(calls), run.params.weights.dtype) == (9, dtype)
+    assert_allclose(np.column_stack(run.trajectory), path, atol=tolerance)
+    assert_allclose(run.loss, loss, atol=tolerance)
+
+
 def test_legs_and_thinning_change_nothing(monkeypatch):
     x, y = sample()
     whole = jl.train(x, y, 101, optimizer=optax.adam)
-    monkeypatch.setattr(training, "LEG_EPOCHS", 7)
-    monkeypatch.setattr(training, "TRAJECTORY_VALUES", 30)
+    monkeypatch.setattr(sizes, "LEG_EPOCHS", 7)
+    monkeypatch.setattr(sizes, "TRAJECTORY_VALUES", 30)
     run = jl.train(x, y, 101, optimizer=optax.adam)
     assert len(run.trajectory_epochs) <= 11
     assert run.trajectory_epochs[[0, -1]].tolist() == [0, 101]
@@ -121,6 +136,20 @@ def test_zero_epochs_returns_the_start():
         ({"init": jl.Params(np.zeros(2))}, r"shape \(1,\)"),
         ({"init": jl.Params(np.zeros(1), 1.0), "bias": False}, "bias=False"),
         ({"optimizer": "adam"}, "optax"),
+        ({"y": [1, 2]}, "as in y == 2"),
+        ({"y": ["a", "b"]}, "Recode text"),
+        ({"y": [0, 0.5]}, "threshold"),
+        ({"y": np.eye(2)}, "argmax"),
+        ({"x": np.ones((3, 1)), "y": [1, 2, 3]}, "run from 1 to 3.*np.unique"),
+        ({"x": np.ones((3, 1)), "y": [0, 1, 2], "init": jl.Params([0.0])}, "For 3 classes, init"),
+        ({"alpha": -1}, "alpha"),
+        ({"shuffle": True}, "shuffle is a seed"),
+        ({"patience": 5}, "validation="),
+        ({"validation": 0.2}, "must be a pair"),
+        ({"validation": ([[0, 1]], [0])}, "validation x has 2 columns"),
+        ({"validation": ([[0]], [-1])}, "validation y must hold only 0 and 1"),
+        ({"learning_rate": [0.1, 1]}, "train_many"),
+        ({"learning_rate": optax.constant_schedule(1), "optimizer": optax.adam(1)}, "ignore the schedule"),
         ({"device": "tpu"}, "device must be"),
     ],
 )
@@ -160,9 +189,20 @@ def test_progress_shows_only_on_a_terminal(terminal, monkeypatch, capsys):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype, tolerance", [(np.float64, 1e-11), (np.float32, 1e-5)])
-@pytest.mark.parametrize("options", [{}, {"batch_size": 1}, {"batch_size": 64, "optimizer": optax.adam}])
+@pytest.mark.parametrize(
+    "options", [{}, {"batch_size": 1}, {"batch_size": 64, "optimizer": optax.adam}, {"batch_size": 64, "shuffle": 0}]
+)
 def test_gpu_matches_cpu(dtype, tolerance, options):
     x, y = sample(500, 64)
     cpu, gpu = (jl.train(x.astype(dtype), y, 20, 0.01, device=device, **options) for device in ("cpu", "gpu"))
     assert gpu.device.platform == "gpu"
     assert_allclose(gpu.loss, cpu.loss, atol=tolerance)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("classes", [2, 3])
+def test_many_rates_on_a_gpu_match_the_cpu(classes):
+    x, y = sample(30)[0], np.arange(30) % classes
+    cpu, gpu = (jl.train_many(x, y, [0.01, 0.1], 100, device=device) for device in ("cpu", "gpu"))
+    assert gpu[0].device.platform == "gpu"
+    assert_allclose([run.loss for run in gpu], [run.loss for run in cpu], atol=1e-11)

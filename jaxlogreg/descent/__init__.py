@@ -1,1 +1,1 @@
-"""What `train` needs beside its loop: checks, batches and scores."""
+"""What `train` needs around its loop: checks, batches, optimizers, legs and scores."""

@@ -1,0 +1,140 @@
+"""From `train`'s arguments to arrays of one dtype, on the devices that will do the work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+
+from ..core import Params, is_binary
+from ..runtime.alignment import aligned_copy
+from ..runtime.checks import check_count, check_number, float_type
+from ..runtime.devices import DeviceChoice, choose_devices, is_jax_array
+from ..runtime.settings import jax_settings
+from . import checks
+from .rules import Optimizer, Rule
+
+
+class Options(NamedTuple):
+    """`train`'s, as the user gave them."""
+
+    epochs: int
+    bias: bool
+    init: Params | None
+    alpha: float
+    batch_size: int | None
+    shuffle: int | None
+    validation: Any
+    patience: int | None
+    optimizer: Optimizer
+    device: DeviceChoice
+
+
+@dataclass(frozen=True)
+class Job:
+    x: Array
+    y: Array
+    validation: tuple[Array, Array] | None
+    start: Params
+    rule: Rule  # if `many`, its arrays have a value for each run
+    many: bool
+    rate_names: list[str]  # what a warning calls each run's learning rate
+    alpha: float
+    epochs: int
+    batch: int
+    shuffle: int | None
+    patience: int | None
+    device: jax.Device
+
+    @property
+    def runs(self) -> int:
+        return len(self.rate_names)
+
+    @property
+    def logits(self) -> int:
+        """For each row, in one run."""
+        return 1 if is_binary(self.start) else self.start.weights.shape[1]
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.platform == "cpu"
+
+    @property
+    def is_sharded(self) -> bool:
+        return len(self.x.devices()) > 1
+
+    @property
+    def scored_rows(self) -> list[tuple[Array, Array]]:
+        return [(self.x, self.y)] if self.validation is None else [(self.x, self.y), self.validation]
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """`jax_settings`, outside any mesh that the user has set: the job's arrays say where it runs."""
+    with jax_settings(), jax.set_mesh(None):
+        yield
+
+
+def prepare(x: Any, y: Any, rates: Any, options: Options, many: bool) -> Job:
+    epochs, alpha = check_count(options.epochs, "epochs", 0), check_number(options.alpha, "alpha")
+    checks.check_batches(options.batch_size, options.shuffle)
+    checks.check_stopping(options.validation, options.patience)
+    rates, optimizer, rate_names = checks.checked_rates(rates, options.optimizer, many)
+    with own_settings():
+        given = _with_automatic_axes(x)
+        x, y = checks.checked_rows(given, y, "x", "y")
+        start = checks.starting_point(options.init, options.bias, x.shape[1], y)
+        batch = min(int(options.batch_size or len(x)), len(x))
+        devices = choose_devices(options.device, given, batch * start.weights.size * rates.size)
+        for_x, for_y, for_rest = _shardings(x, devices)
+        dtype = float_type(x)
+
+        def placed(values: Any, sharding: Sharding = for_rest) -> Any:
+            def converted(a: Any) -> Any:
+                return a.astype(dtype) if is_jax_array(a) else aligned_copy(np.asarray(a), dtype)
+
+            return jax.device_put(jax.tree.map(converted, values), sharding)
+
+        validation = None
+        if options.validation is not None:
+            held_x, held_y = options.validation
+            validation = placed(checks.checked_validation(_with_automatic_axes(held_x), held_y, start))
+        ridge = np.full_like(rates, alpha / len(x)) if alpha else None
+        return Job(
+            placed(x, for_x),
+            placed(y, for_y),
+            validation,
+            placed(start),
+            Rule(placed(rates), placed(ridge), optimizer),
+            many,
+            rate_names,
+            alpha,
+            epochs,
+            batch,
+            options.shuffle if batch < len(x) else None,  # a step on all the rows is the same in any order
+            options.patience,
+            devices[0],
+        )
+
+
+def _with_automatic_axes(x: Any) -> Any:
+    """The same shards on a mesh whose axes are not explicit, so that the compiler plans the sums over them."""
+    if not (is_jax_array(x) and isinstance(x.sharding, NamedSharding)):
+        return x
+    mesh = x.sharding.mesh
+    return jax.device_put(x, NamedSharding(Mesh(mesh.devices, mesh.axis_names), x.sharding.spec))
+
+
+def _shardings(x: Any, devices: list[jax.Device]) -> tuple[Sharding, Sharding, Sharding]:
+    """For x, for y, and for everything else."""
+    if len(devices) == 1:
+        one = SingleDeviceSharding(devices[0])
+        return one, one, one
+    if not (is_jax_array(x) and isinstance(x.sharding, NamedSharding) and x.devices() == set(devices)):
+        raise ValueError("Name a single device; or, to train on several, shard x over them with jax.device_put.")
+    mesh, row_axes = x.sharding.mesh, tuple(x.sharding.spec)[:1]
+    return x.sharding, NamedSharding(mesh, PartitionSpec(*row_axes)), NamedSharding(mesh, PartitionSpec())
