@@ -15,7 +15,10 @@ from ..likelihoods import likelihood_of
 from ..rows.blocks import DesignBlock
 from ..rows.matrices import Dense, WithOnes
 from ..runtime.arrays import Flat
+from ..runtime.checks import check_count
+from ..runtime.labels import is_label
 from ..runtime.settings import public_jit, usual_promotion
+from ..runtime.textbook import as_array, check_known_labels, on_any_mesh
 from ..solvers import kernels, step, stopping
 from ..solvers.factoring import unit_diagonal
 from ..solvers.penalties import Point, Ridge
@@ -36,49 +39,93 @@ class _Inputs(NamedTuple):
     x: np.ndarray  # centred
     y: np.ndarray
     weights: np.ndarray
-    ridge: np.ndarray  # for the intercept, if there is one, and each column
+    ridge: np.ndarray  # (logits, size): for the intercept, if there is one, and each column
 
 
-@partial(public_jit, static_argnames=["intercept"])
-def solve(x: Array, y: Array, alpha: ArrayLike = 1.0, weights: Array | None = None, intercept: bool = True) -> Params:
-    """Minimise `sum(weights * log_loss) + alpha / 2 * |w|^2` for labels `y` from 0 to 1.
+def solve(
+    x: ArrayLike,
+    y: ArrayLike,
+    alpha: ArrayLike = 1.0,
+    weights: ArrayLike | None = None,
+    intercept: bool = True,
+    *,
+    classes: int = 2,
+) -> Params:
+    """Minimise `sum(weights * log_loss) + alpha / 2 * |w|^2`.
 
-    `jit` and `vmap` work through it, and `grad` does by implicit differentiation: with respect to `x`, `y`,
-    `weights` and `alpha`, which may hold a value for each column. A traced function cannot raise, so bad
-    values, or columns too nearly dependent for the dtype, give NaN.
+    `jit` and `vmap` work through it, and `grad` does by implicit differentiation: with respect to `x`, `weights`,
+    `alpha`, which may hold a value for each column, and for two classes `y`. A wrong label is an error where its value
+    is known. A traced function cannot raise, so other bad values, or columns too nearly dependent for the dtype,
+    give NaN.
 
     Args:
         x: (rows, columns).
-        y: (rows,).
+        y: (rows,) labels from 0 to `classes` - 1. With two classes they may be fractions.
         alpha: the penalty's strength.
         weights: (rows,), or None for equal ones.
         intercept: whether the model has one. It is never penalised.
+        classes: how many there are. With more than two, the result's weights are (columns, classes), and each
+            column's weights add up to zero, as the biases do.
 
     Example:
         >>> x, y = np.array([[0.0], [0], [0], [1], [1], [1]]), np.array([0, 0, 1, 0, 1, 1])
         >>> round(float(np.exp(jl.solve(x, y, alpha=0.0).weights[0])), 3)
         4.0
     """
+    classes, y = check_count(classes, "classes", 2), as_array(y, "y")
+    check_known_labels(y, classes, fractions=classes == 2, for_more="For {classes} classes, pass classes={classes}.")
+    weights = None if weights is None else as_array(weights, "weights")
+    return _compiled(as_array(x, "x"), y, as_array(alpha, "alpha"), weights, intercept, classes=classes)
+
+
+@partial(public_jit, static_argnames=["intercept", "classes"])
+def _compiled(
+    x: Array, y: Array, alpha: ArrayLike = 1.0, weights: Array | None = None, intercept: bool = True, classes: int = 2
+) -> Params:
     if x.ndim != 2 or y.shape != x.shape[:1] or (weights is not None and weights.shape != y.shape):
         raise ValueError(
             f"solve needs x of shape (n, d), and y and weights of shape (n,); got {x.shape} and {y.shape}."
         )
+    return on_any_mesh(partial(_solve, intercept, classes), x, y, alpha, weights)
+
+
+for _stage in ("trace", "lower", "eval_shape", "clear_cache"):  # so that `jax.export` takes it as jitted
+    setattr(solve, _stage, getattr(_compiled, _stage))
+
+
+def _solve(intercept: bool, classes: int, x: Array, y: Array, alpha: ArrayLike, weights: Array | None) -> Params:
     x = x.astype(jnp.result_type(x, jnp.float32) if jnp.issubdtype(x.dtype, jnp.floating) else float)
     weights = jnp.ones(len(x), x.dtype) if weights is None else weights.astype(x.dtype)
     center = jax.lax.stop_gradient(jnp.average(x, 0, weights)) if intercept else 0
     ridge = jnp.broadcast_to(jnp.asarray(alpha, x.dtype), x.shape[1:])
     ridge = jnp.concatenate([jnp.zeros(int(intercept), x.dtype), ridge])
-    theta = jnp.asarray(_optimum(_Inputs._make([x - center, y.astype(x.dtype), weights, ridge]))[0])
-    valid = ((y >= 0) & (y <= 1) & (weights >= 0)).all() & (ridge >= 0).all()
-    theta = theta * jnp.where(valid, 1, jnp.nan).astype(x.dtype)
-    return Params(theta[1:], theta[0] - (theta[1:] * center).sum()) if intercept else Params(theta)
+    ridge = jnp.tile(ridge, (likelihood_of(classes).logits, 1))
+    theta = jnp.asarray(_optimum(_Inputs._make([x - center, y.astype(x.dtype), weights, ridge]))).reshape(ridge.shape)
+    valid = (is_label(y, classes, fractions=classes == 2) & (weights >= 0)).all() & (ridge >= 0).all()
+    theta = (theta[0] if classes == 2 else theta) * jnp.where(valid, 1, jnp.nan).astype(x.dtype)
+    if not intercept:
+        return Params(theta.T)
+    return Params(theta[..., 1:].T, theta[..., 0] - (theta[..., 1:] * center).sum(-1))
 
 
 def _evaluate(inputs: _Inputs, theta: Flat) -> tuple[Point, np.ndarray]:
-    x, has_intercept = Dense(inputs.x), len(inputs.ridge) > inputs.x.shape[1]
-    block = DesignBlock(WithOnes(x) if has_intercept else x, inputs.y[None], inputs.weights[None])
-    loss, gradient, grams = kernels.loss_gradient_and_hessian(likelihood_of(2), block, theta[:, None])
-    return Ridge(inputs.ridge).added_to(theta, loss.astype(theta.dtype), gradient), grams[0, 0] + jnp.diag(inputs.ridge)
+    (logits, size), x = inputs.ridge.shape, Dense(inputs.x)
+    likelihood, ridge = likelihood_of(max(2, logits)), inputs.ridge.ravel()
+    block = DesignBlock(WithOnes(x) if size > inputs.x.shape[1] else x, inputs.y[None], inputs.weights[None])
+    loss, gradient, grams = kernels.loss_gradient_and_hessian(likelihood, block, theta.reshape(1, logits, size))
+    hessian = likelihood.hessians(grams)[0].astype(theta.dtype) + jnp.diag(ridge)
+    point = Ridge(ridge).added_to(theta, loss.astype(theta.dtype), gradient)
+    return point, hessian if logits == 1 else hessian + _against_common_shifts(hessian, logits)
+
+
+def _against_common_shifts(hessian: np.ndarray, classes: int) -> Array:
+    """Curvature along the directions that move every class alike.
+
+    They change no probability, so they have none of their own, and the gradient has no part along them. Adding some
+    makes the Hessian invertible, and leaves the step as it was.
+    """
+    typical = jnp.diag(hessian).reshape(classes, -1).mean(0)
+    return jnp.tile(jnp.diag(typical / classes), (classes, classes))
 
 
 def _newton_step(hessian: np.ndarray, gradient: Flat) -> Flat:
@@ -107,7 +154,7 @@ def _optimum(inputs: _Inputs) -> Flat:
         point, hessian = _evaluate(inputs, step.trial(state))
         return aimed(step.receive(state, point, goal), hessian), steps + 1
 
-    point, hessian = _evaluate(inputs, cast(Flat, jnp.zeros_like(inputs.ridge)[None]))
+    point, hessian = _evaluate(inputs, cast(Flat, jnp.zeros_like(inputs.ridge).reshape(1, -1)))
     state, _ = jax.lax.while_loop(goes_on, advance, (aimed(step.begin(point), hessian), 0))
     is_close = stopping.is_within_promise(state.verdict, state.point.value, goal)
     return cast(Flat, jnp.where(is_close[:, None], step.answer(state), jnp.nan))
