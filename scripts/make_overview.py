@@ -15,7 +15,7 @@ x = x[["mean radius", "mean texture", "mean smoothness", "mean concavity", "mean
 model = jl.fit((x - x.mean()) / x.std(), y == 0)
 
 panels = [
-    partial(jl.plots.boundaries, run.trajectory, points, labels, title="Gradient descent, epoch by epoch"),
+    partial(jl.plots.boundaries, run, points, labels, title="Gradient descent, epoch by epoch"),
     lambda ax: jl.plots.odds_ratios(model, ax).set_xlabel("odds of malignancy, for one standard deviation"),
 ]
 jl.plots.save_figures(example.DATA.parent / "docs", {"overview": panels})

@@ -39,11 +39,16 @@ def main(args):
     drawings = {
         "boundary_data": partial(jl.plots.classes, x, y),
         "boundary_sigmoid": jl.plots.sigmoid_curve,
-        "boundary_epochs": partial(jl.plots.boundaries, run.trajectory, x, y, title="The boundary at every epoch"),
+        "boundary_epochs": partial(jl.plots.boundaries, run, x, y, title="The boundary at every epoch"),
         "boundary_final": partial(jl.plots.boundaries, run.params, x, y, title=equation(*run.params)),
         "boundary_final_second": partial(jl.plots.boundaries, second.params, x, y, title=equation(*second.params)),
-        "boundary_error": partial(jl.plots.loss_curves, {"loss": run.loss}),
+        "boundary_error": partial(jl.plots.loss_curves, run, title="x0, x1 and a bias; the first run"),
     }
+    if args.compare:
+        start = jl.Params(run.trajectory.weights[0], 0.0)
+        runs = example.compare(x, y, args, bias=True, init=start, batch_size=1)
+        title = "x0, x1 and a bias; row by row, but for L-BFGS"
+        drawings["boundary_optimizers"] = partial(jl.plots.loss_curves, runs, title=title)
     example.report(args, run, seconds, jl.plots.save_figures(args.output, drawings))
 
 

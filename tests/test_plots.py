@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.calibration import calibration_curve
@@ -38,11 +39,52 @@ def test_a_boundary_is_where_the_logit_is_zero():
     assert (np.dot(line.get_xy1(), [1, 2]), line.get_slope()) == (4, -0.5)
 
 
-def test_path_and_validation_curves_plot_their_data():
+def test_the_path_plots_its_data():
     x, y = generated()
-    path, chosen = jl.fit_path(x, y, 5), jl.LogisticRegressionCV(alphas=4).fit(x, y)
+    path = jl.fit_path(x, y, 5)
     assert_allclose(
         jl.plots.penalty_path(path, ax=axis()).lines[0].get_ydata(), path.coef[::-1, abs(path.coef[-1]).argmax()]
     )
-    line = jl.plots.validation_curve(chosen.alphas_, chosen.scores_, chosen.alpha_, axis()).lines[0]
-    assert_allclose(np.array(line.get_ydata(), float), chosen.scores_.mean(0)[::-1, 0])
+
+
+def lines_by_name(ax):
+    return {line.get_label().partition(":")[0].partition(" (")[0]: line for line in ax.lines}
+
+
+def test_the_surface_shows_the_path_and_the_optimum():
+    x, y = np.repeat([[0.0], [1.0]], 4, axis=0), [0, 0, 0, 1, 0, 1, 1, 1]
+    run = jl.train(x, y, 20, 1.0)
+    lines = lines_by_name(jl.plots.loss_surface(run, x, y, ax=axis()))
+    assert_allclose(lines["descent on the log-loss"].get_xydata(), np.column_stack(run.trajectory))
+    assert_allclose(lines["log-loss optimum"].get_xydata(), [[2 * np.log(3), -np.log(3)]])
+    separated = lines_by_name(jl.plots.loss_surface(run.params, x, x[:, 0], ax=axis()))
+    assert list(separated) == ["model"]
+    with pytest.raises(ValueError, match="two classes with 1 weight;"):
+        jl.plots.loss_surface(jl.Params(np.ones(3), 0.0), x, y, ax=axis())
+
+
+def test_an_outlier_moves_the_line_and_not_the_curve():
+    lines = lines_by_name(jl.plots.straight_line(np.arange(8.0), [0, 0, 0, 1, 0, 1, 1, 1], ax=axis()))
+
+    def shift(name):
+        return np.abs(lines[name].get_ydata() - lines[f"{name} with the outlier"].get_ydata()).max()
+
+    assert shift("logistic curve") < 1e-6 < 1 < shift("line")
+
+
+def test_boundaries_darken_with_the_epochs():
+    x, y = generated(columns=2)
+    ax = jl.plots.boundaries(jl.train(x, y, 10, 0.1), x, y, ax=axis())
+    assert (np.diff([sum(line.get_color()[:3]) for line in ax.lines[:-1]]) < 0).all()
+    assert (len(ax.lines), ax.lines[-1].get_color()) == (10, "black")
+
+
+def test_loss_curves_take_a_curve_a_run_or_a_dict():
+    run = jl.train(TX, TY, 10, 0.1, validation=(TX, 1 - TY))
+    for one in (run.loss, list(run.loss), pd.Series(run.loss), {"a": run.loss}):
+        (line,) = jl.plots.loss_curves(one, ax=axis()).lines
+        assert_allclose(line.get_ydata(), run.loss)
+    lines = lines_by_name(jl.plots.loss_curves({0.1: run}, ax=axis()))
+    assert_allclose(lines["0.1, validation"].get_ydata(), run.validation_loss)
+    with pytest.raises(ValueError, match="dict"):
+        jl.plots.loss_curves([run, run], ax=axis())

@@ -54,11 +54,15 @@ def test_police_compares_optimizers_on_its_sample(tmp_path):
     result = script("run_police.py", tmp_path, "--compare", "--epochs", 300, "--output", "out")
     loss = dict(re.findall(r"^(plain descent|optax \S+) +(\S+)", result.stdout, re.MULTILINE))
     assert loss["plain descent"] == loss["optax SGD"] > loss["optax L-BFGS"]
+    assert re.search(r"^plain descent.* over 300 +-$", result.stdout, re.MULTILINE)
+    assert re.search(r"^optax L-BFGS.* \d\d? +[\d.]+ ms$", result.stdout, re.MULTILINE)
     assert (tmp_path / "out" / "police_optimizers.png").exists()
 
 
-def test_boundary_flags_a_rising_loss_on_its_sample(tmp_path):
-    result = script("run_boundary.py", tmp_path, "--learning-rate", 30, "--epochs", 10)
+def test_boundary_flags_a_rising_loss_and_compares_on_its_sample(tmp_path):
+    result = script("run_boundary.py", tmp_path, "--learning-rate", 30, "--epochs", 10, "--compare")
+    assert "Time to optimum" in result.stdout
+    assert (tmp_path / "figures" / "boundary_optimizers.png").exists()
     assert "the loss rose" in result.stdout
     assert "generated_boundary.csv" in result.stdout
 

@@ -1,19 +1,28 @@
 """Figures that explain the model and gradient descent."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from numpy.typing import ArrayLike
 
 from ..core import Params, classify, forward, log_loss, sigmoid
+from ..descent.history import Run
+from ..runtime.errors import SeparationWarning
+from ..runtime.labels import as_labels, check_labels
 from ..runtime.settings import jax_settings
 from .axes import BLUE, GREEN, ORANGE, labelled, literal
 
 MOST_LINES = 500  # more only darken the figure, and each takes time to draw
 LINE_STYLES = ("-", "--", "-.", ":")
+EARLY_TO_LATE = LinearSegmentedColormap.from_list("epochs", ["#D9F0A3", GREEN, "#00352A"])
+SURFACE_POINTS = 241  # along each side
+SURFACE_LEVELS = 24
+SURFACE_DEPTH = 1e-3  # the first contour's height above the bottom, as a share of the last's
 
 
 def sigmoid_curve(ax: Axes | None = None) -> Axes:
@@ -87,7 +96,7 @@ def predictions(
 
 
 def straight_line(x: ArrayLike, y: ArrayLike, names: Sequence[str] = ("x", "y"), ax: Axes | None = None) -> Axes:
-    """Least-squares lines with and without one far point that the first line already gets right.
+    """Least-squares lines and logistic curves, with and without one far point that both already get right.
 
     Args:
         x: the column's values.
@@ -105,72 +114,148 @@ def straight_line(x: ArrayLike, y: ArrayLike, names: Sequence[str] = ("x", "y"),
     label = float(np.polyfit(x, y, 1)[0] > 0)
     ax.scatter(far, label, color=ORANGE, marker="*", s=160, zorder=3)
     ends = np.array([x.min(), far])
-    cases = (("the data", x, y, BLUE), ("with one outlier", np.append(x, far), np.append(y, label), ORANGE))
-    for name, inputs, labels, color in cases:
+    grid = np.linspace(x.min(), far, 400)
+    cases = (
+        ("", x, y, BLUE, {"color": GREEN, "linewidth": 4, "alpha": 0.6}),
+        (" with the outlier", np.append(x, far), np.append(y, label), ORANGE, {"color": "black", "linestyle": "--"}),
+    )
+    for suffix, inputs, labels, color, _ in cases:
         slope, intercept = np.polyfit(inputs, labels, 1)
         crossing = (0.5 - intercept) / slope if slope else np.nan
-        ax.plot(ends, slope * ends + intercept, color=color, label=f"{name}: crosses 0.5 at {crossing:.3g}")
+        ax.plot(ends, slope * ends + intercept, color=color, label=f"line{suffix}: 0.5 at {crossing:.3g}")
         ax.plot([crossing, crossing], [-0.2, 0.5], color=color, linestyle=":")
+    for suffix, inputs, labels, _, style in cases:
+        (weight, bias), _ = _exact_fit(inputs, labels)
+        with jax_settings():
+            curve = np.asarray(sigmoid(weight * grid + bias))
+        crossing = -bias / weight if weight else np.nan
+        ax.plot(grid, curve, label=f"logistic curve{suffix}: 0.5 at {crossing:.3g}", **style)
     ax.axhline(0.5, color="grey", linewidth=0.5)
-    ax.set(ylim=(-0.2, 1.5), title="One outlier moves a straight line's threshold")
-    ax.legend(loc="lower right")
+    ax.set(ylim=(-0.2, 1.5), title="One outlier moves the straight line, but not the logistic curve")
+    ax.legend(loc="lower right" if label else "upper right", fontsize="small")
     return ax
 
 
-def loss_surface(params: Params, x: ArrayLike, y: ArrayLike, squared: bool = False, ax: Axes | None = None) -> Axes:
-    """The loss of a one-column model, over its weight and bias.
+def _exact_fit(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A one-column model's weight and bias, and whether they are its optimum: separated labels have none."""
+    from ..fitting.fit import fit
+
+    with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+        model = fit(np.reshape(x, (-1, 1)), y)
+    return np.append(model.coef, model.intercept), not model.separated
+
+
+def _points(params: Params | Run, columns: int) -> np.ndarray:
+    """A row of weights and bias for each point of a run or a trajectory, or the one row of a model."""
+    weights, bias = params.trajectory if isinstance(params, Run) else params
+    weights = np.atleast_2d(weights)
+    if weights.shape[1:] != (columns,) or np.shape(bias) not in ((), weights.shape[:1]):
+        raise ValueError(
+            f"This figure needs a model of two classes with {columns} weight{'s' * (columns > 1)}; "
+            f"got weights of shape {weights.shape}."
+        )
+    return np.column_stack([weights, np.broadcast_to(0.0 if bias is None else bias, len(weights))])
+
+
+def loss_surface(
+    params: Params | Run, x: ArrayLike, y: ArrayLike, squared: bool = False, ax: Axes | None = None
+) -> Axes:
+    """The loss of a one-column model over its weight and bias, with the log-loss's optimum marked.
 
     Args:
-        params: the point in the middle, which is marked. It needs a bias.
+        params: a run or its trajectory, whose path is drawn; or one model, which is marked.
         x: the column's values.
         y: the labels, each 0 or 1.
         squared: draw the squared error, not the log-loss.
         ax: the axis to draw on; by default a new one.
 
     Example:
-        >>> x, y = [1.0, 2.0, 3.0, 4.0], [0, 1, 0, 1]
-        >>> ax = jl.plots.loss_surface(jl.Params(np.array([0.9]), -2.3), x, y)
+        >>> x, y = [[1.0], [2.0], [3.0], [4.0]], [0, 1, 0, 1]
+        >>> ax = jl.plots.loss_surface(jl.train(x, y, 500, 0.5), x, y)
     """
+    path, inputs, labels = _points(params, 1), np.reshape(x, (-1, 1)), as_labels(y)
+    path = path[np.isfinite(path).all(1)]
+    check_labels(labels, 2)
+    optimum, exists = _exact_fit(inputs, labels)
+    middle = optimum if exists else path[-1]
+    reach = np.max([2 * np.abs(middle), 1.1 * np.abs(path - middle).max(0), [1 / np.abs(inputs).max(), 1]], axis=0)
+    weights, biases = np.linspace(middle - reach, middle + reach, SURFACE_POINTS).T
+    surface = _surface(weights, biases, inputs, labels, squared)
+
     ax = labelled(ax, "weight", "bias", "Squared error: flat plateaus" if squared else "Log-loss: one bowl")
-    inputs, labels = np.reshape(x, (-1, 1)), np.asarray(y)
-
-    def loss(weight: jax.Array | np.ndarray, bias: jax.Array) -> jax.Array:
-        at = Params(weight[None], bias)
-        return jnp.mean((forward(at, inputs) - labels) ** 2) if squared else log_loss(at, inputs, labels)
-
-    params = jax.device_get(params)
-    weight, bias = float(params.weights[0]), float(np.asarray(params.bias))
-    span = np.linspace(-4, 4, 121)
-    weights = weight + span * max(abs(weight), 1 / np.abs(inputs).max())
-    biases = bias + span * max(abs(bias), 1)
-    with jax_settings():
-        surface = np.asarray(jax.lax.map(lambda b: jax.vmap(loss, (0, None))(weights, b), biases))
-    ax.figure.colorbar(ax.contourf(weights, biases, surface, levels=30), ax=ax)
-    ax.plot(weight, bias, "w*", markersize=12)
+    # Contours crowd toward the bottom, which evenly spaced ones would paint in one colour.
+    heights = np.geomspace(SURFACE_DEPTH, 1, SURFACE_LEVELS) * np.ptp(surface)
+    levels = surface.min() + np.append(0, heights)
+    colors = ScalarMappable(LogNorm(heights[0], heights[-1])).to_rgba(heights)
+    filled = ax.contourf(weights, biases, surface, levels=levels, colors=colors)
+    ax.figure.colorbar(filled, ax=ax, format="%.3g", label="squared error" if squared else "log-loss")
+    if len(path) > 1:
+        ax.plot(*path.T, color=ORANGE, linewidth=2, label="descent on the log-loss")
+        ax.plot(*path[0], "s", color=ORANGE, markeredgecolor="white", label="start")
+    ax.plot(*path[-1], "o", color=ORANGE, markeredgecolor="white", label="end" if len(path) > 1 else "model", zorder=3)
+    if exists:
+        name = f"log-loss optimum ({optimum[0]:.3g}, {optimum[1]:.3g})"
+        ax.plot(*optimum, "*", color="white", markeredgecolor="black", markersize=16, label=name)
+    row, column = np.unravel_index(surface.argmin(), surface.shape)
+    if squared and 0 < min(row, column) <= max(row, column) < SURFACE_POINTS - 1:  # at an edge it is still falling
+        ax.plot(weights[column], biases[row], "D", color="white", markeredgecolor="black", label="least squared error")
+    ax.legend(loc="upper right", fontsize="small")
     return ax
 
 
-def loss_curves(curves: Mapping[str, ArrayLike], log_epochs: bool = False, ax: Axes | None = None) -> Axes:
+def _surface(weights: np.ndarray, biases: np.ndarray, x: np.ndarray, y: np.ndarray, squared: bool) -> np.ndarray:
+    def loss(weight: jax.Array | np.ndarray, bias: jax.Array) -> jax.Array:
+        at = Params(weight[None], bias)
+        return ((forward(at, x) - y) ** 2).mean() if squared else log_loss(at, x, y)
+
+    with jax_settings():
+        return np.asarray(jax.lax.map(lambda bias: jax.vmap(loss, (0, None))(weights, bias), biases))
+
+
+def loss_curves(
+    curves: ArrayLike | Run | Mapping[object, ArrayLike | Run],
+    log_epochs: bool = False,
+    ax: Axes | None = None,
+    *,
+    title: str = "Loss by epoch",
+) -> Axes:
     """The loss by epoch.
 
     Args:
-        curves: a `run.loss` for each line's name.
+        curves: a `run.loss`; or a run, which adds any validation loss; or a dict of either, by each line's name.
         log_epochs: put the epochs on a log scale.
         ax: the axis to draw on; by default a new one.
+        title: of the figure, such as the model's name.
 
     Example:
         >>> run = jl.train([[-1.0], [1.0]], [0, 1], epochs=2, learning_rate=1.0)
-        >>> ax = jl.plots.loss_curves({"plain": run.loss})
+        >>> ax = jl.plots.loss_curves(run.loss)
+        >>> ax = jl.plots.loss_curves({"rate 1": run.loss}, title="Two points")
     """
-    ax = labelled(ax, "epoch", "log-loss", "Loss by epoch")
-    for index, (name, loss) in enumerate(curves.items()):
+    lines = _named_curves(curves)
+    ax = labelled(ax, "epoch", "log-loss", title)
+    for index, (name, loss) in enumerate(lines):
         ax.plot(loss, label=literal(name), linestyle=LINE_STYLES[index % len(LINE_STYLES)])
     if log_epochs:
         ax.set_xscale("symlog", linthresh=1)
         ax.set_xlim(left=0)
-    if len(curves) > 1:
+    if any(name for name, _ in lines):
         ax.legend()
     return ax
+
+
+def _named_curves(curves: object, name: str = "") -> list[tuple[str, np.ndarray]]:
+    if hasattr(curves, "items") and np.ndim(curves) != 1:  # type: ignore[arg-type]  # a dict or frame, not a Series
+        return [line for key, each in curves.items() for line in _named_curves(each, str(key))]
+    if isinstance(curves, Run):
+        if curves.validation_loss is None:
+            return [(name, curves.loss)]
+        prefix = name and f"{name}, "
+        return [(f"{prefix}training", curves.loss), (f"{prefix}validation", curves.validation_loss)]
+    loss = np.asarray(curves)
+    if loss.ndim != 1 or loss.dtype.kind not in "iuf":
+        raise ValueError("Pass one run or run.loss; or name several in a dict, as in dict(zip(rates, runs)).")
+    return [(name, loss)]
 
 
 def classes(x: ArrayLike, y: ArrayLike, names: Sequence[str] = ("x0", "x1"), ax: Axes | None = None) -> Axes:
@@ -195,7 +280,7 @@ def classes(x: ArrayLike, y: ArrayLike, names: Sequence[str] = ("x0", "x1"), ax:
 
 
 def boundaries(
-    params: Params,
+    params: Params | Run,
     x: ArrayLike,
     y: ArrayLike,
     names: Sequence[str] = ("x0", "x1"),
@@ -205,7 +290,7 @@ def boundaries(
     """The line where the probability is 0.5, in black, over the points.
 
     Args:
-        params: a model of two columns, or a `run.trajectory`, whose earlier lines are green.
+        params: a model of two columns; or a run or its trajectory, whose earlier lines shade from light to dark.
         x: (n, 2) inputs.
         y: the labels, each 0 or 1.
         names: the titles of the two axes.
@@ -216,19 +301,22 @@ def boundaries(
         >>> x, y = jl.read_xy("data/generated_boundary.csv")
         >>> ax = jl.plots.boundaries(jl.Params(np.array([-1.0, -1.0]), 1.0), x, y)
     """
+    points = _points(params, 2)
+    epochs = params.trajectory_epochs if isinstance(params, Run) else np.arange(len(points))
+    shades = ScalarMappable(Normalize(0, epochs[-1]), EARLY_TO_LATE)
     ax = classes(x, y, names, ax)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim(), title=literal(title or "Decision boundary"))
-    weights = np.atleast_2d(params.weights)
-    biases = np.broadcast_to(0.0 if params.bias is None else params.bias, len(weights))
-    for index in np.unique(np.linspace(0, len(weights) - 1, MOST_LINES).round().astype(int)):
-        a, b = weights[index]
+    for index in np.unique(np.linspace(0, len(points) - 1, MOST_LINES).round().astype(int)):
+        a, b, bias = points[index]
         squared_length = a * a + b * b
         if not 0 < squared_length < np.inf:  # weights of zero, or ones that blew up, make no line
             continue
-        nearest_origin = tuple(-biases[index] * weights[index] / squared_length)
+        nearest_origin = (-bias * a / squared_length, -bias * b / squared_length)
         slope = -a / b if b else np.inf
-        if index == len(weights) - 1:
-            ax.axline(nearest_origin, slope=slope, color="black")
+        if index == len(points) - 1:
+            ax.axline(nearest_origin, slope=slope, color="black", linewidth=2)
         else:
-            ax.axline(nearest_origin, slope=slope, color=GREEN, linewidth=0.6, alpha=0.6)
+            ax.axline(nearest_origin, slope=slope, color=shades.to_rgba(epochs[index]), linewidth=0.8)
+    if len(points) > 1:  # a trajectory alone does not say whether it was thinned
+        ax.figure.colorbar(shades, ax=ax, label="epoch" if isinstance(params, Run) else "point of the trajectory")
     return ax
