@@ -121,7 +121,7 @@ def _is_mostly_numbers(column: Counter[str]) -> bool:
 class _Table:
     """What the first rows show of each column."""
 
-    def __init__(self, rows: list[Row], missing: set[str]) -> None:
+    def __init__(self, rows: list[Row], missing: frozenset[str]) -> None:
         self.missing = missing
         self.copies = Counter(tuple(row.cells) for row in rows)
         self.columns = [
@@ -179,7 +179,7 @@ def _has_few_levels(column: Counter[str]) -> bool:
     return 2 * sum(count for count in column.values() if count > 2) > column.total()
 
 
-def _may_be_title(cells: list[str], width: int, used: int, missing: set[str]) -> bool:
+def _may_be_title(cells: list[str], width: int, used: int, missing: frozenset[str]) -> bool:
     """A record that is too short for the table, or that a spreadsheet has padded to its width."""
     if looks_like_a_number(cells[0]) or cells[0] in missing - {""}:
         return False
