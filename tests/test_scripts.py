@@ -76,5 +76,5 @@ def test_a_missing_file_is_one_line(tmp_path):
 
 def test_the_samples_come_from_the_seeded_script(tmp_path):
     script("make_sample_data.py", tmp_path, "--output", tmp_path)
-    for name in ("generated_police.txt", "generated_boundary.csv"):
+    for name in ("generated_police.txt", "generated_boundary.csv", "generated_recovery.csv"):
         assert (tmp_path / name).read_text() == (ROOT / "data" / name).read_text()
