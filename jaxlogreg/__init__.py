@@ -11,6 +11,7 @@ from .runtime import forks  # its hooks must be in place before the first fork
 if TYPE_CHECKING:
     from .core import Params, accuracy, classify, forward, gradient, log_loss, sigmoid
     from .data.files.reading import read_table, read_xy
+    from .display.comparison import compare
     from .display.evaluation import Evaluation
     from .display.summary import Summary, lr_test
     from .estimators import LogisticRegression, LogisticRegressionCV
@@ -35,6 +36,7 @@ _MODULES = {
     "fitting.resampling": ["Bootstrap", "bootstrap"],
     "model.model": ["Model", "load"],
     "fitting.paths": ["Path", "fit_path"],
+    "display.comparison": ["compare"],
     "display.evaluation": ["Evaluation"],
     "display.summary": ["Summary", "lr_test"],
     "data.files.reading": ["read_table", "read_xy"],

@@ -41,9 +41,19 @@ def page_for(model: Fitted, odds_ratios: bool = False) -> Page:
 
 def _heading(model: Fitted, odds_ratios: bool) -> Iterator[str]:
     found = model.statistics
-    yield _title(model)
+    yield title(model)
     yield _rows(found)
     yield from _outcomes(model)
+    yield from penalties(found)
+    if found.covariance_kind is not None:
+        intervals = "Wald" if found.intervals is None else "profile-likelihood"
+        scale = " for the odds ratio" if odds_ratios and model.likelihood.has_odds_ratios else ""
+        tests = "" if found.test_degrees is None else f"; t on {digits.count(found.test_degrees)} df"
+        yield f"Covariance: {covariance_name(found)}; {intervals} intervals{scale}{tests}"
+    yield from references(model)
+
+
+def penalties(found: Statistics) -> Iterator[str]:
     if found.alpha:
         yield f"Penalty: {_penalty_name(found.l1_ratio)}, alpha={found.alpha:g}"
     if found.bounded:
@@ -51,16 +61,14 @@ def _heading(model: Fitted, odds_ratios: bool) -> Iterator[str]:
     if found.firth:
         tests = "" if found.p_values is None else "; penalised likelihood-ratio p-values"
         yield f"Penalty: Firth's correction{tests}"
-    if found.covariance_kind is not None:
-        intervals = "Wald" if found.intervals is None else "profile-likelihood"
-        scale = " for the odds ratio" if odds_ratios and model.likelihood.has_odds_ratios else ""
-        tests = "" if found.test_degrees is None else f"; t on {digits.count(found.test_degrees)} df"
-        yield f"Covariance: {covariance_name(found)}; {intervals} intervals{scale}{tests}"
-    if references := reference_levels(model.encoding):
-        yield "Reference levels: " + _some([f"{name} = {level!r}" for name, level in references.items()])
 
 
-def _title(model: Fitted) -> str:
+def references(model: Fitted) -> Iterator[str]:
+    if levels := reference_levels(model.encoding):
+        yield "Reference levels: " + _some([f"{name} = {level!r}" for name, level in levels.items()])
+
+
+def title(model: Fitted) -> str:
     found, (first, *others) = model.statistics, model.classes.tolist()
     name, scale = LINK_WORDS[model.likelihood.link_name]
     if len(others) > 1:

@@ -1,0 +1,45 @@
+"""What a reader of a comparison must know of each model. What holds for all of them is said once."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from .comparison_rows import STAR_LEVELS, Style
+from .summary import Summary
+from .wording import covariance_name, penalties, references, title
+
+
+def notes_on(summaries: Mapping[str, Summary], style: Style) -> Iterator[str]:
+    models_by_note: dict[str, list[str]] = {}
+    for name, summary in summaries.items():
+        for note in _own_notes(summary, style):
+            models_by_note.setdefault(note, []).append(name)
+    for note, names in models_by_note.items():
+        yield f"{note}." if len(names) == len(summaries) else f"{note} [{', '.join(names)}]."
+    if style.stars and any(not math.isnan(term["p_value"]) for each in summaries.values() for term in each.terms):
+        yield "Stars: " + ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(STAR_LEVELS, 1)) + "."
+    if len({_data_of(each) for each in summaries.values()}) > 1:
+        yield "The models differ in their rows, weights or outcome, so their measures of fit cannot be compared."
+
+
+def _own_notes(summary: Summary, style: Style) -> Iterator[str]:
+    model, found = summary.model, summary.model.statistics
+    yield title(model)
+    yield from penalties(found)
+    shown = "Odds ratios" if style.odds_ratios else "Coefficients"
+    if found.covariance_kind is None:
+        yield f"{shown}, with no standard errors"
+    else:
+        intervals = f"{100 * found.level:g}% {'Wald' if found.intervals is None else 'profile-likelihood'} intervals"
+        yield f"{shown}, with {intervals if style.odds_ratios else 'standard errors'} in parentheses"
+        yield f"Covariance: {covariance_name(found)}"
+    yield from references(model)
+    if model.separated:
+        yield "Some rows are separated, so some coefficients are unbounded"
+    elif not model.converged:
+        yield "THE FIT DID NOT CONVERGE"
+
+
+def _data_of(summary: Summary) -> tuple[object, ...]:
+    """What models of the same rows agree in."""
+    totals = sorted(summary.model.statistics.class_totals)
+    return summary.rows, *(f"{total:.9g}" for total in totals)
