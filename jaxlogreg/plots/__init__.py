@@ -16,13 +16,19 @@ from .descent import (
     sigmoid_curve,
     straight_line,
 )
-from .diagnostics import calibration, decision_boundary, odds_ratios, penalty_path, roc, validation_curve
+from .diagnostics import decision_boundary, penalty_path, validation_curve
+from .effects import effect
+from .forest import odds_ratios
+from .influential import influence
+from .scores import calibration, roc
 
 __all__ = [
     "boundaries",
     "calibration",
     "classes",
     "decision_boundary",
+    "effect",
+    "influence",
     "loss_curves",
     "loss_surface",
     "odds_ratios",
