@@ -122,6 +122,7 @@ def _add_results(fit: argparse.ArgumentParser) -> None:
     group.add_argument("--seed", type=int, default=0, help="for --holdout and --alpha cv; default: 0")
     group.add_argument("--save", metavar="MODEL", type=Path, help="write the model to this file")
     group.add_argument("--plot", metavar="DIR", type=Path, help="write diagnostic figures to this folder")
+    group.add_argument("--report", metavar="HTML", type=Path, help="write one page with the table, scores and figures")
     group.add_argument("--odds-ratios", action="store_true", help="print one table, with intervals for odds ratios")
     group.add_argument("--json", action="store_true", help="print one JSON object instead of the table")
 

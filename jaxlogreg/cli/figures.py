@@ -31,10 +31,11 @@ def drawings_for(
         draw(labels, p, model.classes, weights, ax=ax)
         ax.set_title(f"{ax.get_title()}, {which.replace('_', '-')}")
 
+    calibration = partial(plots.calibration, level=None if scores[which].doubt else model.statistics.level)
     drawings: dict[str, Drawing] = {}
     if model.likelihood.has_odds_ratios:
         drawings["odds_ratios"] = partial(plots.odds_ratios, model)
-    drawings |= {"roc": partial(scored, plots.roc), "calibration": partial(scored, plots.calibration)}
+    drawings |= {"roc": partial(scored, plots.roc), "calibration": partial(scored, calibration)}
     if has_two_numbers(model) and _has_labels(model) and dataset.names is None:
         chunk = next(dataset.chunks())
         drawings["decision_boundary"] = partial(plots.decision_boundary, model, chunk.x, labels_of(chunk, dataset))

@@ -12,13 +12,18 @@ from ..fitting.sources import make_problem
 from ..model.model import Model
 from .common import read_options, skipped_records
 from .datasets import label_spelled, rows_of, side_of_split, without_clusters
-from .notes import note
+from .notes import note, recorded_notes
 from .options import FitOptions, column_choices, fit_options
 from .report import json_report, text_report
 from .scores import evaluated
 
 
 def run(args: Namespace) -> None:
+    with recorded_notes() as notes:
+        _run(args, notes)
+
+
+def _run(args: Namespace, notes: list[str]) -> None:
     options = fit_options(args)
     if options.plot:
         options.plot.mkdir(parents=True, exist_ok=True)
@@ -43,11 +48,19 @@ def run(args: Namespace) -> None:
     if options.holdout:
         scores["held_out"] = _score_held_out(dataset, options.holdout, scores["in_sample"].rows, options)
     print(json_report(model, dataset, scores) if options.json else text_report(model, scores, options))
-    if options.plot:
-        from ..plots import save_figures
-        from .figures import drawings_for
+    if not (options.plot or options.report):
+        return
+    from ..plots import save_figures
+    from .figures import drawings_for
 
-        paths = save_figures(options.plot, drawings_for(model, dataset, scores, search, options))
+    drawings = drawings_for(model, dataset, scores, search, options)
+    if options.report:
+        from .page import Analysis, write_page
+
+        write_page(options.report, Analysis(args.file, args.formula, dataset, model, scores, drawings, notes), options)
+        note(f"Wrote {options.report}.")
+    if options.plot:
+        paths = save_figures(options.plot, drawings)
         note(f"Wrote {', '.join(path.name for path in paths)} in {options.plot}.")
 
 

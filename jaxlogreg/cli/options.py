@@ -35,6 +35,7 @@ class FitOptions:
     seed: int
     save: Path | None
     plot: Path | None
+    report: Path | None
     odds_ratios: bool
     json: bool
     device: str | None
@@ -57,6 +58,9 @@ class FitOptions:
 def fit_options(args: Namespace) -> FitOptions:
     """Refuses what cannot work, and every option that would have no effect."""
     check_destination(args.save, args.file)
+    check_destination(args.report, args.file)
+    if args.report and args.report.resolve() in [each.resolve() for each in (args.save, args.plot) if each]:
+        raise ValueError(f"{args.report} is named for two results, and one would be lost. Choose another name.")
     check_count(args.seed, "--seed", 0)
     if args.folds is not None and args.alpha != "cv":
         raise ValueError("--folds has no effect without --alpha cv.")

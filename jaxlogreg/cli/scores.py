@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data.columns import as_values, missing
-from ..data.files.dataset import Dataset
+from ..data.files.dataset import Chunk, Dataset
 from ..display.evaluation import Evaluation
 from ..inference.outcomes import outcomes_of
 from ..inference.scores import Scorer
@@ -19,16 +19,21 @@ def evaluated(model: Model, dataset: Dataset, device: DeviceChoice) -> Evaluatio
     scorer = Scorer(model.likelihood, KEPT_VALUES)
     for chunk in dataset.chunks():
         per_row = chunk.per_row
-        factors = [as_values(per_row[role]) for role in WEIGHT_ROLES if role in per_row]
-        if model.statistics.covariance_kind is not None:  # the fit dropped the rows that have no cluster or stratum
-            factors += [~missing(per_row[role]) for role in ("cluster", "strata") if role in per_row]
-        weights = np.prod(factors, axis=0, dtype=float) if factors else None
         trials = as_values(per_row["trials"]) if "trials" in per_row else None
         z = logits_of(model, chunk.x, per_row.get("offset"), device, lenient=True)
-        scorer.add(z, outcomes_of(model, labels_of(chunk, dataset), weights, trials))
+        scorer.add(z, outcomes_of(model, labels_of(chunk, dataset), weights_of(model, chunk), trials))
     if not scorer.rows:
         raise ValueError("No row is left to score. Use a larger --holdout.")
     return Evaluation(model, scorer)
+
+
+def weights_of(model: Model, chunk: Chunk) -> np.ndarray | None:
+    """How much each row counted in the fit, apart from its trials."""
+    per_row = chunk.per_row
+    factors = [as_values(per_row[role]) for role in WEIGHT_ROLES if role in per_row]
+    if model.statistics.covariance_kind is not None:  # the fit dropped the rows that have no cluster or stratum
+        factors += [~missing(per_row[role]) for role in ("cluster", "strata") if role in per_row]
+    return np.prod(factors, axis=0, dtype=float) if factors else None
 
 
 def scores_line(scores: Evaluation) -> str:

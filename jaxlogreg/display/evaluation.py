@@ -70,7 +70,7 @@ class Evaluation:
     @cached_property
     def auc_interval(self) -> tuple[float, float]:
         """DeLong's."""
-        if self._doubt:
+        if self.doubt:
             return math.nan, math.nan
         margin = self._quantile * discrimination.auc_error(self.model.likelihood, self.scorer.kept)
         low, high = np.clip([self.auc - margin, self.auc + margin], 0, 1).tolist()
@@ -95,7 +95,7 @@ class Evaluation:
         """The `statistic`, `df` and `p_value` of the test over tenths of risk."""
         from ..inference.calibration import HosmerLemeshow, hosmer_lemeshow
 
-        return HosmerLemeshow() if self._doubt else hosmer_lemeshow(self.model.likelihood, self.scorer.kept)
+        return HosmerLemeshow() if self.doubt else hosmer_lemeshow(self.model.likelihood, self.scorer.kept)
 
     @property
     def predictions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -104,7 +104,7 @@ class Evaluation:
         return self.model.classes[codes], self.model.likelihood.probabilities(z), weights
 
     @property
-    def _doubt(self) -> str | None:
+    def doubt(self) -> str | None:
         """What makes the rows other than independent trials, which the interval and the test assume."""
         found = self.model.statistics
         doubts = {
@@ -115,7 +115,7 @@ class Evaluation:
         }
         return next((name for name, holds in doubts.items() if holds), None)
 
-    def _page(self) -> Page:
+    def page(self) -> Page:
         has_two = len(self.model.classes) == 2
         rows = [
             [label, figure(getattr(self, name)), figure(getattr(self.null, name, math.nan))]
@@ -128,8 +128,8 @@ class Evaluation:
             notes.append(f"AUC's {100 * self.level:g}% interval (DeLong): {low:.4f} to {high:.4f}")
         if degrees:
             notes.append(f"Hosmer-Lemeshow: {statistic:.4g} on {degrees} degrees of freedom, p = {p_value:.3g}")
-        if self._doubt:
-            notes.append(f"DeLong's interval and the Hosmer-Lemeshow test do not hold with {self._doubt}.")
+        if self.doubt:
+            notes.append(f"DeLong's interval and the Hosmer-Lemeshow test do not hold with {self.doubt}.")
         if not has_two:
             notes += ["The AUC is the mean of each class against the rest.", "Calibration needs two classes."]
         if self.scorer.is_sampled:
@@ -138,7 +138,7 @@ class Evaluation:
         return Page([f"Scores on {self.rows:,} rows"], [Table("", ["", "model", "null model"], rows)], notes)
 
     def __repr__(self) -> str:
-        return as_text(self._page())
+        return as_text(self.page())
 
     def _repr_html_(self) -> str:
-        return as_html(self._page())
+        return as_html(self.page())
