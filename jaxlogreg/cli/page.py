@@ -1,7 +1,6 @@
 """The page of `jaxlogreg fit --report`: one file that needs no other, and no network."""
 
 from collections.abc import Iterator, Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,12 +41,11 @@ def write_page(path: Path, analysis: Analysis, options: FitOptions) -> None:
         facts=dict(_facts(analysis)),
         warnings=[each for each in said if each.startswith("Warning:")],
         summary=page_for(model, options.odds_ratios),
-        scores=list(_score_pages(analysis.scores, options)),
+        scores=list(_score_pages(analysis.scores)),
         figures=figures,
         not_drawn=not_drawn,
         account=list(_account(model, dataset)),
         notes=[each for each in said if not each.startswith("Warning:")],
-        version=version("jaxlogreg"),
     )
     with replacing(path) as file:
         file.write(text.encode())
@@ -61,11 +59,11 @@ def _facts(analysis: Analysis) -> Iterator[tuple[str, str]]:
         yield ROLE_NAMES.get(role, role.capitalize()), str(column)
 
 
-def _score_pages(scores: Mapping[str, Evaluation], options: FitOptions) -> Iterator[Page]:
+def _score_pages(scores: Mapping[str, Evaluation]) -> Iterator[Page]:
     for which, each in scores.items():
-        heading = f"In-sample: on the {each.rows:,} rows of the fit, which flatter it"
+        heading = f"In-sample: {each.rows:,} rows, which flatter the fit"
         if which == "held_out":
-            heading = f"Held out: a random {options.holdout:.0%} ({each.rows:,} rows), scored by a refit to the rest"
+            heading = f"Held out: {each.rows:,} rows, by a refit to the rest"
         yield each.page()._replace(heading=[heading])
 
 

@@ -25,7 +25,7 @@ from .scores import weights_of
 
 MOST_EFFECTS = 6
 SIZE = (4.8, 3.7)  # in inches: small, so that its text is still legible on a phone
-FOREST_WIDTH = 7.2
+FOREST_WIDTH = 5.8
 DOTS_PER_INCH = 200  # of crowds of points, which are embedded as pixels
 # Text stays text, so the browser's fonts supply every script. The salt makes the same fit give the same file.
 SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "jaxlogreg"}
@@ -41,9 +41,9 @@ INFLUENCE_CAPTION = "The rows that move the fit most. They are numbered from 1, 
 
 
 class Picture(NamedTuple):
-    address: str  # holds the image itself
+    name: str
     caption: str
-    is_wide: bool
+    address: str  # holds the image itself
 
 
 class _Wanted(NamedTuple):
@@ -62,7 +62,7 @@ def figures_for(model: Model, dataset: Dataset, drawings: Mapping[str, Drawing])
         wanted += _from_the_rows(model, dataset)
     for name, caption, draw, size in wanted:
         try:
-            pictures.append(Picture(_as_address(draw, size), caption, size != SIZE))
+            pictures.append(Picture(name, caption, _as_address(draw, size)))
         except ValueError as refusal:
             reasons.append(f"{name}: {refusal}")
     return pictures, reasons
@@ -70,11 +70,13 @@ def figures_for(model: Model, dataset: Dataset, drawings: Mapping[str, Drawing])
 
 def _usual(model: Model, drawings: Mapping[str, Drawing]) -> Iterator[_Wanted]:
     for name, draw in drawings.items():
-        figure = _Wanted(name.replace("_", " ").capitalize(), CAPTIONS.get(name, ""), draw)
+        figure = _Wanted(
+            "ROC curve" if name == "roc" else name.replace("_", " ").capitalize(), CAPTIONS.get(name, ""), draw
+        )
         if name != "odds_ratios":
             yield figure
         elif rows := sum(map(is_drawable, model.summary().terms)):
-            yield figure._replace(size=(FOREST_WIDTH, height_for(min(rows, MOST_NAMES))))
+            yield figure._replace(size=(FOREST_WIDTH, max(SIZE[1], height_for(min(rows, MOST_NAMES)))))
 
 
 def _from_the_rows(model: Model, dataset: Dataset) -> Iterator[_Wanted]:

@@ -1,20 +1,18 @@
 """Several models side by side, as a paper would set them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from ..inference.fitted import Fitted
 from ..runtime.checks import check_count
-from ..runtime.errors import printable
 from .comparison_notes import notes_on
-from .comparison_rows import Section, Style, coefficient_sections, measure_section
-from .rendering import WIDTH, Page, Table, as_text
+from .comparison_rows import Style, coefficient_sections, measure_section
+from .comparison_text import comparison_text
 from .summary import Summary
 
 if TYPE_CHECKING:
     import pandas
 
-NAME_WIDTH = 16  # the least that printed models leave for the terms' names
 MOST_DECIMALS = 12
 
 
@@ -41,6 +39,8 @@ def compare(
     """
     if not isinstance(models, Iterable):
         raise ValueError(f"compare takes a list or a dict of models, such as [first, second]; got {models!r:.80}.")
+    if isinstance(odds_ratios, Fitted):
+        raise ValueError("Pass the models in one list: compare([first, second]).")
     pairs = models.items() if isinstance(models, Mapping) else ((f"({at})", each) for at, each in enumerate(models, 1))
     summaries = {}
     for name, model in pairs:
@@ -97,21 +97,4 @@ class Comparison:
         return rendered(template, names=list(self._summaries), sections=self._sections, notes=self._notes)
 
     def __repr__(self) -> str:
-        return as_text(Page([], list(_printed_tables(list(self._summaries), self._sections)), self._notes)).lstrip("\n")
-
-
-def _printed_tables(names: list[str], sections: list[Section]) -> Iterator[Table]:
-    """Models that do not fit on the line continue in another table."""
-    lines = [["", *map(printable, names)]]
-    for section in sections:
-        titles = [""] if len(lines) > 1 else []
-        if section.title:
-            titles.append(section.title)
-        lines += [[title, *[""] * len(names)] for title in titles]
-        lines += [[row.name, *(cell.text + cell.stars for cell in row.cells)] for row in section.rows]
-    terms, *columns = zip(*lines)
-    padding = len("  ***")  # between columns, and from lining up decimal points
-    count = max(1, (WIDTH - NAME_WIDTH) // (padding + max(len(text) for column in columns for text in column)))
-    for start in range(0, len(columns), count):
-        header, *rows = map(list, zip(terms, *columns[start : start + count]))
-        yield Table("", header, rows)
+        return comparison_text(list(self._summaries), self._sections, self._notes)

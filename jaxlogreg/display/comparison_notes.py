@@ -13,8 +13,12 @@ def notes_on(summaries: Mapping[str, Summary], style: Style) -> Iterator[str]:
     for name, summary in summaries.items():
         for note in _own_notes(summary, style):
             models_by_note.setdefault(note, []).append(name)
-    for note, names in models_by_note.items():
-        yield f"{note}." if len(names) == len(summaries) else f"{note} [{', '.join(names)}]."
+    notes_by_models: dict[tuple[str, ...], list[str]] = {tuple(summaries): []}
+    for note, owners in models_by_note.items():
+        notes_by_models.setdefault(tuple(owners), []).append(f"{note}.")
+    yield from notes_by_models.pop(tuple(summaries))
+    for names, notes in notes_by_models.items():
+        yield f"{'Models' if len(names) > 1 else 'Model'} {', '.join(names)}: {' '.join(notes)}"
     if style.stars and any(not math.isnan(term["p_value"]) for each in summaries.values() for term in each.terms):
         yield "Stars: " + ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(STAR_LEVELS, 1)) + "."
     if len({_data_of(each) for each in summaries.values()}) > 1:

@@ -94,16 +94,15 @@ def _entry(term: Term, style: Style) -> _Entry:
     estimate, error = term["estimate"], term["std_error"]
     if math.isinf(estimate):
         return _Entry(Cell(f"{'+' if estimate > 0 else '-'}unbounded"))
-    size = max(abs(estimate), 0 if math.isnan(error) else error)
+    # Two digits of the effect and one of its error, however small the column's units make them.
+    needed = max(_decimals_to_see(np.nanmax([abs(estimate), error])) + 1, _decimals_to_see(error))
+    decimals = int(np.clip(needed, style.decimals, style.decimals + EXTRA_DECIMALS))
     if style.odds_ratios:
         with np.errstate(over="ignore"):
-            values = np.exp([estimate, term["ci_low"], term["ci_high"]]).tolist()
+            ratios = np.exp([estimate, term["ci_low"], term["ci_high"]]).tolist()
+        shown, *spread = (_number(each, decimals, is_tiny=each < 10**-decimals) for each in ratios)
     else:
-        values = [estimate, error]
-    # Two digits of the effect, however small its units; an error never rounds to nothing.
-    needed = max(_decimals_to_see(size) + 1, _decimals_to_see(error))
-    decimals = int(np.clip(needed, style.decimals, style.decimals + EXTRA_DECIMALS))
-    shown, *spread = (_number(value, decimals, is_ratio=style.odds_ratios) for value in values)
+        shown, *spread = (_number(each, decimals, is_tiny=needed > decimals) for each in (estimate, error))
     stars = "*" * sum(term["p_value"] < level for level in STAR_LEVELS) if style.stars else ""
     return _Entry(Cell(shown, stars), Cell(f"({', '.join(spread)})" if all(spread) else ""))
 
@@ -112,14 +111,10 @@ def _decimals_to_see(size: float) -> int:
     return -math.floor(math.log10(size)) if 0 < size < 1 else 0
 
 
-def _number(value: float, decimals: int, is_ratio: bool) -> str:
+def _number(value: float, decimals: int, is_tiny: bool) -> str:
     if math.isnan(value):
         return ""
-    would_vanish = 0 < abs(value) < 10**-decimals and (is_ratio or abs(value) < digits.SMALLEST_FIXED)
-    is_rounding = not is_ratio and abs(value) < np.finfo(float).eps * 10**decimals
-    if (would_vanish and not is_rounding) or abs(value) >= digits.LARGEST_FIXED:
-        return f"{value:.2e}"
-    return f"{value:z.{decimals}f}"
+    return f"{value:.2e}" if (is_tiny and value) or abs(value) >= digits.LARGEST_FIXED else f"{value:z.{decimals}f}"
 
 
 def measure_section(summaries: Sequence[Summary]) -> Section:

@@ -1,6 +1,7 @@
 """The mean probability along one variable, at a cost that does not multiply the rows by the values."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,9 +29,13 @@ class Grid(NamedTuple):
 
 
 class Curves(Population):
-    @property
-    def groups(self) -> pd.Index | None:
-        return self._groups
+    def keys(self, others: list[str]) -> list[tuple[Any, ...]]:
+        """What tells the curves apart, in the order of `along`: the other variables' values, then the group."""
+        groups = [()] if self._groups is None else list(self._groups.to_frame().itertuples(index=False))
+        return [(*values, *group) for values in product(*self._usual(others).values()) for group in groups]
+
+    def _usual(self, names: list[str]) -> dict[str, list[Any]]:
+        return {name: self._changes.settings({name: None}).labels for name in names}
 
     def grid(self, name: str, chosen: list[Any] | None, most_levels: int) -> Grid:
         """The `chosen` values, or else those that cover the rows."""
@@ -58,21 +63,22 @@ class Curves(Population):
     def _levels(self, name: str, chosen: list[Any] | None, column: Any, most: int) -> Grid:
         if chosen is not None:
             return Grid(chosen, False, np.empty(0))
-        levels = self._changes.settings({name: None}).labels
+        levels = self._usual([name])[name]
         totals = as_coded(column).totals(self._weighting.shares)
         commonest = set(sorted(levels, key=lambda level: -totals.get(level, 0))[:most])
         return Grid([level for level in levels if level in commonest], False, np.empty(0), len(levels))
 
-    def along(self, name: str, values: list[Any], level: float) -> pd.DataFrame:
+    def along(self, name: str, values: list[Any], others: list[str], level: float) -> pd.DataFrame:
         """`margins` at these values. A large group is first replaced by a weighted sample that stands for it."""
+        chosen = {name: values, **self._usual(others)}
         most = max(FEWEST_KEPT_ROWS, KEPT_ROWS_FOR_A_COLUMN * self._model.encoding.width)
         if len(self._sample) > most * self._weighting.count:
-            self._thin(self._risks(name, values[len(values) // 2]), most)
-        return self.margins({name: values}, level)
+            self._thin(self._risks({name: [each[len(each) // 2]] for name, each in chosen.items()}), most)
+        return self.margins(chosen, level)
 
-    def _risks(self, name: str, value: Any) -> np.ndarray:
-        """Each row's chance of the rarest class, with the variable at one value. Rows alike in it have like curves."""
-        model, setting = self._model, self._changes.settings({name: [value]})
+    def _risks(self, fixed: dict[str, list[Any]]) -> np.ndarray:
+        """Each row's chance of the rarest class, with the variables fixed. Rows alike in it have like curves."""
+        model, setting = self._model, self._changes.settings(fixed)
         coefficients, rarest = model.by_logit[:, 1:][:, setting.places], np.argmin(model.statistics.class_totals)
         risks = np.empty(len(self._sample))
         for block in self._sample.blocks():

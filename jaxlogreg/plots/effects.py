@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
@@ -18,13 +17,15 @@ from .labels import MOST_LINES, MOST_NAMES, abridged, short
 MOST_CURVES = 2 * MOST_LINES  # each colour, solid and dashed
 MOST_IN_AN_INNER_LEGEND = 4
 LEVEL_LETTERS = 45  # that fit side by side under the axis
-LONGEST_LEVEL = 20
+LONGEST_LEVEL, LONGEST_KEY = 20, 30
+
+Line = tuple[str, np.ndarray]  # its name, and at each value the estimate and its limits
 
 
 def effect(
     model: Model,
     x: Any,
-    variable: str,
+    variable: str | list[str],
     by: Any = None,
     ax: Axes | None = None,
     *,
@@ -40,8 +41,9 @@ def effect(
     Args:
         model: a fitted model. One with no covariance has no band.
         x: the rows to average over. Of very many, a weighted sample stands for the rest.
-        variable: its name in the data.
-        by: a curve for each group of rows: a column's name, a list of names, or a value for each row.
+        variable: its name in the data. In a list, each further variable is set too, with a curve for each value.
+        by: a curve for each group, averaged over its own rows: a column's name, a list of names, or a value
+            for each row.
         ax: the axis to draw on; by default a new one.
         values: where to draw it. By default, over all but the outer 0.1% of the rows at each end.
         level, offset, weights: as for `margins`.
@@ -52,43 +54,43 @@ def effect(
         >>> jl.plots.effect(model, frame, "age", by="sex").get_xlabel()
         'age'
     """
-    check_variables(model, [variable])
-    if isinstance(by, str) and by == variable:
-        raise ValueError(f"{variable!r} is the variable that changes, so it cannot be `by` too.")
+    check_variables(model, variables := as_list(variable))
+    if not variables or len(set(variables)) < len(variables) or (isinstance(by, str) and by in variables):
+        raise ValueError(f"Name one or more different variables, and none of them as `by` too; got {variable!r}.")
+    name, *others = variables
     curves = Curves(model, x, by, offset, weights)
     classes = model.classes[shown_classes(model)].tolist()
     shown = sorted(np.argsort(model.statistics.class_totals)[-MOST_LINES:]) if len(classes) > 1 else [0]
-    groups = [None] if curves.groups is None else curves.groups.tolist()
-    if len(groups) * len(shown) > MOST_CURVES:
+    keys = curves.keys(others)
+    if len(keys) * len(shown) > MOST_CURVES:
         raise ValueError(
-            f"by makes {len(groups) * len(shown):,} curves, and more than {MOST_CURVES} cannot be told apart. "
+            f"That makes {len(keys) * len(shown):,} curves, and more than {MOST_CURVES} cannot be told apart. "
             "Pass fewer groups, such as by=pandas.qcut(frame[name], 3)."
         )
-    grid = curves.grid(variable, None if values is None else _distinct(variable, values), MOST_NAMES)
-    table = curves.along(variable, sorted(grid.values) if grid.is_continuous else grid.values, level)
-    numbers = table[["estimate", "ci_low", "ci_high"]].to_numpy().reshape(len(classes), -1, len(groups), 3).clip(0, 1)
+    grid = curves.grid(name, None if values is None else _distinct(name, values), MOST_NAMES)
+    table = curves.along(name, sorted(grid.values) if grid.is_continuous else grid.values, others, level)
+    numbers = table[["estimate", "ci_low", "ci_high"]].to_numpy().reshape(len(classes), -1, len(keys), 3).clip(0, 1)
+    class_keys = [[label] for label in classes] if len(classes) > 1 else [[]]
+    lines = [
+        (_name([*class_keys[index], *key]), numbers[index, :, place])
+        for index in shown
+        for place, key in enumerate(keys)
+    ]
 
-    title = "Adjusted probability"
+    title = "Adjusted probability" if by is None else "Probability by group"
     if table["ci_low"].notna().any():
         title += f" with {100 * level:g}% {'band' if grid.is_continuous else 'intervals'}"
     if len(shown) < len(classes):
         title += f"\n(the {len(shown)} commonest of {len(classes):,} classes)"
-    across = abridged(variable)
+    across = abridged(name)
     if grid.levels > len(grid.values):
         across += f" (the {len(grid.values)} commonest of {grid.levels:,})"
     ax = labelled(ax, across, _what_is_predicted(model), title)
-    lines = [
-        (_name(classes[index] if len(classes) > 1 else None, group), numbers[index, :, place])
-        for index in shown
-        for place, group in enumerate(groups)
-    ]
     (_draw_curves if grid.is_continuous else _draw_points)(ax, grid, lines)
-    if len(lines) > 1 or by is not None:
-        _add_legend(ax, len(lines), curves.groups)
+    if told_apart_by := [each for each in table.index.names if each != name]:
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > MOST_IN_AN_INNER_LEGEND else {}
+        ax.legend(title=_name(told_apart_by), fontsize=8, title_fontsize=8, **beside)
     return ax
-
-
-Line = tuple[str, np.ndarray]  # its name, and at each value the estimate and its limits
 
 
 def _distinct(variable: str, values: Any) -> list[Any]:
@@ -106,9 +108,8 @@ def _what_is_predicted(model: Model) -> str:
     return f"probability that {outcome} = {abridged(model.classes[1], LONGEST_LEVEL)}"
 
 
-def _name(label: object, group: object) -> str:
-    parts = [label, *(group if isinstance(group, tuple) else [group])]
-    return short(", ".join(_plain(part) for part in parts if part is not None), LONGEST_LEVEL + 10)
+def _name(parts: list[Any]) -> str:
+    return short(", ".join(map(_plain, parts)), LONGEST_KEY)
 
 
 def _plain(value: object) -> str:
@@ -144,9 +145,3 @@ def _draw_points(ax: Axes, grid: Grid, lines: list[Line]) -> None:
         for label in ax.get_xticklabels():
             label.set(ha="right", va="center", rotation_mode="anchor")
     ax.set_xlim(-0.6, len(places) - 0.4)
-
-
-def _add_legend(ax: Axes, lines: int, groups: pd.Index | None) -> None:
-    title = None if groups is None else short(", ".join(map(str, groups.names)))
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if lines > MOST_IN_AN_INNER_LEGEND else {}
-    ax.legend(title=title, fontsize=8, title_fontsize=8, **beside)

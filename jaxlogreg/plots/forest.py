@@ -14,7 +14,7 @@ from ..runtime.errors import listed
 from .axes import BLUE, labelled
 from .labels import MOST_NAMES, short
 
-LONGEST_NAME = 32  # leaves room for the values
+LONGEST_NAME = 30  # leaves room for the values
 LARGEST_LOG_ODDS = 30  # an axis that reached further would squash the other terms
 INTERVAL_REACH = np.log(30)  # how far past the furthest point an interval may stretch the axis
 ROW_HEIGHT, MARGIN_HEIGHT = 0.2, 1.4  # in inches
@@ -130,7 +130,7 @@ def _limits(logs: np.ndarray) -> tuple[float, float]:
 def _set_ticks(ax: Axes, decades: float) -> None:
     """A few plain numbers, such as 0.5 and 2, where matplotlib would write powers of ten."""
     if decades < 0.8:
-        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         steps = (1, 2, 5) if decades < 1.8 else (1, 3) if decades < 2.6 else (1,)
         ax.xaxis.set_major_locator(LogLocator(subs=steps, numticks=5))

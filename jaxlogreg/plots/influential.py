@@ -70,7 +70,7 @@ def influence_of(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for row, marker in zip(named, MARKERS):
         size = "exact fit" if np.isnan(distance[row]) else f"{distance[row]:.2g}"
         label = f"{short(table.index[row], LONGEST_ROW_NAME)}: {size}"
-        ax.scatter(leverage[row], residual[row], areas[row], "none", marker, edgecolors=ORANGE, label=label)
+        ax.scatter(leverage[row], residual[row], areas[row], "none", marker=marker, edgecolors=ORANGE, label=label)
     legend = ax.legend(title="row: distance", fontsize=8, title_fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     for handle in legend.legend_handles:
         handle.set(sizes=[30])  # type: ignore[union-attr]
