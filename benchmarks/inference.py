@@ -1,4 +1,4 @@
-"""Fits with standard errors, Firth's correction, and formulas, beside their peers."""
+"""Fits with standard errors, Firth's correction, formulas, and what is asked after a fit, beside their peers."""
 
 from functools import partial
 
@@ -97,6 +97,84 @@ def firth(name) -> Result:
     return race(name, ours, rivals, 2, first, f"with p-values; {backend}")
 
 
+def fitted_pair(rows):
+    """A frame, and our fit and statsmodels' of one formula to it."""
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    x, y = workloads.dense(rows, 6, "corr")
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(x, columns=list("abcdef")).assign(
+        y=y.astype(int), g=pd.Categorical(rng.choice(list("pqrs"), rows)), t=rng.integers(0, 2, rows)
+    )
+    text = "y ~ a + b + c + d + e + f + g * t"
+    return frame, jl.fit_formula(text, frame), smf.glm(text, frame, family=sm.families.Binomial()).fit(tol=1e-12)
+
+
+def after_the_fit(name, rows, peer, ours, theirs) -> Result:
+    """Each contender takes its fit and the frame, and returns figures that must agree."""
+    need("statsmodels", peer)
+    frame, model, fit = fitted_pair(rows)
+    first = seconds(lambda: ours(model, frame))
+    found, expected = (np.sort(np.ravel(each)) for each in (ours(model, frame), theirs(fit, frame)))
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-9)
+    return race(name, lambda: ours(model, frame), {peer: lambda: theirs(fit, frame)}, 2, first)
+
+
+def their_averages(function, **options):
+    def errors(fit, frame):
+        import marginaleffects
+
+        return getattr(marginaleffects, function)(fit, **options)["std_error"].to_numpy()
+
+    return errors
+
+
+def their_diagnostics(fit, frame):
+    return fit.get_influence(observed=False).cooks_distance[0]
+
+
+def their_scores(fit, frame):
+    from sklearn import metrics
+
+    p = fit.predict(frame)
+    return [each(frame.y, p) for each in (metrics.roc_auc_score, metrics.brier_score_loss, metrics.log_loss)]
+
+
+def our_scores(model, frame):
+    scores = model.evaluate(frame)
+    return [scores.auc, scores.brier, scores.log_loss]
+
+
+QUESTIONS = {
+    "Wald test of a term": (
+        "statsmodels",
+        lambda model, frame: model.wald_test("g:t").statistic,
+        lambda fit, frame: fit.wald_test("g[T.q]:t, g[T.r]:t, g[T.s]:t", scalar=True).statistic,
+    ),
+    "contrast in a subgroup": (
+        "statsmodels",
+        lambda model, frame: model.contrast("t", (0, 1), at={"g": "q"}).std_error,
+        lambda fit, frame: fit.t_test("t + g[T.q]:t").summary_frame()["std err"],
+    ),
+    "margins of a category": (
+        "marginaleffects",
+        lambda model, frame: model.margins(frame, "g").std_error,
+        their_averages("avg_predictions", variables={"g": list("pqrs")}, by="g"),
+    ),
+    "risk differences by group": (
+        "marginaleffects",
+        lambda model, frame: model.marginal_effects(frame, variables="t", by="g").std_error,
+        their_averages("avg_comparisons", variables="t", by="g"),
+    ),
+    "six slopes": (
+        "statsmodels",
+        lambda model, frame: model.marginal_effects(frame, variables=list("abcdef")).std_error,
+        lambda fit, frame: fit.get_margeff().margeff_se[np.isin(fit.params.index[1:], list("abcdef"))],
+    ),
+    "diagnostics": ("statsmodels", lambda model, frame: model.diagnostics(frame).cooks_distance, their_diagnostics),
+    "AUC, Brier score and log-loss": ("sklearn", our_scores, their_scores),
+}
 SMALL = [
     (100, 4, "statsmodels", 2),
     (1000, 10, "statsmodels", 2),
@@ -113,4 +191,9 @@ CASES = {
     "fit with standard errors, 200k x 50 raw": standard_errors,
     "formula with standard errors, 1M rows, 26 terms": formula,
     "Firth with profile intervals, 20k x 20": firth,
+    **{
+        f"after the fit: {name}, {rows:,} rows": partial(after_the_fit, rows=rows, peer=peer, ours=ours, theirs=theirs)
+        for place, (name, (peer, ours, theirs)) in enumerate(QUESTIONS.items())
+        for rows in ((1000,) if place < 2 else (1000, 200_000))  # the first two read no rows
+    },
 }

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .display.comparison import compare
     from .display.evaluation import Evaluation
     from .display.summary import Summary, lr_test
+    from .display.validation import Validation
     from .estimators import LogisticRegression, LogisticRegressionCV
     from .fitting.batches import Fits
     from .fitting.differentiable import solve
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from .fitting.many import fit_many
     from .fitting.paths import Path, fit_path
     from .fitting.resampling import Bootstrap, bootstrap
+    from .fitting.validation import validate
     from .model.model import Model, load
     from .runtime.errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
     from .training import Run, train, train_many
@@ -38,6 +40,8 @@ _MODULES = {
     "fitting.paths": ["Path", "fit_path"],
     "display.comparison": ["compare"],
     "display.evaluation": ["Evaluation"],
+    "display.validation": ["Validation"],
+    "fitting.validation": ["validate"],
     "display.summary": ["Summary", "lr_test"],
     "data.files.reading": ["read_table", "read_xy"],
     "training": ["Run", "train", "train_many"],

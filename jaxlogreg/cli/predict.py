@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
             write_predictions(file, p, model.classes.tolist())
             written += len(p)
             blank += int(np.isnan(p[:, 0]).sum())
-            if y is not None:
+            if y is not None and not model.statistics.proportions:
                 outcomes = outcomes_of(model, y, None, None)
                 scorer.add(z, outcomes)
                 unknown += int((outcomes.y == UNKNOWN).sum())
@@ -110,7 +110,8 @@ def _table_input(model: Model, path: Path, options: ReadOptions, streamed: bool)
     table = open_table(path, options, model.reading, variables if by_name else ())
     _check_columns(table, model)
     inputs = list(variables) if by_name else table.names
-    label = model.outcome if by_name and model.outcome in table.names and not model.statistics.grouped else None
+    has_classes = not (model.statistics.grouped or model.statistics.proportions)
+    label = model.outcome if by_name and has_classes and model.outcome in table.names else None
     table.load(_selection(table, model, inputs, label), streamed)
     table.problems += _unit_problems(table, model)
     table.check()

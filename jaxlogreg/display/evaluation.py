@@ -2,14 +2,14 @@
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..inference import discrimination
 from ..inference.distributions import normal_quantile
 from ..inference.fitted import Fitted
-from ..inference.scores import Scorer, null_means
+from ..inference.scores import NullScores, Scorer, null_scores
 from .rendering import Page, Table, as_html, as_text
 
 if TYPE_CHECKING:
@@ -23,13 +23,6 @@ SCORE_NAMES = {
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
 }
-
-
-class NullScores(NamedTuple):
-    accuracy: float
-    log_loss: float
-    brier: float
-    auc: float = 0.5
 
 
 def figure(value: float) -> str:
@@ -60,7 +53,7 @@ class Evaluation:
         self._quantile = normal_quantile(level)
         self.model, self.scorer, self.level, self.rows = model, scorer, level, scorer.rows
         self.accuracy, self.log_loss, self.brier = scorer.means
-        self.null = NullScores(*null_means(np.array(model.statistics.class_totals), scorer.class_totals))
+        self.null = null_scores(np.array(model.statistics.class_totals), scorer.class_totals)
 
     @cached_property
     def auc(self) -> float:
@@ -110,6 +103,7 @@ class Evaluation:
         doubts = {
             "clusters": bool(found.cluster_counts),
             "survey weights": "survey_weights" in self.model.per_row,
+            "strata": bool(found.strata),
             "proportions": found.proportions,
             "overdispersion": found.variance_scale != 1,
         }

@@ -39,7 +39,9 @@ class Weighting(NamedTuple):
         return np.transpose(sums).reshape(self.count, *values.shape[:-1])
 
     def products(self, values: np.ndarray, x: Matrix) -> np.ndarray:
-        """(groups, ..., columns): the means of `values` (..., rows) times each column of `x`."""
+        """(groups, ..., columns): the means of `values` (..., rows) times the columns of `x` (rows or 1, columns)."""
+        if x.shape[0] == 1:
+            return self.means(values)[..., None] * (x.toarray() if is_sparse(x) else x)[0]
         rows, shape = len(self.shares), (self.count, *values.shape[:-1], x.shape[1])
         shared = values.reshape(-1, rows) * self.shares
         if self.groups is None:
@@ -53,12 +55,12 @@ class Weighting(NamedTuple):
 
 
 class _Quantity(NamedTuple):
-    """Something of each row. Its gradient is `by_logit` times the row, plus `by_change` times `change` at `places`."""
+    """Something of each row. Its gradient is `by_logit` times the row, but for the model's columns at `places`."""
 
     values: np.ndarray  # (classes shown, rows)
-    by_logit: np.ndarray  # (classes shown, contrasts, rows), as is the next
-    by_change: np.ndarray
-    change: Matrix  # (rows, places)
+    by_logit: np.ndarray  # (classes shown, contrasts, rows)
+    by_rate: np.ndarray | None  # a slope's: times `columns`, it is added there. Otherwise `columns` replace the row's
+    columns: Matrix  # (rows or 1, places)
     places: list[int]
     is_decided: np.ndarray | None  # (rows,): by separation
 
@@ -95,9 +97,13 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
 def _add_gradients(gradients: np.ndarray, batch: list[_Quantity], weighting: Weighting, x: Matrix) -> None:
     by_logit = np.stack([each.by_logit for each in batch])
     gradients[..., 0] += weighting.means(by_logit).swapaxes(0, 1)
-    gradients[..., 1:] += weighting.products(by_logit, x).swapaxes(0, 1)
-    for gradient, each in zip(gradients, batch):
-        gradient[..., 1:][..., each.places] += weighting.products(each.by_change, each.change)
+    by_column = weighting.products(by_logit, x).swapaxes(0, 1)
+    for gradient, each in zip(by_column, batch):
+        if each.by_rate is None:
+            gradient[..., each.places] = weighting.products(each.by_logit, each.columns)
+        else:
+            gradient[..., each.places] += weighting.products(each.by_rate, each.columns)
+    gradients[..., 1:] += by_column
 
 
 class _Asked:
@@ -113,20 +119,22 @@ class _Asked:
             yield self._slope(change.places, change.rates(self._block))
             return
         own = self._block.x[:, change.places]
+        without = self._block.z - self._shift(change.places, own)
         for columns in change.columns(self._block):
-            yield self._probability(change.places, columns - own)
+            yield self._probability(without + self._shift(change.places, columns), change.places, columns, own)
 
-    def _probability(self, places: list[int], change: Matrix) -> _Quantity:
-        """With this added to the model's columns at `places`."""
-        z = self._block.z + self._shift(places, change)
+    def _probability(self, z: np.ndarray, places: list[int], columns: Matrix, own: Matrix) -> _Quantity:
+        """With `columns` instead of the rows' `own` at `places`."""
         predicted, is_decided = self._model.likelihood.predicted(z), self._model.decided(z)
         values = predicted.probabilities.T[self._shown]
         jacobians = self._of_contrasts([predicted.jacobian(index) for index in self._with_errors])
+        if self._has_aliases or is_decided is not None:
+            change = (columns[np.zeros(len(z), int)] if columns.shape[0] == 1 else columns) - own
         if self._has_aliases:
             values[:, self._is_open(self._block.x + self._widened(places, change), 1.0)] = np.nan
         if is_decided is not None:
             jacobians[..., is_decided & self._moves_unbounded(places, change)] = np.nan
-        return _Quantity(values, jacobians, jacobians, change, places, is_decided)
+        return _Quantity(values, jacobians, None, columns, places, is_decided)
 
     def _slope(self, places: list[int], rates: Matrix) -> _Quantity:
         """A coefficient moves it twice: through the logits, and through the rates at which they move."""

@@ -39,7 +39,8 @@ class Slope:
 class Settings:
     labels: list[Any]
     places: list[int]
-    columns: Callable[[Block], Iterator[Matrix]]  # the model's at `places`, with every row set to each value in turn
+    # The model's at `places`, with every row set to each value in turn; or one row, if all would be the same.
+    columns: Callable[[Block], Iterator[Matrix]]
 
     @property
     def count(self) -> int:
@@ -99,27 +100,25 @@ class Changes:
         picks = list(product(*(range(len(each)) for each in values.values())))
         labels = list(product(*values.values())) if len(values) != 1 else next(iter(values.values()))
 
-        def frames(rows: int) -> Iterator[Frame]:
-            return ({name: columns[name][np.full(rows, at)] for name, at in zip(columns, pick)} for pick in picks)
+        def frame_of(pick: tuple[int, ...], rows: int) -> Frame:
+            return {name: columns[name][np.full(rows, at)] for name, at in zip(columns, pick)}
 
         if self._are_columns or not values:
-            places = [self._places[name] for name in values]
-            check_finite(np.array([each for row in values.values() for each in row], float), "The chosen values")
-
-            def matrices(block: Block) -> Iterator[Matrix]:
-                for frame in frames(len(block.z)):
-                    yield np.array(list(frame.values()), float).reshape(len(frame), len(block.z)).T
-
-            return Settings(labels, places, matrices)
+            constants = np.array(list(product(*columns.values())), float).reshape(len(picks), 1, len(values))
+            check_finite(constants[:, 0], "The list of chosen values")
+            return Settings(labels, [self._places[name] for name in values], lambda block: iter(constants))
         part, places = self._encoding.as_terms, list(range(self._encoding.width))
         if len(values) == 1:
             part, places = part.involving(*values)
 
-        def encoded(block: Block) -> Iterator[Matrix]:
-            for label, frame in zip(labels, frames(len(block.z))):
-                yield finite_matrix(part, {**block.frame, **frame}, len(block.z), f"{listed(values)} at {label}")
+        def encoded(others: Frame, rows: int) -> Iterator[Matrix]:
+            for label, pick in zip(labels, picks):
+                yield finite_matrix(part, {**others, **frame_of(pick, rows)}, rows, f"{listed(values)} at {label}")
 
-        return Settings(labels, places, encoded)
+        if all(name in values for factor in part.factors.values() for name in factor.expression.columns):
+            shared = list(encoded({}, 1))
+            return Settings(labels, places, lambda block: iter(shared))
+        return Settings(labels, places, lambda block: encoded(block.frame, len(block.z)))
 
     def _usual(self, name: str) -> list[Any]:
         """A category's levels; or a number's values if they are few, and otherwise its quartiles and extremes."""

@@ -10,10 +10,11 @@ import pandas as pd
 from ..runtime.checks import is_sparse
 from ..runtime.errors import listed
 from .changes import as_list, chosen_column, finite_matrix
-from .delta import Estimates
+from .delta import Estimates, as_table
 from .fitted import Fitted
 from .sample import check_variables
 
+ODDS_RATIOS = {"odds_ratio": "estimate", "odds_ratio_low": "ci_low", "odds_ratio_high": "ci_high"}
 CANCELLED = 1e-12  # of a column's size: a smaller change in it is rounding
 
 
@@ -28,13 +29,11 @@ def contrast(model: Fitted, variable: str, values: Any, at: Mapping[str, Any], l
     label = f"{variable}: {values[0]} to {values[1]}"
     places = (", ".join(f"{name} = {value}" for name, value in zip(at, each)) for each in product(*at.values()))
     index = pd.Index([f"{label} at {place}" if at else label for place in places], name="contrast")
-    table = _linear(model, changes).table(model.statistics, index, model.classes[1:].tolist(), level)
+    columns = _linear(model, changes).columns(model.statistics, level)
     if model.likelihood.has_odds_ratios:
         with np.errstate(over="ignore"):
-            table[["odds_ratio", "odds_ratio_low", "odds_ratio_high"]] = np.exp(
-                table[["estimate", "ci_low", "ci_high"]]
-            )
-    return table
+            columns |= {name: np.exp(columns[source]) for name, source in ODDS_RATIOS.items()}
+    return as_table(columns, index, model.classes[1:].tolist())
 
 
 def _changes(model: Fitted, variable: str, values: list[Any], at: Mapping[str, list[Any]]) -> np.ndarray:
@@ -49,7 +48,7 @@ def _changes(model: Fitted, variable: str, values: list[Any], at: Mapping[str, l
     picks = np.indices([len(each) for each in grid.values()]).reshape(len(grid), -1)
     frame = {name: chosen_column(name, encoding.variables[name], grid[name])[pick] for name, pick in zip(grid, picks)}
     x = finite_matrix(part, frame, picks.shape[1], f"{variable!r} at {listed(values)}")
-    before, after = np.split(x.toarray() if is_sparse(x) else x, 2)
+    before, after = (x.toarray() if is_sparse(x) else x).reshape(2, picks.shape[1] // 2, len(places))
     changes = np.zeros((len(before), encoding.width))
     changes[:, places] = np.where(abs(after - before) > CANCELLED * abs(before), after - before, 0)
     return changes
@@ -58,7 +57,7 @@ def _changes(model: Fitted, variable: str, values: list[Any], at: Mapping[str, l
 def _linear(model: Fitted, changes: np.ndarray) -> Estimates:
     """(changes, classes - 1). Where unbounded coefficients take part it is infinite, or NaN if they pull both ways."""
     found, others = model.statistics, len(model.classes) - 1
-    rows = np.pad(changes, ((0, 0), (1, 0)))
+    rows = np.hstack([np.zeros((len(changes), 1)), changes])
     values = rows @ model.contrasts.T
     if found.signs is not None:
         pulls = np.sign(rows)[:, None] * found.signs

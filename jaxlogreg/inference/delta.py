@@ -1,7 +1,8 @@
 """Functions of the coefficients, carried with their gradients, and the delta method that gives their errors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -45,14 +46,26 @@ class Estimates:
                 part = slice(start, start + ERRORS_AT_ONCE)
                 variances[part] = statistics.covariance_of(gradients[part]).diagonal()
         variances = variances.reshape(self.values.shape)
-        return np.sqrt(np.where(np.isfinite(self.values) & (variances >= 0), variances, np.nan))
+        is_known = variances >= 0 if statistics.signs is None else variances > 0  # unbounded coefficients add none
+        return np.sqrt(np.where(np.isfinite(self.values) & is_known, variances, np.nan))
 
-    def table(self, statistics: Statistics, index: pd.Index, classes: Sequence[Any], level: float) -> pd.DataFrame:
-        """The last axis of the values is that of `classes`, which lead the `index` if there are several."""
-        values, errors = (np.moveaxis(each, -1, 0).ravel() for each in (self.values, self.errors(statistics)))
-        if len(classes) > 1:
-            index = crossed(pd.Index(classes, name="class"), index)
-        return pd.DataFrame(statistics.distribution.columns(values, errors, level), index)
+    def columns(self, statistics: Statistics, level: float) -> dict[str, np.ndarray]:
+        """A table's, with the last axis of the values, that of the classes, varying slowest."""
+        values, errors = (each.reshape(-1, each.shape[-1]).T.ravel() for each in (self.values, self.errors(statistics)))
+        return statistics.distribution.columns(values, errors, level)
+
+
+def as_table(columns: Mapping[str, np.ndarray], index: pd.Index, classes: Sequence[Any]) -> pd.DataFrame:
+    """Several `classes` lead the index."""
+    if len(classes) > 1:
+        index = crossed(pd.Index(classes, name="class"), index)
+    return pd.DataFrame(np.array([*columns.values()]).T, index, header(*columns).view(), copy=False)
+
+
+@cache
+def header(*names: str) -> pd.Index:
+    """Making one takes as long as a contrast does."""
+    return pd.Index(names)
 
 
 def _spread(values: np.ndarray) -> np.ndarray:

@@ -9,9 +9,11 @@ import pandas as pd
 
 from ..likelihoods import Likelihood
 from ..runtime.errors import warn
+from .delta import header
 from .fitted import Fitted
 from .outcomes import Outcomes, observed
-from .sample import Block, Sample, row_count, unpaired
+from .sample import Block, Sample, unpaired
+from .scores import SMALLEST_PROBABILITY
 from .statistics import Statistics
 
 FULL_LEVERAGE = 1 - 1e-10  # a row past this is fitted exactly, and without it there is no fit to compare with
@@ -22,20 +24,21 @@ def diagnostics(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset
     x, y = unpaired(x, y)
     likelihood, (sample, outcomes) = model.likelihood, observed(model, x, y, weights, trials, offset)
     outcomes = outcomes._replace(weights=np.ones(len(sample))) if outcomes.weights is None else outcomes
-    result = np.full((4, row_count(model, x)), np.nan)
+    result = np.full((4, len(sample)), np.nan)
     plain = _with_model_covariance(sample, outcomes)
     # The scale of survey weights means nothing, so they average 1, as in R's svyglm.
     is_survey = "survey_weights" in model.per_row
     scale = model.statistics.observations / sum(model.statistics.class_totals) if is_survey else 1.0
     for block in sample.blocks(0 if plain is None else 4 * likelihood.logits**2):
-        numbers, own = sample.numbers[block.rows], outcomes.take(block.rows)
-        result[:2, numbers] = _residuals(likelihood, block.z, own)
+        found, own = result[:, block.rows], outcomes.take(block.rows)
+        found[:2] = _residuals(likelihood, block.z, own)
         if plain is not None:
-            result[2:, numbers] = _influence(likelihood, plain, block, own)
-        result[:, numbers[model.statistics.is_undetermined(block.x)]] = np.nan
+            found[2:] = _influence(likelihood, plain, block, own)
+        found[:, model.statistics.is_undetermined(block.x)] = np.nan
     result[:2] *= np.sqrt(scale)
     result[3] *= scale / model.statistics.variance_scale / max(model.statistics.parameters, 1)
-    return pd.DataFrame(result.T, _index_of(x), ["pearson", "deviance", "leverage", "cooks_distance"], copy=False)
+    names = header("pearson", "deviance", "leverage", "cooks_distance").view()
+    return pd.DataFrame(sample.spread_out(result.T), _index_of(x), names, copy=False)
 
 
 def _index_of(x: Any) -> pd.Index | None:
@@ -50,11 +53,10 @@ def _shares(likelihood: Likelihood, outcomes: Outcomes) -> np.ndarray:
 
 def _residuals(likelihood: Likelihood, z: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     """(2, rows): Pearson's and the deviance's. With many classes they have no sign."""
-    shares, logs = _shares(likelihood, outcomes), np.ascontiguousarray(likelihood.log_probabilities(z).T)
-    p = np.exp(logs)
-    with np.errstate(all="ignore"):
-        pearson = np.where(shares > 0, (shares - p) ** 2 / p, p).sum(0)
-        deviance = 2 * np.where(shares > 0, shares * (np.log(shares + (shares == 0)) - logs), 0).sum(0)
+    shares, p = _shares(likelihood, outcomes), np.ascontiguousarray(likelihood.probabilities(z).T)
+    logs = likelihood.log_probabilities(z).T if p.min() < SMALLEST_PROBABILITY else np.log(p)
+    pearson = ((shares - p) ** 2 / np.maximum(p, SMALLEST_PROBABILITY)).sum(0)
+    deviance = 2 * (shares * ((np.log(shares + (shares == 0)) if outcomes.are_shares else 0) - logs)).sum(0)
     sign = np.sign(shares[1] * p[0] - shares[0] * p[1]) if likelihood.classes == 2 else 1
     return sign * np.sqrt(np.stack([pearson, deviance.clip(0)]) * outcomes.weights)
 

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..likelihoods import Likelihood
+from ..runtime.threads import in_parallel
 from .scores import Predictions
 
 # Equal rows can get logits that differ in their last bits, by where they lie in a matrix product. Adding this many
 # times the largest rounds those bits away, so that the rows tie.
 TIE_FACTOR = 2.0**12
 LARGEST_FOR_TIES = 64.0  # so that one wild logit does not make the others tie
+THREADED_ROWS = 2**17  # fewer are sorted sooner than they are handed over
 
 
 def with_ties(values: np.ndarray) -> np.ndarray:
@@ -35,12 +37,24 @@ def auc(likelihood: Likelihood, predictions: Predictions) -> float:
 
 def _area(values: np.ndarray, is_event: np.ndarray, weights: np.ndarray | None) -> float:
     if weights is None or (weights == weights[0]).all():  # sorting values is several times faster than sorting indices
-        events, others = np.sort(values[is_event]), np.sort(values[~is_event])
-        below = np.searchsorted(others, events)
-        tied = np.flatnonzero(others[np.minimum(below, len(others) - 1)] == events)
-        ties = (np.searchsorted(others, events[tied], "right") - below[tied]).sum()
-        return float((below.sum() + ties / 2) / len(events) / len(others))
+        run = in_parallel if len(values) > THREADED_ROWS else map
+        events, others = run(lambda rows: _sorted(values, rows), [is_event, ~is_event])
+        wins = run(lambda half: _wins(half, others), np.array_split(events, 2))
+        return sum(wins) / len(events) / len(others)
     return float(np.average(_placements(values, is_event, weights), weights=weights * is_event))
+
+
+def _sorted(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    chosen = values.compress(rows)
+    chosen.sort()
+    return chosen
+
+
+def _wins(events: np.ndarray, others: np.ndarray) -> float:
+    """How many pairs have the event above, with a tie as half. Both are sorted."""
+    below = np.searchsorted(others, events)
+    tied = np.flatnonzero(others.take(below, mode="clip") == events)
+    return float(below.sum() + (np.searchsorted(others, events[tied], "right") - below[tied]).sum() / 2)
 
 
 def _placements(values: np.ndarray, is_event: np.ndarray, weights: np.ndarray) -> np.ndarray:

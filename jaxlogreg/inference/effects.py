@@ -13,7 +13,7 @@ from ..runtime.checks import is_sparse
 from ..runtime.errors import listed
 from .averages import Weighting, averages, shown_classes
 from .changes import Changes, Settings, Slope, as_list
-from .delta import Estimates, crossed
+from .delta import Estimates, as_table, crossed
 from .fitted import Fitted
 from .sample import Sample, check_variables, column_of, row_count, row_weights, unpaired
 
@@ -47,9 +47,12 @@ class Population:
         values = _by_name(self._model, variables)
         settings = self._changes.settings(values)
         index = _index(settings.labels, list(values)) if values else None
-        return self._table(averages(self._sample, self._weighting, [settings]), index, level)
+        means = averages(self._sample, self._weighting, [settings])
+        return self._table(means.columns(self._model.statistics, level), index)
 
     def effects(self, variables: Variables, scale: str, level: float) -> pd.DataFrame:
+        if isinstance(level, str | list | Mapping):
+            raise ValueError(f"The second argument is the level. To choose variables, pass variables={level!r}.")
         if scale not in ("difference", "ratio"):
             raise ValueError(f'scale must be "difference" or "ratio"; got {scale!r}.')
         asked = _by_name(self._model, list(self._model.encoding.variables) if variables is None else variables)
@@ -66,19 +69,18 @@ class Population:
                 else:
                     effects.append(own / means[-1:] if is_ratio else own)
                 start += change.count
-            names = [name for each in changes for name in ([each.name] if isinstance(each, Slope) else each.labels[1:])]
-            table = self._table(Estimates.joined(effects), pd.Index(names, name="variable"), level)
+            columns = Estimates.joined(effects).columns(self._model.statistics, level)
             if is_ratio:
-                table[["estimate", "ci_low", "ci_high"]] = np.exp(table[["estimate", "ci_low", "ci_high"]])
-        return table
+                columns |= {name: np.exp(columns[name]) for name in ("estimate", "ci_low", "ci_high")}
+        names = [name for each in changes for name in ([each.name] if isinstance(each, Slope) else each.labels[1:])]
+        return self._table(columns, pd.Index(names, name="variable"))
 
-    def _table(self, estimates: Estimates, index: pd.Index | None, level: float) -> pd.DataFrame:
+    def _table(self, columns: Mapping[str, np.ndarray], index: pd.Index | None) -> pd.DataFrame:
         if index is None:
             index = pd.Index(["all"], name="rows") if self._groups is None else self._groups
         elif self._groups is not None:
             index = crossed(index, self._groups)
-        classes = self._model.classes[shown_classes(self._model)].tolist()
-        return estimates.table(self._model.statistics, index, classes, level)
+        return as_table(columns, index, self._model.classes[shown_classes(self._model)].tolist())
 
 
 def _by_name(model: Fitted, variables: Variables) -> Mapping[str, Any]:

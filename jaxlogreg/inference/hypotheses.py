@@ -39,6 +39,9 @@ def _constraints(model: Fitted, text: str) -> tuple[np.ndarray, np.ndarray]:
     """A term's are that each of its estimated coefficients is 0, in every class."""
     terms, free, others = model.encoding.terms, model.statistics.free, len(model.classes) - 1
     term = text if text in terms else next((name for name in terms if _factors(name) == _factors(text)), None)
+    if term is None and text in model.encoding.variables:
+        own = list(model.encoding.as_terms.involving(text)[0].terms)
+        raise ValueError(f"{text!r} is a variable, not a term. Test one of its terms, or all of them: {own}.")
     if term is None:
         try:
             return parse_constraints(text, ["Intercept", *model.names], model.classes[1:].tolist())

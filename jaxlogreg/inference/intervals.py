@@ -11,11 +11,11 @@ from .sample import Sample, row_count
 def probability_intervals(model: Fitted, x: Any, offset: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
     likelihood, found, rows = model.likelihood, model.statistics, row_count(model, x)
     quantile, sample = found.distribution.quantile(level), Sample.of(model, x, offset, np.ones(rows, bool))
-    ends = np.full((2, rows, likelihood.classes), np.nan)
+    ends = np.empty((2, len(sample), likelihood.classes))
     for block in sample.blocks(likelihood.classes**2):
         bounds = likelihood.predicted(block.z).bounds(found.logit_covariances(block.x), quantile)
         bounds[:, found.is_undetermined(block.x)] = np.nan
         if (is_decided := model.decided(block.z)) is not None:
             bounds[:, is_decided] = np.nan
-        ends[:, sample.numbers[block.rows]] = bounds
-    return ends[0], ends[1]
+        ends[:, block.rows] = bounds
+    return sample.spread_out(ends[0]), sample.spread_out(ends[1])

@@ -8,11 +8,10 @@ from ..data.columns import MISSING, UNKNOWN, Coded, Column, as_coded, as_values
 from ..data.complete import outcome_values
 from ..data.files.spellings import label_key
 from ..data.frames import as_column, by_name, check_same_order, column_names, is_frame
+from ..data.shares import COUNT_ROUNDING, SUM_ROUNDING
 from ..runtime.errors import listed
 from .fitted import Fitted
 from .sample import Sample, amounts, column_of, row_count, row_weights, unpaired
-
-COUNT_ROUNDING, SUM_ROUNDING = 2e-7, 1e-3
 
 
 class Outcomes(NamedTuple):

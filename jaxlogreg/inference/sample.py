@@ -16,7 +16,7 @@ from ..runtime.settings import jax_settings_for
 from .fitted import Fitted
 
 BLOCK_VALUES = 2**20  # in a block's columns, and what is computed from each row
-FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS = 256, 2**15  # the first keeps products efficient, the second stays in cache
+FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS = 256, 2**14  # the first keeps products efficient, the second stays in cache
 
 
 class Block(NamedTuple):
@@ -34,6 +34,7 @@ class Sample:
     inputs: Any  # a Frame of the variables, or a matrix of the model's columns
     offset: np.ndarray | None
     numbers: np.ndarray  # which of the data's rows they are
+    total: int  # of the data's rows
 
     @classmethod
     def of(cls, model: Fitted, x: Any, offset: Any, wanted: np.ndarray) -> "Sample":
@@ -51,7 +52,7 @@ class Sample:
                 inputs = inputs if wanted.all() else inputs[numbers]
         if offset is not None:
             check_finite(offset := offset[numbers], "offset", rows=numbers)
-        return cls(model, inputs, offset, numbers)
+        return cls(model, inputs, offset, numbers, len(wanted))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -66,8 +67,9 @@ class Sample:
 
     def blocks(self, values_per_row: int = 0) -> Iterator[Block]:
         """Small enough for the caller to make so many more values from each row."""
-        first = self.block(slice(0, 1)).x
-        width = 1 + (0 if is_sparse(first) else first.shape[1]) + self.model.likelihood.logits + values_per_row
+        width = 1 + self.model.likelihood.logits + values_per_row
+        if len(self) * (width + self.model.encoding.width) > BLOCK_VALUES and not is_sparse(self.block(slice(0, 1)).x):
+            width += self.model.encoding.width
         step = min(max(BLOCK_VALUES // width, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS)
         return (self.block(slice(start, start + step)) for start in range(0, len(self), step))
 
@@ -86,6 +88,14 @@ class Sample:
             encoding.check_finite(x, numbers)
             raise ValueError("Values in x are so large that the logits overflow. Check their units.")
         return Block(rows, frame, x, z if self.offset is None else z + self.offset[rows])
+
+    def spread_out(self, values: np.ndarray) -> np.ndarray:
+        """Something for each of its rows, with NaN for the data's others."""
+        if len(self) == self.total:
+            return values
+        filled = np.full((self.total, *values.shape[1:]), np.nan)
+        filled[self.numbers] = values
+        return filled
 
     def logits(self) -> np.ndarray:
         """(rows, logits), with NaN where the fit cannot determine them."""

@@ -12,7 +12,7 @@ from .outcomes import Outcomes
 
 KEPT_VALUES = 2**27  # logits kept for the scores that need all rows at once; past this they are an even sample
 BLOCK_VALUES = 2**16  # probabilities that stay in cache while they are scored
-SMALLEST_PROBABILITY = 1e-300  # below this, its log is found from the logits
+SMALLEST_PROBABILITY = 1e-300  # below this, its log is found from the logits, which is slower
 
 
 class Predictions(NamedTuple):
@@ -38,6 +38,13 @@ class Means(NamedTuple):
     accuracy: float
     log_loss: float
     brier: float
+
+
+class NullScores(NamedTuple):
+    accuracy: float
+    log_loss: float
+    brier: float
+    auc: float = 0.5
 
 
 class _KeptPredictions(ThinnedSample[Predictions]):
@@ -75,9 +82,8 @@ class Scorer:
         (z, codes, weights), likelihood = block, self.likelihood
         p = likelihood.probabilities(z)
         own = p.ravel()[np.arange(0, p.size, likelihood.classes) + codes]  # quicker than a pair of indices
-        logs = np.log(np.maximum(own, SMALLEST_PROBABILITY))
-        if len(far := np.flatnonzero(own < SMALLEST_PROBABILITY)):
-            logs[far] = likelihood.log_probabilities(z[far])[np.arange(len(far)), codes[far]]
+        has_underflow = own.min() < SMALLEST_PROBABILITY
+        logs = likelihood.log_probabilities(z)[np.arange(len(z)), codes] if has_underflow else np.log(own)
         # The Brier score of two classes counts one of them, as is usual.
         squares = (1 - own) ** 2 if likelihood.classes == 2 else np.vecdot(p, p) - 2 * own + 1
         by_row = likelihood.likeliest(z) == codes, -logs, squares
@@ -104,8 +110,8 @@ class Scorer:
         )
 
 
-def null_means(training_totals: np.ndarray, totals: np.ndarray) -> Means:
+def null_scores(training_totals: np.ndarray, totals: np.ndarray) -> NullScores:
     """Of predicting the classes' shares in training, for rows that have these `totals` of each."""
     p, shares = training_totals / training_totals.sum(), totals / totals.sum()
     squares = float(p @ p - 2 * p @ shares + 1)
-    return Means(float(shares[p.argmax()]), -float(shares @ np.log(p)), squares / 2 if len(p) == 2 else squares)
+    return NullScores(float(shares[p.argmax()]), -float(shares @ np.log(p)), squares / 2 if len(p) == 2 else squares)

@@ -70,6 +70,8 @@ def derivative(part: Named, frame: Frame, name: str) -> Matrix:
 
     def through(text: str) -> Matrix:
         rates = _factor_derivative(part, text, frame, name)
+        if all(text in term.factors for term in part.coded_terms):
+            return part.matrix_of(values | {text: rates}, rows)
         moved, still = (part.matrix_of(values | {text: each}, rows) for each in (rates, np.zeros_like(rates)))
         return moved - still  # which clears the columns that lack this factor
 

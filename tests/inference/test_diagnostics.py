@@ -100,3 +100,9 @@ def test_leverage_that_cannot_be_had_is_nan(options, rows, reason):
     p = model.predict_proba(X[:rows])[:, 1]
     assert_allclose(found.pearson, (Y[:rows] - p) / np.sqrt(p * (1 - p)))
     assert found[["leverage", "cooks_distance"]].isna().all(axis=None)
+
+
+def test_overdispersion_divides_cooks_distance():
+    found = jl.fit(X, SUCCESSES, trials=TRIALS, cov="quasi").diagnostics(X, SUCCESSES, trials=TRIALS)
+    counts = np.column_stack([SUCCESSES, TRIALS - SUCCESSES])
+    assert_allclose(found, expected(counts, scale=(expected(counts)[:, 0] ** 2).sum() / 296), rtol=1e-5)

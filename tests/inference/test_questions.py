@@ -221,6 +221,13 @@ def test_an_empty_cell_and_a_separated_level():
         model.wald_test("g")
 
 
+def test_within_the_gap_of_separated_rows_there_is_no_error():
+    x = np.array([[1.0], [2.0], [4.0], [5.0]])
+    with pytest.warns(jl.SeparationWarning):
+        model = jl.fit(x, [0, 0, 1, 1])
+    assert model.margins(x, {"x0": [1, 3]}).std_error.isna().all()
+
+
 def test_a_penalised_fit_has_estimates_alone():
     model = jl.fit_formula("y ~ x + g", FRAME, alpha=5)
     margins = model.margins(FRAME, "g", by="t")
@@ -240,6 +247,8 @@ def test_a_penalised_fit_has_estimates_alone():
         (lambda model: model.margins(FRAME[:0]), "no complete rows"),
         (lambda model: model.marginal_effects(FRAME, scale="odds"), "scale must be"),
         (lambda model: model.marginal_effects(FRAME, variables={"x": 1}), "two values or more"),
+        (lambda model: model.marginal_effects(FRAME, "x"), "pass variables='x'"),
+        (lambda model: model.wald_test("g"), r"all of them: \['C\(g\)'\]"),
         (lambda model: model.contrast("x", (0, 1, 2)), "two values"),
         (lambda model: model.contrast("x", (0, 1), at={"sex": 1}), "no variable 'sex'"),
     ],
@@ -247,3 +256,29 @@ def test_a_penalised_fit_has_estimates_alone():
 def test_mistakes_are_named(ask, message):
     with pytest.raises(ValueError, match=message):
         ask(jl.fit_formula("y ~ x + C(g) + np.log1p(site)", FRAME))
+
+
+def test_a_survey_has_t_and_f_tests():
+    frame = FRAME.assign(w=1 + FRAME.k, region=FRAME.site % 5)
+    model = jl.fit_formula("y ~ g + t", frame, survey_weights="w", cluster="site", strata="region")
+    degrees = 30 - 5 - 3
+    test = model.wald_test("g")
+    assert test.p_value == pytest.approx(stats.f.sf(test.statistic / 2, 2, degrees))
+    for found in (model.contrast("t", (0, 1)), model.margins(frame, "t"), model.marginal_effects(frame)):
+        assert_allclose(found.ci_high, found.estimate + stats.t.ppf(0.975, degrees) * found.std_error)
+    high = model.predict_interval({"g": ["a"], "t": [0]})[1][0, 1]
+    assert stats.logistic.ppf(high) == pytest.approx(model.summary().table.ci_high["Intercept"])
+
+
+@pytest.mark.parametrize("terms", ["C(many) + x", "C(many):x + t"])
+def test_margins_of_many_levels_in_sparse_blocks(terms, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_BLOCK_ROWS", 599)  # which leaves a block of one row
+    frame = FRAME.assign(many=np.arange(600) // 10, y=np.arange(600) % 2)
+    model = jl.fit_formula(f"y ~ {terms}", frame)
+    assert sparse.issparse(model.design(frame, None).matrix)
+    found = model.margins(frame, "many", by="t")
+    for level in (0, 59):
+        rows = frame[frame.t == 1].assign(many=level)
+        p = model.predict_proba(rows)[:, 1]
+        gradient = p * (1 - p) @ np.insert(model.design(rows, None).matrix.toarray(), 0, 1, axis=1) / len(p)
+        assert_allclose(found.loc[level, 1][:2], [p.mean(), np.sqrt(gradient @ model.covariance @ gradient)])

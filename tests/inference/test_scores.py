@@ -137,3 +137,19 @@ def test_in_bounded_memory_the_means_stay_exact(kept_values, auc_error):
     assert found.auc == pytest.approx(metrics.roc_auc_score(y, p, sample_weight=weights), abs=auc_error)
     assert scorer.kept.z.size <= kept_values
     assert ("even sample" in str(found)) == (kept_values < len(p))
+
+
+@pytest.mark.parametrize("formula, names", [("p ~ a", "p"), ("p + q + r ~ a", list("pqr"))])
+def test_a_share_counts_for_each_class_in_part(formula, names, tmp_path):
+    frame = FRAME.assign(p=0.1 + 0.3 * FRAME.y, q=FRAME.w / 5).eval("r = 1 - p - q")
+    jl.fit_formula(formula, frame, proportions=True).save(tmp_path / "model")
+    model = jl.load(tmp_path / "model")
+    shares = np.column_stack([1 - frame.p, frame.p]) if names == "p" else frame[names].to_numpy()
+    losses = -(shares * model.predict_log_proba(frame)).sum(1)
+    for found in (model.evaluate(frame), model.evaluate(frame[["a"]], frame[names].to_numpy())):
+        assert found.log_loss == pytest.approx(losses.mean()) and np.isnan(found.auc_interval).all()
+    found = model.diagnostics(frame)
+    assert_allclose(found.deviance**2 / 2, losses - stats.entropy(shares, axis=1), atol=1e-12)
+    assert found.leverage.sum() == pytest.approx(2 * (shares.shape[1] - 1))
+    with pytest.raises(ValueError, match="shares from 0 to 1"):
+        model.evaluate(frame.assign(p=3 * frame.p))

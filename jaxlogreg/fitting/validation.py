@@ -1,0 +1,166 @@
+"""`validate`: a model's scores, less the optimism that the bootstrap finds in them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..data.complete import Setup
+from ..data.problem import Problem
+from ..display.evaluation import SCORE_NAMES
+from ..display.validation import Validation
+from ..inference.calibration import calibration_intercept, calibration_slope
+from ..inference.discrimination import auc, auc_error
+from ..inference.distributions import normal_quantile
+from ..inference.outcomes import Outcomes
+from ..inference.sample import unpaired
+from ..inference.scores import Scorer, null_scores
+from ..model.prediction import predict_rows
+from ..rows.centring import uncentred
+from ..rows.memory import MemoryRows
+from ..runtime.arrays import Array
+from ..runtime.checks import check_count, check_number
+from ..runtime.devices import DeviceChoice
+from ..runtime.errors import SeparationWarning, warn
+from ..runtime.progress import Progress
+from .batches import Batch, fit_all
+from .estimate import estimate, solving
+from .paths import warn_of_failures
+from .regularisation import checked_regularisation
+from .resampling import resampler, source_of
+from .sources import make_problem
+
+UNBOUNDED = ("log_loss", "calibration_slope", "calibration_intercept")  # they grow with a separated coefficient
+
+
+def validate(
+    x: Any,
+    y: Any = None,
+    draws: int = 200,
+    seed: int = 0,
+    *,
+    alpha: float = 0.0,
+    l1_ratio: float = 0.0,
+    link: str = "logit",
+    proportions: bool = False,
+    intercept: bool = True,
+    weights: Any = None,
+    survey_weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    cluster: Any = None,
+    level: float = 0.95,
+    context: dict[str, Any] | None = None,
+    device: DeviceChoice = None,
+) -> Validation:
+    """The scores that a model should get on new rows like these, by Harrell's bootstrap.
+
+    The model is refitted to each resample. Its optimism is how much better it scores there than on all the rows.
+
+    Args:
+        x, y: a formula and its frame; or as for `fit`. A formula's transforms, such as a spline's knots and
+            boundaries, are learned once from all rows.
+        draws: how many resamples.
+        seed: the same one gives the same resamples.
+        cluster: each row's cluster, to resample those.
+        level: of the AUC's interval.
+        context: functions and values that a formula may use, by name.
+        alpha, l1_ratio, link, proportions, intercept, weights, survey_weights, offset, trials, device: as for `fit`.
+
+    Example:
+        >>> scores = jl.validate(*jl.read_xy("data/generated_boundary.csv"), draws=50, alpha=1)
+        >>> scores.log_loss > scores.apparent["log_loss"]
+        True
+    """
+    quantile, draws = normal_quantile(level), check_count(draws, "draws", 1)
+    alpha = check_number(alpha, "alpha")
+    per_row = dict(weights=weights, survey_weights=survey_weights, offset=offset, trials=trials, cluster=cluster)
+    setup = Setup(per_row, intercept, device=device, penalised=alpha > 0, link=link, proportions=proportions)
+    problem = make_problem(source_of(*unpaired(x, y), context), setup)
+    batch, resamples = _refitted(problem, alpha, l1_ratio, draws, seed)
+    with solving(problem):
+        whole = estimate(checked_regularisation(problem.encoding, l1_ratio).objective(problem, alpha), problem.start())
+    separated = batch.signs.any(1) | (whole.separation is not None)
+    warn_of_failures(batch.converged | separated)
+
+    rows, optimism = _Rows(problem), []
+    with Progress("score", "fits", draws) as progress:
+        for theta, resample, is_separated in zip(batch.theta, resamples, separated):
+            z = rows.logits(theta)
+            own, everywhere = (_scores(rows.scorer(z, each), is_separated) for each in (resample, None))
+            optimism.append({name: own[name] - everywhere[name] for name in SCORE_NAMES})
+            progress.advance(1)
+    if separated.any():
+        warn(
+            f"{separated.sum():,} of {draws:,} resamples are separated. The log-loss and calibration leave them out, "
+            "so are still too hopeful. Merge rare levels, or use a penalty such as alpha=1.",
+            SeparationWarning,
+        )
+    scorer = rows.scorer(rows.logits(whole.theta), None)
+    are_independent = cluster is None and survey_weights is None and not proportions
+    return Validation(
+        apparent=_scores(scorer, False),
+        optimism={name: _mean_of_finite([each[name] for each in optimism]) for name in SCORE_NAMES},
+        null=null_scores(scorer.class_totals, scorer.class_totals),
+        auc_margin=quantile * auc_error(problem.likelihood, scorer.kept) if are_independent else math.nan,
+        level=level,
+        rows=scorer.rows,
+        draws=draws,
+        separated=int(separated.sum()),
+    )
+
+
+def _refitted(problem: Problem, alpha: float, l1_ratio: float, draws: int, seed: int) -> tuple[Batch, Iterator[Array]]:
+    """The fits, and each one's weights. Those are drawn a second time, since keeping them would take draws x rows."""
+    first, again, batches = resampler(problem, seed), resampler(problem, seed), []
+
+    def noted(start: int, stop: int) -> dict[str, Array]:
+        batches.append((start, stop))
+        return first(start, stop)
+
+    batch = fit_all(problem, alpha, l1_ratio, draws, noted, warm=True)
+    return batch, (each for start, stop in batches for each in np.asarray(again(start, stop)["weights"]))
+
+
+class _Rows:
+    """A problem's, to be scored under any parameters and weights."""
+
+    def __init__(self, problem: Problem) -> None:
+        assert isinstance(problem.rows, MemoryRows)
+        self._likelihood, self._center, self._table = problem.likelihood, problem.rows.center, problem.rows.table
+        y, weights = np.asarray(self._table.y), self._table.weights
+        if y.dtype.kind == "f":  # the share of events, or of each class
+            labels = np.column_stack([1 - y[0], y[0]]) if len(y) == 1 else y.T
+        else:
+            labels = y[0].astype(np.int16)
+        self._outcomes = Outcomes(labels, None if weights is None else np.asarray(weights[0], float))
+
+    def logits(self, theta: Array) -> Array:
+        x, offset = self._table.x, self._table.offset
+        by_logit = uncentred(theta, self._center).reshape(self._likelihood.logits, -1)
+        z = predict_rows(x, by_logit, None if offset is None else offset.T, lambda z: z, None)
+        return np.full((x.shape[0], len(by_logit)), np.nan) if z is None else z
+
+    def scorer(self, z: Array, weights: Array | None) -> Scorer:
+        scorer = Scorer(self._likelihood)
+        scorer.add(z, self._outcomes if weights is None else self._outcomes._replace(weights=weights.astype(float)))
+        return scorer
+
+
+def _scores(scorer: Scorer, is_separated: bool) -> dict[str, float]:
+    found = dict.fromkeys(SCORE_NAMES, math.nan)
+    if not scorer.rows:
+        return found
+    likelihood, kept = scorer.likelihood, scorer.kept
+    found |= scorer.means._asdict() | {"auc": auc(likelihood, kept)}
+    if is_separated:
+        return found | dict.fromkeys(UNBOUNDED, math.nan)
+    found["calibration_slope"] = calibration_slope(likelihood, kept)
+    found["calibration_intercept"] = calibration_intercept(likelihood, kept)
+    return found
+
+
+def _mean_of_finite(values: list[float]) -> float:
+    finite = [each for each in values if math.isfinite(each)]
+    return sum(finite) / len(finite) if finite else math.nan
