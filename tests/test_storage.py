@@ -81,6 +81,18 @@ def test_saved_models_predict_as_they_did(folder, name, tmp_path):
         assert_allclose(
             table[["estimate", "std_error"]].T, np.array([expected["estimates"], expected["std_errors"]], float)
         )
+        if "p_values" in expected:
+            assert_allclose(table["p_value"], np.array(expected["p_values"], float))
+
+
+def test_the_keys_of_the_format_are_those_of_its_fixtures(tmp_path):
+    def keys(path):
+        with zipfile.ZipFile(path) as archive:
+            record = json.loads(archive.read("model.json"))["model"]
+        return [sorted(part) for part in (record, record["statistics"], record["likelihood"], record["reading"])]
+
+    jl.fit(TX, TY).save(tmp_path / "model")
+    assert keys(tmp_path / "model") == keys(FOLDERS[-1] / "cloglog_strata.jlm")
 
 
 @pytest.mark.parametrize(
