@@ -11,6 +11,7 @@ from ..data.columns import Column, as_coded, as_values
 from ..data.complete import outcome_values
 from ..data.files.dataset import Chunk, Dataset
 from ..data.files.spellings import label_key
+from ..data.survey import cells_of
 from ..fitting.sources import Source
 
 WEIGHT_ROLES = ("weights", "survey_weights")  # a row counts as much as their product
@@ -40,11 +41,11 @@ def label_spelled(text: str, dataset: Dataset) -> object:
 
 
 def without_clusters(dataset: Dataset) -> Dataset:
-    """A row with no cluster then counts, as it does in a fit without them."""
+    """A row with no cluster or stratum then counts, as it does in a fit without them."""
 
     def chunks() -> Iterator[Chunk]:
         for chunk in dataset.chunks():
-            per_row = {role: values for role, values in chunk.per_row.items() if role != "cluster"}
+            per_row = {role: values for role, values in chunk.per_row.items() if role not in ("cluster", "strata")}
             yield chunk._replace(per_row=per_row)
 
     return replace(dataset, chunks=chunks)
@@ -63,7 +64,7 @@ def side_of_split(dataset: Dataset, share: float, seed: int, held_out: bool) -> 
         for chunk in dataset.chunks():
             draws = random.random(len(labels_of(chunk, dataset)))
             if "cluster" in chunk.per_row:
-                clusters = as_coded(chunk.per_row["cluster"])
+                clusters = cells_of(chunk.per_row)
                 draws = clusters.looked_up([draw(level) for level in clusters.levels], np.nan)
             on_this_side = (draws < share) == held_out
             given = chunk.per_row.get("weights")

@@ -138,7 +138,7 @@ def _shares(columns: Sequence[Any]) -> np.ndarray:
 def _option(values: Any, role: str, setup: Setup) -> Column:
     if role == "y" and setup.proportions:
         return _shares(list(by_name(values).values()) if is_frame(values) else [values])
-    if role == "y" and len(shape := getattr(values, "shape", ())) == 2 and shape[1] > 1:
+    if role == "y" and getattr(values, "ndim", 1) == 2 and (shape := values.shape)[1] > 1:
         raise ValueError(
             f"y must have one value for each row; got shape {shape}. For soft labels, pass proportions=True."
         )

@@ -1,7 +1,6 @@
 """The probit link: an event's probability is the normal distribution function of the logit."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +16,13 @@ FAR, FRACTION_TERMS = 10.0, 14
 
 def _erfcx(values: Array) -> Array:
     """exp(x^2) erfc(x), from the library that the array belongs to."""
-    erfcx: Callable[[Array], Array]
     if isinstance(values, np.ndarray | np.generic):
-        from scipy.special import erfcx
-    else:
-        from jax.scipy.special import erfcx  # type: ignore[assignment]
-    return erfcx(values)
+        import scipy.special
+
+        return scipy.special.erfcx(values)
+    import jax.scipy.special
+
+    return jax.scipy.special.erfcx(values)
 
 
 def _hazard_and_excess(distance: Array) -> tuple[Array, Array]:

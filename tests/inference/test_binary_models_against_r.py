@@ -73,7 +73,7 @@ def test_profiles_and_term_tests_under_each_link(link, table):
 def test_quasi_profiles_and_f_tests(table):
     options, r = {"data": table("cbpp"), "trials": "size", "cov": "quasi"}, R["cbpp_quasi"]
     model = jl.fit_formula(SICK, intervals="profile", term_tests=True, **options)
-    assert_allclose(model.summary().table[["ci_low", "ci_high"]], r["profile"], atol=1e-6)
+    assert_allclose(model.summary().table[["ci_low", "ci_high"]], r["profile"], atol=1e-5)  # R interpolates
     assert_allclose(model.summary().term_tests["p_value"], r["term_p_values"], rtol=1e-6)
     test = jl.lr_test(jl.fit_formula("incidence ~ size", **options), model)
     assert test.p_value == pytest.approx(r["term_p_values"][0], rel=1e-6)
