@@ -62,7 +62,7 @@ def hosmer_lemeshow(likelihood: Likelihood, predictions: Predictions) -> HosmerL
         return HosmerLemeshow()
     z, codes, weights = predictions
     weights = np.ones(len(z)) if weights is None else weights
-    groups = _tenths(with_ties(z[:, 0]), predictions.weights)
+    groups = _tenths(with_ties(z[:, 0]), weights)
     expected = np.array([np.bincount(groups, weights * each) for each in likelihood.probabilities(z).T])
     found = np.array([np.bincount(groups, weights * (codes == code)) for code in (0, 1)])
     has_rows = found.any(0)
@@ -73,9 +73,9 @@ def hosmer_lemeshow(likelihood: Likelihood, predictions: Predictions) -> HosmerL
     return HosmerLemeshow(statistic, degrees, float(chi_squared_tail(statistic, degrees)))
 
 
-def _tenths(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+def _tenths(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each row's group, as R's `cut` makes them at the distinct deciles of the repeated rows."""
     from ..data.formulas.transforms import quantiles
 
-    edges = np.unique(quantiles(values, np.ones(1) if weights is None else weights, np.linspace(0, 1, GROUPS + 1)))
+    edges = np.unique(quantiles(values, weights, np.linspace(0, 1, GROUPS + 1)))
     return np.searchsorted(edges[1:-1], values)

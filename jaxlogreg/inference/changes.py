@@ -104,7 +104,7 @@ class Changes:
             return {name: columns[name][np.full(rows, at)] for name, at in zip(columns, pick)}
 
         if self._are_columns or not values:
-            constants = np.array(list(product(*columns.values())), float).reshape(len(picks), 1, len(values))
+            constants = np.array([*product(*values.values())], dtype=np.float64).reshape(len(picks), 1, len(values))
             check_finite(constants[:, 0], "The list of chosen values")
             return Settings(labels, [self._places[name] for name in values], lambda block: iter(constants))
         part, places = self._encoding.as_terms, list(range(self._encoding.width))

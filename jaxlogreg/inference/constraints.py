@@ -57,7 +57,8 @@ def _with_stand_ins(text: str, names: Sequence[str], classes: Sequence[object]) 
         return "|".join(map(re.escape, sorted(options, key=len, reverse=True))) or "(?!)"
 
     pattern = rf"({any_of(list(codes))})?(?:`({any_of(list(places))})`|(?<![\w.])({any_of(words)})(?![\w.]))"
-    prefix, coefficients = "c" + "_" * max(map(len, re.findall("_+", text)), default=0) + "_", {}
+    prefix = "c_" + max(re.findall("_+", text), default="")  # which the text cannot hold
+    coefficients: dict[str, Coefficient] = {}
 
     def stand_in(found: re.Match[str]) -> str:
         name = f"{prefix}{len(coefficients)}"

@@ -130,7 +130,9 @@ def row_count(model: Fitted, x: Any) -> int:
         return len(x)
     given = by_name(x)
     columns = [given[name] for name in model.encoding.variables if name in given] or given.values()
-    return max((len(each) for each in columns if hasattr(each, "__len__") and getattr(each, "ndim", 1)), default=1)
+    return max(
+        (len(each) for each in columns if hasattr(each, "__len__") and getattr(each, "ndim", None) != 0), default=1
+    )
 
 
 def column_of(values: Any, name: str, rows: int) -> Column:

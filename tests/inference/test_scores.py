@@ -52,6 +52,13 @@ def test_held_out_scores(link, monkeypatch):
     assert f"{found.null.brier:.4f}" in str(found) and "null model" in found._repr_html_()
 
 
+def test_births_match_r(real_data):
+    """`pROC::ci.auc`, and Pearson's statistic over `cut(p, quantile(p, 0:10 / 10))`."""
+    births = pd.read_csv(real_data / "birthwt.csv")
+    found = jl.fit_formula("low ~ age + lwt + C(race) * smoke + ht", births).evaluate(births)
+    assert_allclose([*found.auc_interval, found.hosmer_lemeshow.statistic], [0.645388318, 0.7971149414, 14.03865805])
+
+
 def test_weights_and_counts_are_repeated_rows():
     repeated = FRAME.loc[FRAME.index.repeat(FRAME.w)]
     counts = repeated.groupby(["a", "b"], as_index=False).agg(y=("y", "sum"), n=("y", "size"))
