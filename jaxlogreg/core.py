@@ -73,7 +73,7 @@ def forward(params: Params, x: Array) -> Array:
         [0.268... 0.731...]
     """
     z = logits(params, x)
-    return sigmoid(z) if is_binary(params) else jax.nn.softmax(z)
+    return sigmoid(z) if is_binary(params) else jax.nn.softmax(z * 1.0)
 
 
 @checked_jit

@@ -110,6 +110,7 @@ def test_lists_and_frames_are_taken():
     for x, y in ((frame, pd.Series([False, True])), ([[0, 1], [1, 0]], [0, 1])):
         assert_allclose(jl.log_loss(params, x=x, y=y), np.log1p(np.exp(-1)), rtol=1e-6)
         assert jl.accuracy(params, x, y) == 1
+    assert jl.forward(jl.Params([[1, 1]]), [2]).tolist() == [0.5, 0.5]
     assert jl.sigmoid([0, 0]).tolist() == [0.5, 0.5]
     assert_allclose(jax.grad(lambda w: jl.forward(jl.Params([w, 0.0]), [3.0, 1.0]))(0.0), 0.75)
 

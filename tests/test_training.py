@@ -150,12 +150,23 @@ def test_zero_epochs_returns_the_start():
         ({"validation": ([[0]], [-1])}, "validation y must hold only 0 and 1"),
         ({"learning_rate": [0.1, 1]}, "train_many"),
         ({"learning_rate": optax.constant_schedule(1), "optimizer": optax.adam(1)}, "ignore the schedule"),
+        ({"learning_rate": optax.adam}, "pass that by name"),
+        ({"learning_rate": optax.adam(0.1)}, "pass that by name"),
+        ({"optimizer": optax.cosine_decay_schedule(1, 5)}, "schedule goes in learning_rate"),
+        ({"learning_rate": lambda step: 1 if step < 5 else 0.1}, "jnp.where"),
         ({"device": "tpu"}, "device must be"),
     ],
 )
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         jl.train(**{"x": [[0.0], [1.0]], "y": [0, 1], **change})
+
+
+def test_validation_frames_must_order_their_columns_alike():
+    x, y = sample()
+    frame = as_frame(x).add_prefix("x")
+    with pytest.raises(ValueError, match="same order"):
+        jl.train(frame, y, validation=(frame.iloc[:, ::-1], y))
 
 
 def test_a_missing_gpu_is_an_error():

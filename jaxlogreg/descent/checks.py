@@ -2,14 +2,15 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from ..core import Params, is_binary
-from ..runtime.checks import as_numbers, check_count, check_finite, check_matrix, check_number, one_per_row
-from ..runtime.errors import DivergenceWarning, warn
+from ..runtime.checks import as_numbers, check_count, check_finite, check_number, one_per_row
+from ..runtime.errors import DivergenceWarning, listed, warn
 from ..runtime.labels import as_labels, check_labels, how_to_recode
 from .history import Run
-from .rules import Optimizer, Scheduled
+from .rules import Optimizer, Schedule, Scheduled
 
 ROUNDINGS = 8  # a run that starts at the optimum may end this far above it, and is no worse
 
@@ -34,8 +35,11 @@ def check_stopping(validation: object, patience: object) -> None:
 
 def checked_rates(given: Any, optimizer: Optimizer, many: bool) -> tuple[np.ndarray, Optimizer, list[str]]:
     """The rate, or a vector of them if `many`; the optimizer, which carries any schedule; and each rate's name."""
-    if not (optimizer is None or callable(optimizer) or hasattr(optimizer, "update")):
-        raise ValueError(f"optimizer must come from optax, such as optax.adam(0.01); got {optimizer!r}.")
+    if not (optimizer is None or _is_optimizer(optimizer)):
+        remedy = " A schedule goes in learning_rate." if callable(optimizer) else ""
+        raise ValueError(f"optimizer must come from optax, such as optax.adam(0.01); got {optimizer!r}.{remedy}")
+    if _is_optimizer(given):
+        raise ValueError("The learning rate is an optimizer; pass that by name, as in optimizer=optax.adam.")
     if not (optimizer is None or callable(optimizer)):
         if many or callable(given):
             raise ValueError(
@@ -46,12 +50,28 @@ def checked_rates(given: Any, optimizer: Optimizer, many: bool) -> tuple[np.ndar
     if many:
         rates = _checked_list(given)
     elif callable(given):
+        _check_schedule(given)
         return np.zeros(()), Scheduled(optimizer, given), ["the schedule's learning rate"]
     elif np.ndim(given):
         raise ValueError("learning_rate must be one number or a schedule. For a list of rates, call train_many.")
     else:
         rates = np.asarray(check_number(given, "learning_rate"))
     return rates, optimizer, [f"learning_rate={rate:g}" for rate in rates.ravel()]
+
+
+def _is_optimizer(value: Any) -> bool:
+    """A transformation, or a function that makes one."""
+    return hasattr(value(1) if callable(value) else value, "update")
+
+
+def _check_schedule(schedule: Schedule) -> None:
+    try:
+        jax.eval_shape(schedule, np.int32(0))
+    except jax.errors.JAXTypeError as error:
+        raise ValueError(
+            "A schedule runs in compiled code, where `if`, math and NumPy cannot see the step. "
+            "Write it with jax.numpy, as in jnp.where(step < 100, 0.1, 0.01), or use one of optax's."
+        ) from error
 
 
 def _checked_list(rates: Any) -> np.ndarray:
@@ -67,7 +87,11 @@ def _checked_list(rates: Any) -> np.ndarray:
 
 def checked_rows(x: Any, y: Any, x_name: str, y_name: str) -> tuple[Any, np.ndarray]:
     x = as_numbers(x, x_name)
-    check_matrix(x)
+    if x.ndim != 2:
+        raise ValueError(
+            f"{x_name} must have two dimensions (rows, columns); got shape {x.shape}. "
+            "For a single column, or to lay each picture out as a row, use x.reshape(len(x), -1)."
+        )
     if x.size == 0:
         raise ValueError(f"{x_name} is empty (shape {x.shape}); it needs at least one row and one column.")
     check_finite(x, x_name)
@@ -77,6 +101,16 @@ def checked_rows(x: Any, y: Any, x_name: str, y_name: str) -> tuple[Any, np.ndar
     y = one_per_row(y, y_name, len(x))
     check_finite(y, y_name)
     return x, y
+
+
+def check_same_columns(x: object, held_x: object) -> None:
+    """Columns are taken by position, so frames that order them differently would be scored wrongly."""
+    names, held_names = (list(getattr(each, "columns", [])) for each in (x, held_x))
+    if names and held_names and all(isinstance(name, str) for name in names + held_names) and names != held_names:
+        raise ValueError(
+            f"The validation x has the columns {listed(held_names)}, but x has {listed(names)}. "
+            "Select the same ones, in the same order."
+        )
 
 
 def checked_validation(x: Any, y: Any, start: Params) -> tuple[Any, np.ndarray]:

@@ -1,19 +1,17 @@
 """From `train`'s arguments to arrays of one dtype, on the devices that will do the work."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
 
 from ..core import Params, is_binary
 from ..runtime.alignment import aligned_copy
 from ..runtime.checks import check_count, check_number, float_type
-from ..runtime.devices import DeviceChoice, choose_devices, is_jax_array
+from ..runtime.devices import DeviceChoice, choose_devices, is_jax_array, with_automatic_axes
 from ..runtime.settings import jax_settings
 from . import checks
 from .rules import Optimizer, Rule
@@ -72,20 +70,13 @@ class Job:
         return [(self.x, self.y)] if self.validation is None else [(self.x, self.y), self.validation]
 
 
-@contextmanager
-def own_settings() -> Iterator[None]:
-    """`jax_settings`, outside any mesh that the user has set: the job's arrays say where it runs."""
-    with jax_settings(), jax.set_mesh(None):
-        yield
-
-
 def prepare(x: Any, y: Any, rates: Any, options: Options, many: bool) -> Job:
     epochs, alpha = check_count(options.epochs, "epochs", 0), check_number(options.alpha, "alpha")
     checks.check_batches(options.batch_size, options.shuffle)
     checks.check_stopping(options.validation, options.patience)
     rates, optimizer, rate_names = checks.checked_rates(rates, options.optimizer, many)
-    with own_settings():
-        given = _with_automatic_axes(x)
+    with jax_settings():
+        given = with_automatic_axes(x) if is_jax_array(x) else x
         x, y = checks.checked_rows(given, y, "x", "y")
         start = checks.starting_point(options.init, options.bias, x.shape[1], y)
         batch = min(int(options.batch_size or len(x)), len(x))
@@ -102,7 +93,9 @@ def prepare(x: Any, y: Any, rates: Any, options: Options, many: bool) -> Job:
         validation = None
         if options.validation is not None:
             held_x, held_y = options.validation
-            validation = placed(checks.checked_validation(_with_automatic_axes(held_x), held_y, start))
+            checks.check_same_columns(given, held_x)
+            held_x = with_automatic_axes(held_x) if is_jax_array(held_x) else held_x
+            validation = placed(checks.checked_validation(held_x, held_y, start))
         ridge = np.full_like(rates, alpha / len(x)) if alpha else None
         return Job(
             placed(x, for_x),
@@ -119,14 +112,6 @@ def prepare(x: Any, y: Any, rates: Any, options: Options, many: bool) -> Job:
             options.patience,
             devices[0],
         )
-
-
-def _with_automatic_axes(x: Any) -> Any:
-    """The same shards on a mesh whose axes are not explicit, so that the compiler plans the sums over them."""
-    if not (is_jax_array(x) and isinstance(x.sharding, NamedSharding)):
-        return x
-    mesh = x.sharding.mesh
-    return jax.device_put(x, NamedSharding(Mesh(mesh.devices, mesh.axis_names), x.sharding.spec))
 
 
 def _shardings(x: Any, devices: list[jax.Device]) -> tuple[Sharding, Sharding, Sharding]:

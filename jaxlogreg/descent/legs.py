@@ -10,12 +10,13 @@ from jax import Array
 
 from ..core import Params
 from ..runtime.progress import Progress
+from ..runtime.settings import jax_settings
 from ..runtime.threads import cores
 from . import sizes
 from .checks import check_outcomes
 from .curves import score_path
 from .history import History, Run, joined
-from .job import Job, own_settings
+from .job import Job
 from .routes import Loop, choose_route
 from .rules import State, first_state
 
@@ -28,7 +29,7 @@ _first_states = jax.jit(jax.vmap(first_state, (0, None)))
 def run_in_legs(loop: Loop, job: Job) -> list[Run]:
     histories = [History(job.epochs, job.patience, sizes.trajectory_points(job)) for _ in range(job.runs)]
     leg = sizes.leg_length(job)
-    with own_settings(), ThreadPoolExecutor(1) as scorer, Progress("train", "epochs", job.epochs) as progress:
+    with jax_settings(), ThreadPoolExecutor(1) as scorer, Progress("train", "epochs", job.epochs) as progress:
         for done, (path, curves) in zip(count(0, leg), _scored(job, _legs(loop, job, leg), scorer)):
             for index, history in enumerate(histories):
                 own_path = Params._make(None if a is None else np.asarray(a)[index] for a in path)
@@ -76,7 +77,7 @@ def _scored(job: Job, legs: Iterator[tuple[Params, Params]], scorer: ThreadPoolE
 
 def _score(job: Job, start: Params, path: Params, with_start: bool) -> Stretch:
     """Every leg is scored with its start, so that all have one shape, and compile once."""
-    with own_settings():
+    with jax_settings():
         start, path = jax.tree.map(lambda a: np.asarray(a) if job.many else np.asarray(a)[None], (start, path))
         path = joined([jax.tree.map(lambda a: a[:, None], start), path], axis=1)
         points = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), path)

@@ -56,7 +56,7 @@ def solve(
     `jit` and `vmap` work through it, and `grad` does by implicit differentiation: with respect to `x`, `weights`,
     `alpha`, which may hold a value for each column, and for two classes `y`. A wrong label is an error where its value
     is known. A traced function cannot raise, so other bad values, or columns too nearly dependent for the dtype,
-    give NaN.
+    give NaN. A class with no rows has no finite intercept, and may too.
 
     Args:
         x: (rows, columns).

@@ -252,6 +252,8 @@ def _named_curves(curves: object, name: str = "") -> list[tuple[str, np.ndarray]
             return [(name, curves.loss)]
         prefix = name and f"{name}, "
         return [(f"{prefix}training", curves.loss), (f"{prefix}validation", curves.validation_loss)]
+    if curves is None:
+        raise ValueError("There is no such curve. A run has a validation loss only if it was given validation=(x, y).")
     loss = np.asarray(curves)
     if loss.ndim != 1 or loss.dtype.kind not in "iuf":
         raise ValueError("Pass one run or run.loss; or name several in a dict, as in dict(zip(rates, runs)).")
@@ -271,8 +273,11 @@ def classes(x: ArrayLike, y: ArrayLike, names: Sequence[str] = ("x0", "x1"), ax:
         >>> x, y = jl.read_xy("data/generated_boundary.csv")
         >>> ax = jl.plots.classes(x, y)
     """
+    x, y = np.asarray(x), as_labels(y)
+    if x.shape[1:] != (2,):
+        raise ValueError(f"This figure needs x of shape (n, 2); got {x.shape}.")
+    check_labels(y, 2, for_more="This figure shows two classes.")
     ax = labelled(ax, names[0], names[1], "The two classes")
-    x, y = np.asarray(x), np.asarray(y)
     for label, color, marker in ((0, ORANGE, "s"), (1, BLUE, "o")):
         ax.scatter(*x[y == label].T, color=color, marker=marker, edgecolor="white", label=str(label), zorder=3)
     ax.legend(title="label")

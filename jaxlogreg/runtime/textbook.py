@@ -108,7 +108,7 @@ def _check_shapes(params: Any, x: jax.Array, y: jax.Array | None = None) -> None
     if y is not None and y.shape != x.shape[:-1]:
         is_table = y.ndim == x.ndim > 1
         remedy = (
-            "" if not is_table else " Use y.ravel()." if y.shape[-1] == 1 else " For one-hot rows use y.argmax(-1)."
+            "" if not is_table else " Use np.ravel(y)." if y.shape[-1] == 1 else " For one-hot rows use y.argmax(-1)."
         )
         raise ValueError(f"y must have shape {x.shape[:-1]}, one label for each row of x; got {y.shape}.{remedy}")
 

@@ -9,6 +9,8 @@ from scipy import sparse
 
 import jaxlogreg as jl
 from jaxlogreg import training
+from jaxlogreg.descent.batches import Rows
+from jaxlogreg.descent.rules import Rule, State
 from jaxlogreg.likelihoods import likelihood_of
 from jaxlogreg.rows.blocks import StoredBlock, Work
 from jaxlogreg.rows.categorical import Categorical, Category
@@ -76,6 +78,6 @@ def test_a_sweep_of_categories_avoids_tf32():
 
 
 def test_train_and_solve_avoid_tf32():
-    params, options = jl.Params(X[0], Y[0]), {"epochs": 40, "batch": 600, "block": 1000, "optimizer": None}
-    assert_full_precision(for_cuda(training._descend, params, None, X, Y, Y[0], **options))
+    rows, three_classes = Rows(X, Y, 600, 1000, jl.gradient), State(jl.Params(X[:40, :3], Y[:3]))
+    assert_full_precision(for_cuda(training.descend, Rule(Y[0], None, None), three_classes, rows, None, epochs=40))
     assert_full_precision(for_cuda(jl.solve, X, Y, 1.0))
