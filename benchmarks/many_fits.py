@@ -42,10 +42,10 @@ def cross_validation(name) -> Result:
     from sklearn.model_selection import StratifiedKFold
 
     x, y = workloads.dense(100_000, 100, "corr")
-    ours = partial(jl.LogisticRegressionCV().fit, x, y)
+    options = {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False, "max_iter": 1000}
+    ours = partial(jl.LogisticRegressionCV(**options).fit, x, y)
     first, best = seconds(ours), ours()
     rows = next(StratifiedKFold(5).split(x, y))[0]
-    options = {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False, "max_iter": 1000}
 
     def values(model) -> np.ndarray:
         path = model.coefs_paths_[0].reshape(10, -1)
@@ -58,7 +58,7 @@ def cross_validation(name) -> Result:
 
     rivals = {f"LogisticRegressionCV {solver}": partial(theirs, solver) for solver in ("newton-cholesky", "lbfgs")}
     return race(
-        name, ours, peers.fastest(rivals, lambda model: (values(model) / values(best)).max() < 1 + 1e-8), 5, first
+        name, ours, peers.fastest(rivals, lambda model: (values(model) / values(best)).max() < 1 + 1e-8), 6, first
     )
 
 

@@ -21,7 +21,7 @@ from .arguments import check_arguments, is_marker
 from .training import Training
 
 # Those that scikit-learn's array API dispatch keeps in the namespace of X. `classes_` follows y instead.
-ARRAY_ATTRIBUTES = ("coef_", "intercept_", "n_iter_", "scores_", "coefs_paths_", "alphas_", "l1_ratios_")
+ARRAY_ATTRIBUTES = ("coef_", "intercept_", "n_iter_", "scores_", "coefs_paths_", "alphas_", "_Cs", "l1_ratios_")
 
 
 def is_dispatched(values: Any) -> bool:
@@ -43,11 +43,12 @@ def in_scikit_learns_words(X: Any, y: Any = None) -> Iterator[None]:
     """Programs match its messages, so it explains what our checks refuse. Good data is spared its checks."""
     try:
         yield
-    except ValueError as ours:
+    except (ValueError, TypeError) as ours:  # the latter from sorting labels of mixed types
         try:
             assert_all_finite(X, input_name="X")
             if y is not None:
                 check_consistent_length(X, y)
+                assert_all_finite(y, input_name="y")
                 check_classification_targets(y)
         except ValueError as theirs:
             raise ValueError(f"{theirs}\n{ours}") from None

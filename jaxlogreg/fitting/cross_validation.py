@@ -135,7 +135,7 @@ def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
     rows = np.arange(problem.rows.count) if table.weights is None else np.flatnonzero(table.weights[0])
     if table.cluster is not None:
         splitter, groups = GroupKFold, table.cluster[0, rows]
-    elif "trials" in problem.given:  # counts have no classes to share out
+    elif "trials" in problem.given or problem.proportions:  # shares have no classes to share out
         splitter, groups = KFold, None
     else:
         splitter, groups = StratifiedKFold, None

@@ -184,6 +184,13 @@ def test_bad_arguments_are_named(estimator, message):
         estimator.fit(*generated())
 
 
+@pytest.mark.parametrize("estimator", [jl.LogisticRegression(), jl.LogisticRegressionCV(class_weight="balanced")])
+@pytest.mark.parametrize("labels, message", [([np.nan, 0, 1], "y contains NaN"), ([None, "a", "b"], "label type")])
+def test_missing_labels_get_scikit_learns_error(estimator, labels, message):
+    with pytest.raises(ValueError, match=message):
+        estimator.fit(generated(30)[0], np.tile(labels, 10))
+
+
 def test_an_elastic_net_left_at_the_ratio_0_says_so():
     with pytest.warns(UserWarning, match="plain ridge"):
         jl.LogisticRegression(penalty="elasticnet").fit(*generated())
