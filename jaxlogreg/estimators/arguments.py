@@ -45,13 +45,14 @@ def is_marker(value: object) -> bool:
 
 def check_arguments(estimator: BaseEstimator) -> None:
     """scikit-learn's own check, of the arguments that are not defaults: on all, it would slow a small fit."""
+    kind: type = type(estimator)
     given = {
         name: value
-        for name, default in defaults_of(type(estimator)).items()
+        for name, default in defaults_of(kind).items()
         if (value := getattr(estimator, name, default)) is not default
     }
     if given:
-        validate_parameter_constraints(estimator._parameter_constraints, given, type(estimator).__name__)
+        validate_parameter_constraints(estimator._parameter_constraints, given, kind.__name__)
 
 
 def reciprocals(values: Any) -> np.ndarray:

@@ -51,6 +51,9 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         (1.0, (3, 1, 2))
     """
 
+    scores_: np.ndarray | dict[Any, np.ndarray]
+    coefs_paths_: np.ndarray | dict[Any, np.ndarray]
+
     __metadata_request__fit: ClassVar[dict[str, str]] = {"groups": UNUSED}  # it is the splitter that asks for them
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **linear_model.LogisticRegressionCV._parameter_constraints,
@@ -109,10 +112,11 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
             search = self._search(training, l1_ratios, groups, params)
         paths = training.for_users(search.paths)
         self._keep(self._chosen_fit(training, search.scores, paths), training.classes, dtype)
-        self.scores_, self.n_iter_ = search.scores.astype(dtype), search.sweeps.astype(np.int32)
-        self.coefs_paths_ = (paths if self.fit_intercept else paths[..., :-1]).astype(dtype, copy=False)
+        scores = search.scores.astype(dtype)
+        paths = (paths if self.fit_intercept else paths[..., :-1]).astype(dtype, copy=False)
+        self.scores_, self.coefs_paths_, self.n_iter_ = scores, paths, search.sweeps.astype(np.int32)
         if self.use_legacy_attributes == CHANGING or self.use_legacy_attributes is True:
-            self._use_legacy_layout()
+            self._use_legacy_layout(scores, paths)
         self._follow_namespaces(X, y)
         return self
 
@@ -182,19 +186,19 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         self._C: Any = float(C)
         self.l1_ratio_: Any = float(self.l1_ratios_[ratios].mean())
         if not self.refit:
-            vars(self).pop("model_", None)
+            self.__dict__.pop("model_", None)  # an earlier fit's
             return paths[np.arange(len(paths)), ratios, alphas].mean(0)
         self.model_, by_logit, _ = training.fit(self.alpha_, self.l1_ratio_)
         return by_logit
 
-    def _use_legacy_layout(self) -> None:
+    def _use_legacy_layout(self, scores: np.ndarray, paths: np.ndarray) -> None:
         """A copy for each logit, with the axes (folds, alphas, l1_ratios). Without `l1_ratios`, the last goes."""
 
         def reordered(values: np.ndarray) -> np.ndarray:
             return values[:, 0] if self.l1_ratios is None or is_marker(self.l1_ratios) else values.swapaxes(1, 2)
 
         logits = len(self.coef_)
-        labels, scores, paths = self.classes_[-logits:], reordered(self.scores_), reordered(self.coefs_paths_)
+        labels, scores, paths = self.classes_[-logits:], reordered(scores), reordered(paths)
         self.scores_ = {label: scores.copy() for label in labels}
         self.coefs_paths_ = dict(zip(labels, np.moveaxis(paths, -2, 0)))
         self.n_iter_ = reordered(self.n_iter_)[None]

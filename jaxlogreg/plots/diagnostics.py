@@ -106,7 +106,7 @@ def validation_curve(
     """
     ax = labelled(ax, "alpha", "held-out score (higher is better)", "Cross-validation")
     if isinstance(scores, dict):  # every class has the same, as (folds, alphas) or (folds, alphas, l1_ratios)
-        scores = np.moveaxis(next(iter(scores.values())), 1, -1)
+        scores = np.moveaxis(np.asarray(next(iter(scores.values()))), 1, -1)
     alphas, scores = np.asarray(alphas), np.asarray(scores)
     order = np.argsort(alphas)
     scores = scores.reshape(len(scores), -1, len(alphas)).swapaxes(1, 2)
