@@ -149,7 +149,7 @@ def _points(params: Params | Run, columns: int) -> np.ndarray:
     """A row of weights and bias for each point of a run or a trajectory, or the one row of a model."""
     weights, bias = params.trajectory if isinstance(params, Run) else params
     weights = np.atleast_2d(weights)
-    if weights.shape[1:] != (columns,) or np.shape(bias) not in ((), weights.shape[:1]):
+    if weights.shape[1:] != (columns,) or np.asarray(bias).shape not in ((), weights.shape[:1]):
         raise ValueError(
             f"This figure needs a model of two classes with {columns} weight{'s' * (columns > 1)}; "
             f"got weights of shape {weights.shape}."
@@ -308,7 +308,7 @@ def boundaries(
     """
     points = _points(params, 2)
     epochs = params.trajectory_epochs if isinstance(params, Run) else np.arange(len(points))
-    shades = ScalarMappable(Normalize(0, epochs[-1]), EARLY_TO_LATE)
+    shades = ScalarMappable(Normalize(0, int(epochs[-1])), EARLY_TO_LATE)
     ax = classes(x, y, names, ax)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim(), title=literal(title or "Decision boundary"))
     for index in np.unique(np.linspace(0, len(points) - 1, MOST_LINES).round().astype(int)):
