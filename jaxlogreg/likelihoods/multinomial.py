@@ -77,7 +77,9 @@ class Multinomial(Likelihood):
 
 @lru_cache(8)  # asked for in every block
 def _pairs(classes: int) -> tuple[Array, Array]:
-    return np.triu_indices(classes, 1)
+    """As int32, which JAX can index with whether or not x64 is on."""
+    left, right = np.triu_indices(classes, 1)
+    return left.astype(np.int32), right.astype(np.int32)
 
 
 def _pair_products(values: RowValues) -> RowValues:
