@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
-from jaxlogreg.descent import gradients, routes, sizes
+from jaxlogreg.descent import gradients, job, routes, sizes
 from jaxlogreg.runtime import progress
 from tests.conftest import compilations, has_gpu
 
@@ -53,6 +53,7 @@ def test_matches_a_numpy_loop(shape, batch):
 @pytest.mark.parametrize("dtype, tolerance", [(np.float64, 1e-13), (np.float32, 1e-5)])
 def test_large_steps_on_the_hosts_threads_match_a_numpy_loop(dtype, tolerance, monkeypatch):
     monkeypatch.setattr(routes, "THREADED_VALUES", 0)
+    monkeypatch.setattr(job, "COPY_VALUES", 500)
     monkeypatch.setattr(gradients, "BLOCK_VALUES", 400)
     monkeypatch.setattr(gradients, "TASK_VALUES", 1200)
     calls = []

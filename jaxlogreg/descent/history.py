@@ -78,7 +78,8 @@ class History:
         count = min(len(path.weights), self._last_epoch + 1 - self._seen)
         self._thin(self._seen + count - 1)
         self._curves.append([curve[:count] for curve in curves])
-        self._kept.append(_at(path, np.s_[-self._seen % self._stride : count : self._stride]))
+        keeps_all = self._stride == 1 and count == len(path.weights)
+        self._kept.append(path if keeps_all else _at(path, np.s_[-self._seen % self._stride : count : self._stride]))
         self._last = _at(path, np.s_[count - 1 : count])
         self._seen += count
 

@@ -1,20 +1,25 @@
 """From `train`'s arguments to arrays of one dtype, on the devices that will do the work."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 from jax import Array
-from jax.sharding import NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import NamedSharding, PartitionSpec, Sharding
 
 from ..core import Params, is_binary
-from ..runtime.alignment import aligned_copy
+from ..runtime.alignment import aligned_copy, aligned_zeros
 from ..runtime.checks import check_count, check_number, float_type
 from ..runtime.devices import DeviceChoice, choose_devices, is_jax_array, with_automatic_axes
 from ..runtime.settings import jax_settings
+from ..runtime.threads import in_parallel
 from . import checks
 from .rules import Optimizer, Rule
+
+Place: TypeAlias = "jax.Device | Sharding"
+
+COPY_VALUES = 2**21  # for each thread; touching new memory is most of the cost of a copy
 
 
 class Options(NamedTuple):
@@ -84,11 +89,11 @@ def prepare(x: Any, y: Any, rates: Any, options: Options, many: bool) -> Job:
         for_x, for_y, for_rest = _shardings(x, devices)
         dtype = float_type(x)
 
-        def placed(values: Any, sharding: Sharding = for_rest) -> Any:
+        def placed(values: Any, place: Place = for_rest) -> Any:
             def converted(a: Any) -> Any:
-                return a.astype(dtype) if is_jax_array(a) else aligned_copy(np.asarray(a), dtype)
+                return a.astype(dtype) if is_jax_array(a) else _shareable(np.asarray(a), dtype)
 
-            return jax.device_put(jax.tree.map(converted, values), sharding)
+            return jax.device_put(jax.tree.map(converted, values), place)
 
         validation = None
         if options.validation is not None:
@@ -114,11 +119,19 @@ def prepare(x: Any, y: Any, rates: Any, options: Options, many: bool) -> Job:
         )
 
 
-def _shardings(x: Any, devices: list[jax.Device]) -> tuple[Sharding, Sharding, Sharding]:
+def _shareable(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """`aligned_copy`, on every core."""
+    if values.size <= COPY_VALUES:
+        return aligned_copy(values, dtype)
+    copy, rows = aligned_zeros(values.shape, dtype), max(1, COPY_VALUES * len(values) // values.size)
+    list(in_parallel(lambda at: np.copyto(copy[at : at + rows], values[at : at + rows]), range(0, len(values), rows)))
+    return copy
+
+
+def _shardings(x: Any, devices: list[jax.Device]) -> tuple[Place, Place, Place]:
     """For x, for y, and for everything else."""
     if len(devices) == 1:
-        one = SingleDeviceSharding(devices[0])
-        return one, one, one
+        return devices[0], devices[0], devices[0]
     if not (is_jax_array(x) and isinstance(x.sharding, NamedSharding) and x.devices() == set(devices)):
         raise ValueError("Name a single device; or, to train on several, shard x over them with jax.device_put.")
     mesh, row_axes = x.sharding.mesh, tuple(x.sharding.spec)[:1]
