@@ -10,7 +10,7 @@ from ..core import Params
 from ..runtime.arrays import namespace
 from ..runtime.threads import in_parallel
 
-BLOCK_VALUES = 2**18  # stays in cache between the two products, yet repays NumPy's calls
+BLOCK_VALUES = 2**19  # stays in cache between the two products, yet repays NumPy's calls
 TASK_VALUES = 2**20  # repays handing it to a thread; fixed, so that the sum is the same on any number of cores
 
 
