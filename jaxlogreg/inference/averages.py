@@ -24,26 +24,25 @@ DIFFERENCE_PRECISION = 1e-6  # of a derivative that was found by central differe
 class Weighting(NamedTuple):
     shares: np.ndarray  # each row's part in its group's average
     groups: np.ndarray | None
-    group_count: int
+    count: int  # type: ignore[assignment]  # of groups
 
     def take(self, rows: slice) -> "Weighting":
-        return Weighting(self.shares[rows], None if self.groups is None else self.groups[rows], self.group_count)
+        return Weighting(self.shares[rows], None if self.groups is None else self.groups[rows], self.count)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """(groups, ...) from (..., rows)."""
         if self.groups is None:
             return (values @ self.shares)[None]
         sums = [
-            np.bincount(self.groups, each * self.shares, self.group_count)
-            for each in values.reshape(-1, len(self.groups))
+            np.bincount(self.groups, each * self.shares, self.count) for each in values.reshape(-1, len(self.groups))
         ]
-        return np.transpose(sums).reshape(self.group_count, *values.shape[:-1])
+        return np.transpose(sums).reshape(self.count, *values.shape[:-1])
 
     def products(self, values: np.ndarray, x: Matrix) -> np.ndarray:
         """(groups, ..., columns): the means of `values` (..., rows) times the columns of `x` (rows or 1, columns)."""
         if x.shape[0] == 1:
             return self.means(values)[..., None] * (x.toarray() if is_sparse(x) else x)[0]
-        rows, shape = len(self.shares), (self.group_count, *values.shape[:-1], x.shape[1])
+        rows, shape = len(self.shares), (self.count, *values.shape[:-1], x.shape[1])
         shared = values.reshape(-1, rows) * self.shares
         if self.groups is None:
             return (shared @ x).reshape(shape)
@@ -51,7 +50,7 @@ class Weighting(NamedTuple):
 
         many = len(shared)
         places = (self.groups[:, None] * many + np.arange(many)).ravel()
-        sums = csc_array((shared.T.ravel(), places, np.arange(rows + 1) * many), (self.group_count * many, rows)) @ x
+        sums = csc_array((shared.T.ravel(), places, np.arange(rows + 1) * many), (self.count * many, rows)) @ x
         return (sums.toarray() if is_sparse(sums) else sums).reshape(shape)
 
 
@@ -75,7 +74,7 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
     """(quantities, groups, classes shown): the probability under each setting, and each slope, in their order."""
     model = sample.model
     has_errors = model.statistics.centred_covariance is not None
-    shape = sum(each.count for each in changes), weighting.group_count, len(shown_classes(model))
+    shape = sum(each.count for each in changes), weighting.count, len(shown_classes(model))
     parameters = (len(model.classes) - 1, 1 + model.encoding.width) if has_errors else (0, 0)
     size = np.prod(shape, dtype=float) * max(1, np.prod(parameters))
     check_limit(size, MOST_GRADIENT_VALUES, "derivatives of averages", "Ask for fewer variables, values or groups.")
