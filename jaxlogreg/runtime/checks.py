@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from .devices import is_jax_array
+from .devices import is_off_host, with_automatic_axes
+from .settings import jax_settings_for
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -22,8 +23,8 @@ def is_sparse(x: object) -> "TypeGuard[csr_array]":
 
 def as_numbers(values: Any, name: str) -> Any:
     """`values` as a real NumPy array, without a copy where possible. An array on a GPU, or sharded, stays there."""
-    if is_jax_array(values) and [device.platform for device in values.devices()] != ["cpu"]:
-        return values
+    if is_off_host(values):
+        return with_automatic_axes(values)
     if is_sparse(values):
         raise ValueError(f"{name} must be dense here; convert it with .toarray().")
     if "numpy.ma" in sys.modules and np.ma.isMaskedArray(values):  # importing it would cost a first fit 5 ms
@@ -70,10 +71,11 @@ def check_finite(values: Any, name: str, columns: Sequence[str] | None = None, r
     """Raise at the first NaN or infinity, and say where it is. `rows` are the user's numbers for the rows."""
     if values.dtype.kind != "f":
         return
-    place = _first_not_finite(values)
-    if place is None:
-        return
-    value = float(values[place])
+    with jax_settings_for(values):
+        place = _first_not_finite(values)
+        if place is None:
+            return
+        value = float(values[place])
     row, *column = place
     where = f"row {row if rows is None else rows[row]}"
     if column:
