@@ -19,6 +19,7 @@ from ..runtime.settings import jax_settings_for
 from ..solvers.dependence import clearly_full_rank
 from ..solvers.minimise import Solution
 from ..solvers.objective import Objective
+from ..solvers.resident import devices_to_solve_on, moved_to
 from ..solvers.separation import undecided_grams
 from ..solvers.solve import solve
 from .estimate import estimate, solving
@@ -145,5 +146,7 @@ def _rows_of_fit(rows: MemoryRows, fit: int) -> MemoryRows:
 
 def _doubtful_fits(objective: Objective, solution: Solution) -> Array:
     places = np.flatnonzero(objective.likelihood.identified(objective.free[0]))
-    grams = undecided_grams(objective, objective.rows, solution.theta, solution.value)
-    return np.flatnonzero(~clearly_full_rank(grams[:, places[:, None], places]) | ~solution.converged)
+    with moved_to(devices_to_solve_on(objective, solution.theta), objective, solution.theta) as (objective, theta):
+        grams = undecided_grams(objective, objective.rows, theta, solution.value)
+        is_clear = np.asarray(clearly_full_rank(grams[:, places[:, None], places]))
+    return np.flatnonzero(~is_clear | ~solution.converged)

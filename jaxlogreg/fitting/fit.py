@@ -15,7 +15,7 @@ from .estimate import Estimate, estimate, solving
 from .regularisation import checked_regularisation, terms_with_a_reference
 from .report import statistics
 from .request import Request, check_request
-from .sources import Source, make_problem
+from .sources import Source, problem_of_one_fit
 
 
 class Options(NamedTuple):
@@ -163,7 +163,7 @@ def fit_stream(chunks: Callable[[], Any], *, y: str | None = None, formula: str 
 def fit_source(source: Source, options: Options) -> Model:
     """What every interface calls for one fit."""
     alpha = check_number(options.alpha, "alpha")
-    problem = make_problem(source, _setup(options, penalised=alpha > 0))
+    problem = problem_of_one_fit(source, _setup(options, penalised=alpha > 0))
     regularisation = checked_regularisation(problem.encoding, options.l1_ratio, options.penalty_factors, options.bounds)
     if not alpha and (options.l1_ratio or options.penalty_factors is not None):
         warn("l1_ratio and penalty_factors have no effect while alpha is 0. Set alpha to penalise.", UserWarning)

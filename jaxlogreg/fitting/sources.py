@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..data.complete import Setup
 from ..data.files.options import FIRST_INDEX
 from ..data.problem import Problem, problem_in_memory
+from ..runtime.devices import is_off_host
+from ..runtime.settings import jax_settings
 
 if TYPE_CHECKING:
     from ..data.formulas.formula import Formula
@@ -36,3 +38,13 @@ def make_problem(source: Source, setup: Setup) -> Problem:
     from ..data.streaming import problem_in_chunks
 
     return problem_in_chunks(source.x, source.y, setup)
+
+
+def problem_of_one_fit(source: Source, setup: Setup) -> Problem:
+    """`make_problem`, for a fit that reads its labels only through sums. Those of rows on devices then stay there."""
+    if not is_off_host(source.x):
+        return make_problem(source, setup)
+    from ..data.device_labels import coded_beside
+
+    with jax_settings():
+        return make_problem(source._replace(y=coded_beside(source.x, source.y, setup)), setup)

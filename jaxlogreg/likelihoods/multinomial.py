@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..runtime.arrays import Array, Hessians, RowValues, namespace
+from ..runtime.arrays import Array, Hessians, RowValues, held_apart, namespace
 from .base import FARTHEST, Likelihood, Margins, Predicted
 from .links import Logit
 
@@ -33,7 +33,7 @@ class Multinomial(Likelihood):
         return self.soft
 
     def labels(self, codes: Array) -> Array:
-        return np.maximum(codes, 0).astype(np.int16)
+        return namespace(codes).maximum(codes, 0).astype(np.int16)
 
     def members(self, y: Array) -> Array:
         return y > 0 if self.soft else np.equal.outer(np.arange(self.count), y)
@@ -94,7 +94,7 @@ def _is_label(z: RowValues, y: RowValues) -> RowValues:
 class SoftmaxTerms:
     def __init__(self, z: RowValues, y: RowValues) -> None:
         self._xp, self._y = namespace(z), y
-        self._z = z - z.max(1, keepdims=True)
+        self._z = z - held_apart(z.max(1, keepdims=True))
         self._odds = self._xp.exp(self._xp.maximum(self._z, -FARTHEST))
 
     def loss_and_residual(self) -> tuple[RowValues, RowValues]:

@@ -20,6 +20,15 @@ def is_categorical(x: object) -> "TypeGuard[Categorical]":
     return kind is not None and isinstance(x, kind)
 
 
+def rows_of(x: Matrix, rows: slice | np.ndarray) -> Matrix:
+    """`x[rows]`. JAX's `take` is one program, where its indexing compiles and launches seven."""
+    return x.take(rows, axis=0) if is_jax_array(x) and not isinstance(rows, slice) else x[rows]
+
+
+def _columns_of(values: Array, rows: slice | np.ndarray) -> Array:
+    return values[:, rows] if isinstance(values, np.ndarray) or isinstance(rows, slice) else values.take(rows, axis=1)
+
+
 class DesignBlock(NamedTuple):
     """Its matrix is centred, with a leading column of ones."""
 
@@ -46,7 +55,7 @@ class StoredBlock(NamedTuple):
         return [None if values is None else change(values) for values in self[1:]]
 
     def take(self, rows: slice | np.ndarray) -> "StoredBlock":
-        return StoredBlock._make([self.x[rows], *self.per_row(lambda values: values[:, rows])])
+        return StoredBlock._make([rows_of(self.x, rows), *self.per_row(lambda values: _columns_of(values, rows))])
 
     def on_host(self) -> "StoredBlock":
         return StoredBlock._make(np.asarray(each) if is_jax_array(each) else each for each in self)

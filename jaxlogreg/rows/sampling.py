@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..runtime.arrays import namespace
 from .blocks import StoredBlock
 
 RARE_SHARE = 0.1  # rarer events carry most of the information, so they fill half of a sample
@@ -10,11 +11,12 @@ RARE_SHARE = 0.1  # rarer events carry most of the information, so they fill hal
 def sampled(table: StoredBlock, count: int) -> StoredBlock:
     """About `count` rows, the same on every run."""
     y, random = table.y[0], np.random.default_rng(0)
-    events = np.count_nonzero(y) if y.dtype == bool and len(table.y) == 1 else 0
+    xp = namespace(y)
+    events = int(xp.count_nonzero(y)) if y.dtype == bool and len(table.y) == 1 else 0
     if 0 < min(events, len(y) - events) < RARE_SHARE * len(y):
-        strata = [np.flatnonzero(y), np.flatnonzero(~y)]
+        strata = [xp.flatnonzero(y), xp.flatnonzero(~y)]
         draws = [_evenly(len(stratum), count // 2, random) for stratum in strata]
-        rows = np.concatenate([stratum[picks] for stratum, (picks, _) in zip(strata, draws)])
+        rows = np.concatenate([np.asarray(stratum.take(picks)) for stratum, (picks, _) in zip(strata, draws)])
         weights = np.concatenate([weights for _, weights in draws])
     else:
         rows, weights = _evenly(len(y), count, random)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.checks import is_sparse
-from .blocks import StoredBlock, is_categorical
+from .blocks import StoredBlock, is_categorical, rows_of
 
 ROWS = 31  # enough for a median that a few outliers cannot move
 FAR_FROM_ZERO = 30  # times its range: only such a sparse column is centred
@@ -20,7 +20,7 @@ def center_and_spread(table: StoredBlock, centred: bool) -> tuple[np.ndarray, np
     counted: range | np.ndarray = range(x.shape[0]) if table.weights is None else np.flatnonzero(table.weights.any(0))
     if not len(counted):
         return center, spread
-    few = x[np.array([counted[len(counted) * step // ROWS] for step in range(ROWS)])]
+    few = rows_of(x, np.array([counted[len(counted) * step // ROWS] for step in range(ROWS)]))
     seen = np.flatnonzero(np.bincount(few.indices, minlength=columns) >= 3) if is_sparse(few) else np.s_[:]
     values = np.sort(few[:, seen].toarray() if is_sparse(few) else np.asarray(few, np.float64), axis=0)
     if centred:

@@ -59,8 +59,8 @@ def fused(static: Sequence[str] = ()) -> Callable[[Function], Function]:
             return jax.jit(function, static_argnames=static)
 
         @wraps(function)
-        def call(first: Array, *rest: object) -> object:
-            return function(first, *rest) if isinstance(first, np.ndarray) else compiled()(first, *rest)
+        def call(first: Array, *rest: object, **named: object) -> object:
+            return (function if isinstance(first, np.ndarray) else compiled())(first, *rest, **named)
 
         return cast(Function, call)
 

@@ -8,22 +8,37 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import Sharding
+from jax.sharding import NamedSharding
 
 from .arrays import Array
 
 PIECE_BYTES = 2**24  # the most that the host copies at once; long enough to keep the link to a card busy
 
 
-def padded_on(sharding: Sharding, values: Array, length: int, axis: int = 0) -> Array:
+def padded_on(sharding: NamedSharding, values: Array, length: int, axis: int = 0) -> Array:
     """`values`, from the host or a device, with zeros up to `length` along the `axis` that `sharding` splits."""
     if isinstance(values, jax.Array):
-        padded = values if values.shape[axis] == length else jnp.pad(values, _padding(values, length, axis))
-        return jax.device_put(padded, sharding)
+        return _moved(values, length, axis, sharding)
     shape = _with_length(values, length, axis)
     places = sharding.addressable_devices_indices_map(shape).items()
     shards = [_shard(values[index], sharding.shard_shape(shape)[axis], axis, device) for device, index in places]
     return cast(Array, jax.make_array_from_single_device_arrays(shape, sharding, shards))
+
+
+def _moved(values: Array, length: int, axis: int, sharding: NamedSharding) -> Array:
+    """Between the same devices a compiled program does it, since `device_put` would go through the host."""
+    source, padding = cast(jax.Array, values).sharding, tuple(_padding(values, length, axis))
+    is_padded = values.shape[axis] == length
+    if is_padded and source.is_equivalent_to(sharding, values.ndim):
+        return jax.device_put(values, sharding)
+    if isinstance(source, NamedSharding) and np.array_equal(source.mesh.devices.ravel(), sharding.mesh.devices):
+        return shared_out(values, padding, sharding)
+    return jax.device_put(values if is_padded else jnp.pad(values, padding), sharding)
+
+
+@partial(jax.jit, static_argnames=("padding", "sharding"))
+def shared_out(values: jax.Array, padding: tuple[tuple[int, int], ...], sharding: NamedSharding) -> jax.Array:
+    return lax.with_sharding_constraint(jnp.pad(values, padding), sharding)
 
 
 def _with_length(values: Array, length: int, axis: int) -> tuple[int, ...]:

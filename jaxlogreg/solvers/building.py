@@ -39,13 +39,14 @@ def build(
 def _loadings(objective: Objective, theta: Flat, squares: ByLogit, sums: ByLogit) -> Array:
     """The strongest directions of the columns' correlation matrix, from its products with random probes (Nystrom)."""
     free, logits = objective.free[0], objective.likelihood.logits
-    means, variances = means_and_variances(squares[0].sum(0), sums[0].sum(0), free[0])
+    means, variances = means_and_variances(np.asarray(squares[0].sum(0)), np.asarray(sums[0].sum(0)), free[0])
     scale = free * np.where(variances > 0, variances, np.inf) ** -0.5
     scale[0] = 0
     probes = np.random.default_rng(0).standard_normal((shared_directions(len(theta) * logits), len(scale)))
     vectors = probes * scale
     vectors[:, 0] = -vectors @ means
-    images = objective.sum(kernels.gram_products, theta, vectors, work=Work(len(probes) + logits))[0] * scale
+    (products,) = objective.sum(kernels.gram_products, theta, vectors, work=Work(len(probes) + logits))
+    images = np.asarray(products) * scale
     values, mixes = np.linalg.eigh(np.nan_to_num(probes @ images.T, posinf=0, neginf=0))
     seen = values > LEAST_SHARED_VALUE * abs(values[-1])
     return (mixes[:, seen] / np.sqrt(values[seen])).T @ images

@@ -1,11 +1,13 @@
 """Four stand-ins for the Hessian, from exact to cheap. Each turns a gradient into a step.
 
 Each holds the loss's curvature, and `prepare` adds an objective's penalty, so one estimate serves a whole path.
+Each works in the library of its sums, NumPy or JAX.
 """
 
 import numpy as np
 
-from ..runtime.arrays import Array, ByLogit, Flat, Hessians, PerFit
+from ..likelihoods import Likelihood
+from ..runtime.arrays import Array, ByLogit, Flat, Hessians, PerFit, added_at, fused, namespace, set_at
 from .factoring import Inverse
 from .objective import Objective
 
@@ -24,18 +26,11 @@ class Full:
 
     def matrix(self, objective: Objective) -> Hessians:
         """With the ridge, and with fixed columns cut loose from the rest."""
-        ridge, size = objective.penalty.ridge, self.hessian.shape[-1]
-        matrix = np.empty((max(len(self.hessian), len(ridge), len(objective.free)), size, size))
-        matrix[:] = self.hessian
-        diagonal = matrix.reshape(len(matrix), -1)[:, :: size + 1]
-        diagonal += ridge
-        if objective.likelihood.redundant_logits and objective.span is None:
-            _curve_the_common_shift(matrix, diagonal, objective)
-        if not objective.all_free:
-            free = objective.free_parameters
-            matrix *= free[:, None] & free[:, :, None]
-            diagonal += ~free
-        return matrix
+        can_shift = objective.likelihood.redundant_logits and objective.span is None
+        logits = objective.likelihood.logits if can_shift else 0
+        free = None if objective.all_free else objective.free_parameters
+        fits = max(len(self.hessian), len(objective.penalty.ridge), len(objective.free))
+        return penalised(self.hessian, objective.penalty.ridge, free, objective.smooth_columns, fits, logits)
 
     def check_precision(self, objective: Objective) -> None:
         """For a direction that factors only parts of the matrix: raises `NeedsFloat64` as `prepare` would."""
@@ -55,49 +50,90 @@ class Full:
         return (self._span @ within[..., None])[..., 0]
 
 
-def _curve_the_common_shift(matrix: Hessians, diagonal: Flat, objective: Objective) -> None:
+@fused(static=["fits", "shifting_logits"])
+def penalised(
+    hessian: Hessians, ridge: Flat, free: Flat | None, smooth: Array | bool, fits: int, shifting_logits: int
+) -> Hessians:
+    size = hessian.shape[-1]
+    shape, diagonal = (fits, size, size), np.s_[:, :: size + 1]
+    flat = hessian.reshape(len(hessian), -1).repeat(fits // len(hessian), axis=0)
+    matrix = added_at(flat, diagonal, ridge).reshape(shape)
+    if shifting_logits:
+        matrix = _curving_the_common_shift(matrix, shifting_logits, smooth)
+    if free is None:
+        return matrix
+    matrix *= free[:, None] & free[:, :, None]
+    return added_at(matrix.reshape(fits, -1), diagonal, ~free).reshape(shape)
+
+
+def _curving_the_common_shift(matrix: Hessians, logits: int, smooth_columns: Array | bool) -> Hessians:
     """Adding one vector to every logit changes no probability, so the matrix is singular that way.
 
     The gradient has no part that way, so any curvature will do, except in columns whose kinks tell the logits apart.
     """
-    logits, columns = objective.likelihood.logits, np.arange(objective.free.shape[1])
-    level = objective.by_logit(diagonal).mean(1) / logits * objective.smooth_columns
+    level = matrix.diagonal(0, 1, 2).reshape(len(matrix), logits, -1).mean(1) / logits * smooth_columns
+    columns = np.arange(level.shape[1])
     blocks = matrix.reshape(len(matrix), logits, len(columns), logits, len(columns))
-    blocks[:, :, columns, :, columns] += level.T[..., None, None]
+    return added_at(blocks, np.s_[:, :, columns, :, columns], level.T[..., None, None]).reshape(matrix.shape)
 
 
 class Kronecker:
     """(the classes' mean curvature) x (one Gram matrix), for many classes. Two small eigenproblems invert it."""
 
     def __init__(self, products: Array, gram: Array, float32: bool) -> None:
-        count = len(products)
-        between = products - np.diag(products.diagonal())
-        classes = np.diag(between.sum(1)) - between
-        classes /= np.trace(classes)
-        values, self._class_vectors = np.linalg.eigh(classes + 1 / count**2)  # which curves the common shift
-        self._class_values = np.maximum(values * count, LEAST_CLASS_CURVATURE)
-        self._gram, self._float32 = gram / count, float32
-        self.diagonal = np.outer(classes.diagonal(), gram.diagonal()).reshape(1, -1)
+        self._class_values, self._class_vectors, self.diagonal = class_spectrum(products, gram)
+        self._gram, self._float32 = gram / len(products), float32
 
     def prepare(self, objective: Objective) -> None:
-        free, ridge = objective.free.max(0), objective.penalty.ridge[:, : len(self._gram)]
+        free, ridge = np.flatnonzero(objective.free.max(0)), np.asarray(objective.penalty.ridge[:, : len(self._gram)])
         typical = np.median(ridge, axis=0)[free]
-        inverse = Inverse((self._gram[np.ix_(free, free)] + np.diag(typical))[None], self._float32)
-        # In this basis the Gram matrix and the ridge are both diagonal, and add up to 1.
-        whitening = np.linalg.inv(inverse.factor[0]) * inverse.scale
-        ridge_share, rotation = np.linalg.eigh((whitening * typical) @ whitening.T)
-        ridge_share = ridge_share.clip(0, 1)
-        self._vectors = np.zeros((len(free), len(ridge_share)))
-        self._vectors[free] = whitening.T @ rotation
         strength = ridge.sum(1) / typical.sum() if typical.any() else np.ones(1)
-        self._values = self._class_values[:, None] * (1 - ridge_share) + strength[:, None, None] * ridge_share
+        inverse = Inverse(_free_part(self._gram, free, typical), self._float32)
+        self._vectors, self._values = joint_spectrum(
+            inverse.factor[0], inverse.scale, typical, strength, self._class_values, free, len(self._gram)
+        )
         self._free, self._likelihood = objective.free[:, None], objective.likelihood
 
     def solve(self, gradient: Flat) -> Flat:
-        by_logit = self._likelihood.by_logit(gradient) * self._free
-        rotated = self._class_vectors.T @ by_logit @ self._vectors / self._values
-        step = self._class_vectors @ rotated @ self._vectors.T * self._free
-        return self._likelihood.balanced(step).reshape(gradient.shape)
+        return rotated_solve(gradient, self._class_vectors, self._vectors, self._values, self._free, self._likelihood)
+
+
+@fused()
+def class_spectrum(products: Array, gram: Array) -> tuple[Array, Array, Flat]:
+    """The eigenvalues and vectors of the classes' curvature, and the whole product's diagonal."""
+    xp, count = namespace(products), len(products)
+    between = products - xp.diag(products.diagonal())
+    classes = xp.diag(between.sum(1)) - between
+    classes /= xp.trace(classes)
+    values, vectors = xp.linalg.eigh(classes + 1 / count**2)  # which curves the common shift
+    diagonal = xp.outer(classes.diagonal(), gram.diagonal()).reshape(1, -1)
+    return xp.maximum(values * count, LEAST_CLASS_CURVATURE), vectors, diagonal
+
+
+@fused()
+def _free_part(gram: Array, free: Array, ridge: Array) -> Hessians:
+    return (gram[free[:, None], free] + namespace(gram).diag(ridge))[None]
+
+
+@fused(static=["size"])
+def joint_spectrum(
+    factor: Array, scale: Array, ridge: Array, strength: PerFit, class_values: Array, free: Array, size: int
+) -> tuple[Array, ByLogit]:
+    """A basis in which the Gram matrix and the ridge are both diagonal and add up to 1; and each fit's curvatures."""
+    xp = namespace(factor)
+    whitening = xp.linalg.inv(factor) * scale
+    ridge_share, rotation = xp.linalg.eigh((whitening * ridge) @ whitening.T)
+    ridge_share = ridge_share.clip(0, 1)
+    vectors = set_at(xp.zeros((size, len(free))), free, whitening.T @ rotation)
+    return vectors, class_values[:, None] * (1 - ridge_share) + strength[:, None, None] * ridge_share
+
+
+@fused(static=["likelihood"])
+def rotated_solve(
+    gradient: Flat, class_vectors: Array, vectors: Array, values: ByLogit, free: Array, likelihood: Likelihood
+) -> Flat:
+    rotated = class_vectors.T @ (likelihood.by_logit(gradient) * free) @ vectors / values
+    return likelihood.balanced(class_vectors @ rotated @ vectors.T * free).reshape(gradient.shape)
 
 
 class Diagonal:
@@ -112,16 +148,16 @@ class Diagonal:
         free = objective.free[:, None]
         self._means, self._variances = means_and_variances(self._squares, self._sums, free[..., :1])
         diagonal = self._variances * self._own_share + objective.by_logit(objective.penalty.ridge)
-        self._inverse = free / np.where(diagonal > 0, diagonal, np.inf)
+        self._inverse = free / namespace(diagonal).where(diagonal > 0, diagonal, np.inf)
         self._smooth, self._likelihood = objective.smooth_columns, objective.likelihood
 
     def widest_gap(self, objective: Objective, slope: Flat) -> PerFit:
         """Where columns nearly stand in for each other, little but the ridge curves, however large the diagonal is."""
         slope, ridge = objective.by_logit(slope), objective.by_logit(objective.penalty.ridge)
-        least = np.where(ridge > 0, ridge + FLATTEST * abs(self._variances), np.inf)
+        least = namespace(slope).where(ridge > 0, ridge + FLATTEST * abs(self._variances), np.inf)
         # A coefficient that a kink holds has no slope, and is not centred.
         centred = (slope - self._means * slope[..., :1]) * (slope != 0) * objective.free[:, None]
-        return 0.5 * (centred**2 / least).sum((1, 2))
+        return np.asarray(0.5 * (centred**2 / least).sum((1, 2)))
 
     def _solve_centred(self, gradient: ByLogit) -> ByLogit:
         return gradient * self._inverse
@@ -131,7 +167,7 @@ class Diagonal:
         step = self._solve_centred(by_logit - self._means * by_logit[..., :1])
         if movable is not None:
             step *= movable.reshape(step.shape)
-        step[..., 0] -= np.vecdot(self._means, step)
+        step = added_at(step, np.s_[..., 0], -namespace(step).vecdot(self._means, step))
         return self._likelihood.balanced(step, self._smooth).reshape(gradient.shape)
 
 
@@ -145,10 +181,10 @@ class Factored(Diagonal):
 
     def prepare(self, objective: Objective) -> None:
         super().prepare(objective)
-        loadings = self.loadings
-        self._scale = np.sqrt(self._variances.clip(0))
+        xp, loadings = namespace(self._variances), self.loadings
+        self._scale = xp.sqrt(self._variances.clip(0))
         inner = (loadings * (self._scale**2 * self._inverse)[..., None, :]) @ loadings.T
-        self._core = np.linalg.inv(np.eye(len(loadings)) + inner)
+        self._core = xp.linalg.inv(np.eye(len(loadings)) + inner)
 
     def _solve_centred(self, gradient: ByLogit) -> ByLogit:
         """By Woodbury's identity."""
@@ -158,8 +194,8 @@ class Factored(Diagonal):
 
 def means_and_variances(squares: Array, sums: Array, has_intercept: Array) -> tuple[Array, Array]:
     """Each column's weighted mean, where an intercept can absorb it, and its sum of squares about that."""
-    means = sums / np.maximum(sums[..., :1], np.finfo(float).tiny) * has_intercept
-    means[..., 0] = 0
+    means = sums / namespace(sums).maximum(sums[..., :1], np.finfo(float).tiny) * has_intercept
+    means = set_at(means, np.s_[..., 0], 0)
     return means, squares - means * sums * (1 - LEAST_VARIANCE)
 
 

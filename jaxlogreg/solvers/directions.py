@@ -4,12 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
-from ..runtime.arrays import Flat, Hessians, PerFit
+from ..runtime.arrays import Flat, Hessians, PerFit, fused
 from . import duality, proximal
 from .curvature import Curvature, Diagonal, Full, Kronecker
 from .objective import Objective
 from .penalties import Point
-from .quasi_newton import History
+from .quasi_newton import History, dots
 from .search import Proposal
 
 LEAST_SECANT_SHARE = 1e-3  # of the curvature that the matrix expected: BFGS would make it nearly singular with less
@@ -42,11 +42,16 @@ def direction_for(objective: Objective, curvature: Curvature, history: History) 
 def _corrected(curvature: Curvature, history: History, gradient: Flat) -> Proposal:
     """The curvature's own step, corrected by L-BFGS for whatever recent steps have shown."""
     direction = -history.solve(gradient, curvature.solve)
-    slope = np.vecdot(direction, gradient)
+    slope = _dots(direction, gradient)
     if not history.pairs:
         return Proposal(direction, slope, -0.5 * slope)
     # One stiff direction can shrink all of L-BFGS's steps, so trust the larger of two estimates.
-    return Proposal(direction, slope, 0.5 * np.maximum(-slope, np.vecdot(curvature.solve(gradient), gradient)))
+    return Proposal(direction, slope, 0.5 * np.maximum(-slope, _dots(curvature.solve(gradient), gradient)))
+
+
+def _dots(a: Flat, b: Flat) -> PerFit:
+    """On the host, wherever the vectors are."""
+    return np.asarray(dots(a, b))
 
 
 class Newton:
@@ -63,8 +68,13 @@ class Newton:
         self._history.add(step, change)
 
     def duality_gap(self, objective: Objective, point: Point) -> PerFit:
-        excess = duality.rounding_in_slope(self._curvature.diagonal, self._last.direction) * objective.free_parameters
-        return duality.gap_of_ridge(excess, objective.penalty.ridge)
+        direction, free = self._last.direction, objective.free_parameters
+        return np.asarray(gap_from_rounding(direction, self._curvature.diagonal, free, objective.penalty.ridge))
+
+
+@fused()
+def gap_from_rounding(direction: Flat, diagonal: Flat, free: Flat, ridge: Flat) -> PerFit:
+    return duality.gap_of_ridge(duality.rounding_in_slope(diagonal, direction) * free, ridge)
 
 
 class ScaledQuasiNewton:

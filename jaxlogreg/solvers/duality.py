@@ -8,6 +8,7 @@ The functions here give what repairing that adds to the gap.
 
 import numpy as np
 
+from ..runtime.arrays import namespace
 from .penalties import Kinked, Penalty, Point
 from .stopping import FLOAT32_TOLERANCE
 
@@ -25,13 +26,14 @@ def allowed_gap(penalty: Penalty, tolerance: float) -> float:
 
 def rounding_in_slope(diagonal: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """The slope that a step may really leave, where a rounded matrix with this diagonal says that it leaves none."""
-    scale = np.sqrt(abs(diagonal))
-    return MATRIX_ROUNDING * scale * np.linalg.norm(scale * direction, axis=1, keepdims=True)
+    xp = namespace(direction)
+    scale = xp.sqrt(abs(diagonal))
+    return MATRIX_ROUNDING * scale * xp.linalg.norm(scale * direction, axis=1, keepdims=True)
 
 
 def gap_of_ridge(excess: np.ndarray, ridge: np.ndarray) -> np.ndarray:
     """For each fit, from the coordinates that have a ridge: its conjugate."""
-    return 0.5 * (excess**2 / np.where(ridge > 0, ridge, np.inf)).sum(1)
+    return 0.5 * (excess**2 / namespace(excess).where(ridge > 0, ridge, np.inf)).sum(1)
 
 
 def gap_of_kinked(penalty: Kinked, point: Point, excess: np.ndarray, diagonal: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Array, namespace
+from ..runtime.arrays import Array, fused, namespace
 from ..runtime.threads import blas_threads
 
 LAPACK_SIZE = 96  # above this, SciPy's triangular solves repay importing it
@@ -20,6 +20,7 @@ class NeedsFloat64(Exception):
     """The columns are too nearly dependent, or too extreme, for float32 sums."""
 
 
+@fused(static=["flat_scale"])
 def unit_diagonal(matrices: Array, flat_scale: float = 1.0) -> tuple[Array, Array]:
     """S M S and the diagonal of S, for a matrix or a batch, on NumPy or JAX. A zero row is given `flat_scale`."""
     diagonal = matrices.diagonal(0, -2, -1)
@@ -45,15 +46,27 @@ class Cholesky(NamedTuple):
 def cholesky(matrices: Array, jitters: list[float], flat_scale: float = 1.0) -> Cholesky:
     """With the first of `jitters` that makes all the matrices positive. A zero row's pivot is that jitter."""
     scaled, scale = unit_diagonal(matrices, flat_scale)
-    size = scaled.shape[-1]
-    diagonal = np.einsum("...ii->...i", scaled)  # a view that can be written to
-    ones = 1.0 if not flat_scale else diagonal.copy()
+    ones = 1.0 if not flat_scale else scaled.diagonal(0, -2, -1).copy()
     for jitter in jitters:
-        diagonal[...] = ones + jitter
-        with suppress(np.linalg.LinAlgError), blas_threads.all_for(size):
-            return Cholesky(np.linalg.cholesky(scaled), scale, jitter)
-        scaled.clip(-1, 1, out=scaled)  # anything larger is rounding in a nearly flat direction
+        factor, exists = factor_with_diagonal(scaled, ones + jitter)
+        if exists:
+            return Cholesky(factor, scale, jitter)
+        scaled = scaled.clip(-1, 1)  # anything larger is rounding in a nearly flat direction
     raise FloatingPointError
+
+
+@fused()
+def factor_with_diagonal(matrices: Array, diagonal: Array | float) -> tuple[Array, bool]:
+    """And whether they all have one: NumPy raises where JAX gives NaN. NumPy's matrices keep the new diagonal."""
+    if not isinstance(matrices, np.ndarray):
+        xp = namespace(matrices)
+        on_diagonal = xp.eye(matrices.shape[-1], dtype=bool)
+        factor = xp.linalg.cholesky(xp.where(on_diagonal, xp.asarray(diagonal)[..., None], matrices))
+        return factor, xp.isfinite(factor.diagonal(0, -2, -1)).all()
+    np.einsum("...ii->...i", matrices)[...] = diagonal  # a view that can be written to
+    with suppress(np.linalg.LinAlgError), blas_threads.all_for(matrices.shape[-1]):
+        return np.linalg.cholesky(matrices), True
+    return matrices, False
 
 
 def solve_triangular(factor: Array, right: Array, lower: bool) -> Array:
@@ -75,7 +88,8 @@ class Inverse:
         jitters = [max(jitter, least_jitter) for jitter in JITTERS] if least_jitter else JITTERS
         found = _float32_cholesky(matrices, jitters[0]) if float32 else cholesky(matrices, jitters, flat_scale=0.0)
         self.factor, self.scale = found.factor, found.scale
-        self._by_scipy = matrices.shape[-1] > (ONE_INVERSE_SIZE if len(matrices) == 1 else LAPACK_SIZE)
+        is_large = matrices.shape[-1] > (ONE_INVERSE_SIZE if len(matrices) == 1 else LAPACK_SIZE)
+        self._by_scipy = is_large and isinstance(matrices, np.ndarray)
 
     def matrix(self) -> Array:
         """The first matrix's inverse."""
@@ -90,24 +104,34 @@ class Inverse:
 
     def __call__(self, vectors: Array) -> Array:
         """(fits, size) to the same; one matrix may serve all fits."""
-        right, factor = vectors * self.scale, self.factor
-        size = factor.shape[-1]
-        if self._by_scipy:
-            from scipy.linalg import cho_solve
+        if not self._by_scipy:
+            return through_halves(vectors, self._halves, self.scale)
+        from scipy.linalg import cho_solve
 
-            groups = right.reshape(len(factor), -1, size)
-            solved = [cho_solve((each.T, False), group.T, check_finite=False).T for each, group in zip(factor, groups)]
-            return np.concatenate(solved) * self.scale
-        return (self._halves.mT @ (self._halves @ right[..., None]))[..., 0] * self.scale
+        factor = self.factor
+        groups = (vectors * self.scale).reshape(len(factor), -1, factor.shape[-1])
+        solved = [cho_solve((each.T, False), group.T, check_finite=False).T for each, group in zip(factor, groups)]
+        return np.concatenate(solved) * self.scale
 
     @cached_property
     def _halves(self) -> Array:
         """The factors' inverses. With dependent columns, a whole inverse would spread its rounding everywhere."""
-        return np.linalg.inv(self.factor)
+        return namespace(self.factor).linalg.inv(self.factor)
+
+
+@fused()
+def through_halves(vectors: Array, halves: Array, scale: Array) -> Array:
+    return (halves.mT @ (halves @ (vectors * scale)[..., None]))[..., 0] * scale
+
+
+@fused()
+def _is_within_float32(matrices: Array) -> bool:
+    is_finite = namespace(matrices).isfinite(matrices).all()
+    return is_finite & (matrices.diagonal(0, 1, 2).min(initial=1) > FLOAT32_LEAST_DIAGONAL)
 
 
 def _float32_cholesky(matrices: Array, jitter: float) -> Cholesky:
-    if np.isfinite(matrices).all() and matrices.diagonal(0, 1, 2).min(initial=1) > FLOAT32_LEAST_DIAGONAL:
+    if _is_within_float32(matrices):
         with suppress(FloatingPointError):
             found = cholesky(matrices, [jitter], flat_scale=0.0)
             if found.pivots.min(initial=1) >= FLOAT32_PIVOT:

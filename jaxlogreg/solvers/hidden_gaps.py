@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.arrays import Array, Flat, PerFit
+from ..runtime.arrays import Array, Flat, PerFit, fused
 from .curvature import Curvature, Diagonal
 from .objective import Objective
 from .penalties import Point
@@ -16,17 +16,19 @@ def hidden_gap(objective: Objective, curvature: Curvature, point: Point) -> PerF
     if objective.spread is None or objective.span is not None:
         return 0.0
     slope = objective.penalty.steepest_slope(point.theta, point.gradient)
-    gap = COORDINATE_SHARE * _gain_without_outliers(objective, objective.spread, slope, point.value)
+    gain = _gain_without_outliers(slope, point.value, objective.spread, objective.penalty.ridge, objective.free)
+    gap = COORDINATE_SHARE * np.asarray(gain)
     if isinstance(curvature, Diagonal):
         return np.maximum(gap, BOUND_SHARE * curvature.widest_gap(objective, slope))
     return gap
 
 
-def _gain_without_outliers(objective: Objective, spread: Array, slope: Flat, value: PerFit) -> PerFit:
+@fused()
+def _gain_without_outliers(slope: Flat, value: PerFit, spread: Array, ridge: Flat, free: Array) -> PerFit:
     """What the best single coordinate would gain, were all its values typical.
 
     An outlier's curvature vanishes as its row saturates, but until then it makes the usual gap look tiny.
     """
     # The objective bounds the sum of the rows' curvatures.
-    curvature = value[:, None, None] * spread**2 + objective.by_logit(objective.penalty.ridge) + TINY
-    return 0.5 * (objective.by_logit(slope * slope) * objective.free[:, None] / curvature).max((1, 2))
+    curvature = value[:, None, None] * spread**2 + ridge.reshape(len(ridge), -1, len(spread)) + TINY
+    return 0.5 * ((slope * slope).reshape(len(slope), -1, len(spread)) * free[:, None] / curvature).max((1, 2))

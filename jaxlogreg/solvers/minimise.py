@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Flat, Hessians, PerFit
+from ..runtime.arrays import Flat, Hessians, PerFit, namespace
 from ..runtime.progress import Progress
 from . import step, stopping
 from .duality import allowed_gap
 from .objective import NotFinite, Objective, Precision
 from .penalties import Point
+from .resident import devices_to_solve_on, moved_to
 from .schedule import Schedule
 from .step import State
 from .stopping import Goal
@@ -61,6 +62,17 @@ def minimise(
     if cold and (count := schedule.budget.warm_up_rows):
         start = _warm_up(objective, start, count)
     most_sweeps = most_sweeps or (MOST_NEWTON_STEPS if schedule.is_newton else MOST_SWEEPS)
+    if not (devices := devices_to_solve_on(objective, start)):
+        return _descend(objective, start, tolerance, schedule, float32, most_sweeps)
+    with moved_to(devices, objective, start) as (objective, start):
+        solution = _descend(objective, start, tolerance, schedule, float32, most_sweeps)
+    return solution._replace(theta=np.array(solution.theta), gradient=np.asarray(solution.gradient), hessian=None)
+
+
+def _descend(
+    objective: Objective, start: Flat, tolerance: float, schedule: Schedule, float32: bool, most_sweeps: int
+) -> Solution:
+    """In float32 while that is allowed and enough, and then in float64."""
     spent = 0
     if float32 and not schedule.is_newton and not schedule.needs_float64:
         descent = _Descent(objective, schedule, tolerance, np.float32)
@@ -92,7 +104,8 @@ class _Descent:
         schedule = self._schedule
         point, hessian = self._evaluate(start)
         state, self._earlier_value = step.begin(point), point.value
-        if not all(np.isfinite(each).all() for each in (point.value, point.gradient, hessian) if each is not None):
+        sums = (point.value, point.gradient, hessian)
+        if not all(namespace(each).isfinite(each).all() for each in sums if each is not None):
             if self._dtype is np.float64:
                 raise NotFinite
             return self._solution(state)

@@ -1,9 +1,11 @@
-"""L-BFGS on top of a curvature estimate: recent steps correct what the estimate got wrong."""
+"""L-BFGS on top of a curvature estimate: recent steps correct what the estimate got wrong. For NumPy or JAX."""
 
 from collections import deque
 from collections.abc import Callable
 
 import numpy as np
+
+from ..runtime.arrays import Array, Flat, PerFit, fused, namespace
 
 MEMORY, LEAST_MEMORY = 20, 5  # steps remembered: more save sweeps, and make each step dearer
 MEMORY_VALUES = 2**24  # in those steps, so that a very wide fit remembers fewer
@@ -32,22 +34,46 @@ class History:
         if not pairs:
             return inverse(gradient)
         rest, shares = gradient.copy(), []
-        for step, change, reciprocal in reversed(pairs):
-            shares.append(reciprocal * _dot(step, rest))
-            rest -= shares[-1] * change
+        for pair in reversed(pairs):
+            rest, share = take_out(rest, *pair)
+            shares.append(share)
         _, change, reciprocal = pairs[-1]
-        mismatch = reciprocal * _dot(change, inverse(change))  # 1 if the estimate was right along the last step
-        result = inverse(rest) / np.where(mismatch > 0, mismatch, 1)
-        for (step, change, reciprocal), share in zip(pairs, reversed(shares)):
-            result += (share - reciprocal * _dot(change, result)) * step
+        result = _rescaled(inverse(rest), inverse(change), change, reciprocal)
+        for pair, share in zip(pairs, reversed(shares)):
+            result = put_back(result, share, *pair)
         return result
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.vecdot(a, b)[:, None]
+@fused()
+def take_out(rest: Flat, step: Flat, change: Flat, reciprocal: Array) -> tuple[Flat, Array]:
+    share = reciprocal * _dot(step, rest)
+    rest -= share * change
+    return rest, share
 
 
-def _pair(step: np.ndarray, change: np.ndarray) -> tuple[np.ndarray, ...]:
+@fused()
+def _rescaled(result: Flat, expected_step: Flat, change: Flat, reciprocal: Array) -> Flat:
+    mismatch = reciprocal * _dot(change, expected_step)  # 1 if the estimate was right along the last step
+    return result / namespace(result).where(mismatch > 0, mismatch, 1)
+
+
+@fused()
+def put_back(result: Flat, share: Array, step: Flat, change: Flat, reciprocal: Array) -> Flat:
+    result += (share - reciprocal * _dot(change, result)) * step
+    return result
+
+
+@fused()
+def dots(a: Flat, b: Flat) -> PerFit:
+    return namespace(a).vecdot(a, b)
+
+
+def _dot(a: Flat, b: Flat) -> Array:
+    return namespace(a).vecdot(a, b)[:, None]
+
+
+@fused()
+def _pair(step: Flat, change: Flat) -> tuple[Array, ...]:
     """A fit that stood still, or saw no curvature, gets a pair that changes nothing."""
     curvature = _dot(step, change)
-    return step, change, 1 / np.where(curvature > History.LEAST_CURVATURE, curvature, np.inf)
+    return step, change, 1 / namespace(step).where(curvature > History.LEAST_CURVATURE, curvature, np.inf)

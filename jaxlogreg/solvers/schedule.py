@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.arrays import Flat, Hessians, PerFit
+from ..runtime.arrays import Flat, Hessians, PerFit, namespace
 from .budget import Budget, Plan
 from .building import build
 from .curvature import Curvature, Diagonal, Full
@@ -80,7 +80,7 @@ class Schedule:
         moved = state.search.moved
         if hessian is not None:
             if not moved.all():
-                hessian = np.where(moved[:, None, None], hessian, self.exact_hessian)  # type: ignore[arg-type]
+                hessian = namespace(hessian).where(moved[:, None, None], hessian, self.exact_hessian)
             self._curvature = Full(hessian)
             self._direction = direction_for(self._objective, self._curvature, self._history)
             return

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..runtime.arrays import Flat, PerFit, namespace
+from ..runtime.arrays import Array, Flat, PerFit, namespace
 from .penalties import Point
 
 SUFFICIENT_DECREASE = 1e-4  # of the predicted one: Armijo's condition, with its usual constant
@@ -30,9 +30,10 @@ class Search(NamedTuple):
 
 
 def begin(point: Point) -> Search:
-    xp = namespace(point.value)
-    zeros = xp.zeros_like(point.value)
-    return Search(point, xp.zeros_like(point.theta), slope=zeros, length=zeros + 1, moved=zeros == 0)
+    zeros = namespace(point.value).zeros_like(point.value)
+    return Search(
+        point, namespace(point.theta).zeros_like(point.theta), slope=zeros, length=zeros + 1, moved=zeros == 0
+    )
 
 
 def aim(search: Search, proposal: Proposal, chosen: PerFit, stretch: float) -> Search:
@@ -72,5 +73,11 @@ def where(chosen: PerFit, new: Fields, old: Fields) -> Fields:
     """Field by field, `new` for the chosen fits and `old` for the others."""
     if surely_all(chosen):
         return new
-    xp = namespace(chosen)
-    return tuple(xp.where(chosen if a.ndim == 1 else chosen[:, None], a, b) for a, b in zip(new, old))  # type: ignore[return-value]
+    return tuple([_either(chosen, a, b) for a, b in zip(new, old)])  # type: ignore[return-value]
+
+
+def _either(chosen: PerFit, new: Array, old: Array) -> Array:
+    """The host may choose between parameters that are on a device."""
+    if new.ndim == 1:
+        return namespace(chosen).where(chosen, new, old)
+    return namespace(new).where(chosen[:, None], new, old)

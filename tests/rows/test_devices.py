@@ -10,11 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlogreg as jl
 from jaxlogreg.fitting import batches
+from jaxlogreg.fitting.draws import resampled
 from jaxlogreg.rows import placement, sharded
 from jaxlogreg.rows.blocks import StoredBlock, Work
 from jaxlogreg.rows.memory import MemoryRows
 from jaxlogreg.runtime import uploads
 from jaxlogreg.runtime.settings import jax_settings
+from jaxlogreg.solvers import budget, curvature, resident
 from tests import oracle
 
 
@@ -90,3 +92,91 @@ def test_a_slab_is_sent_while_the_one_before_is_summed(monkeypatch):
     (totals,) = rows.sum(lambda block: (block.x.transposed_times(block.weights),), work=Work())
     assert_allclose(totals[0], [1024, *x.sum(0)])
     assert overlaps == [True] * 4
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    """The size of each array that the host has read from the devices."""
+    sizes, array_type = [], type(jax.numpy.zeros(1))
+    real = array_type._value
+    monkeypatch.setattr(array_type, "_value", property(lambda array: sizes.append(array.size) or real.fget(array)))
+    return sizes
+
+
+@pytest.fixture
+def large_fits(monkeypatch):
+    """Every fit counts as large enough to keep its own arrays on the devices, and those count as cards."""
+    monkeypatch.setattr(resident, "LEAST_PARAMETERS", 0)
+    monkeypatch.setattr(resident, "HOST_PLATFORMS", ())
+
+
+@pytest.mark.parametrize("levels", [[-1.0, 1.0], np.int8([-100, 7, 100]), "rare"])
+def test_labels_stay_on_the_devices(levels, sent, fetched):
+    x, codes = oracle.generated(40_000, 3, 2 if isinstance(levels, str) else len(levels))
+    if isinstance(levels, str):
+        levels, codes = [False, True], codes * (np.arange(len(x)) % 20 == 0)
+    x, y = x.astype(np.float32), np.asarray(levels)[codes]
+    model = jl.fit(*jax.device_put((x, y), by_row()), 1)
+    assert len(y) not in fetched and all(shape[-1] < len(y) / 9 for shape in sent)  # only a sample's weights
+    assert_array_equal(model.classes, levels)
+    assert oracle.excess(model, x.astype(float), codes, 1) < 1e-6
+
+
+def test_labels_beside_rows_on_devices_may_be_reordered_or_far_apart():
+    x, codes = oracle.generated(400, 2, 3)
+    placed, expected = jax.device_put(x.astype(np.float32), by_row()), oracle.newton(x, codes, 1)[0]
+    assert_allclose(jl.fit(placed, codes, 1, reference=2).coef, expected[[2, 0, 1]], atol=1e-3)
+    assert jl.fit(placed, codes * 10**6, 1).classes.tolist() == [0, 10**6, 2 * 10**6]
+
+
+@pytest.mark.parametrize(
+    "bad, message", [(np.nan, "at row 5"), (np.inf, "inf at"), (0.5, "continuous"), (0, "one class")]
+)
+def test_bad_labels_on_devices_are_named(bad, message):
+    y = np.zeros(400, np.float32)
+    y[5] = bad
+    with pytest.raises(ValueError, match=message):
+        jl.fit(*jax.device_put((np.ones((400, 1), np.float32), y), by_row()))
+
+
+@pytest.mark.parametrize("kind", [curvature.Kronecker, curvature.Diagonal, curvature.Factored])
+def test_many_classes_fetch_no_vector_until_the_end(kind, large_fits, fetched, monkeypatch):
+    monkeypatch.setattr(budget.Budget, "newton_is_cheap", False)
+    monkeypatch.setattr(budget.Budget, "plan", lambda *_: budget.Plan(kind, 2000, 1e6))
+    monkeypatch.setattr("jaxlogreg.solvers.building.shared_directions", lambda logits: 2)
+    x, y = oracle.generated(2000, 20, 12)
+    model = jl.fit(x, y, 1, device=cpus())
+    assert model.statistics.sweeps > 5 and oracle.excess(model, x, y, 1) < 1e-8
+    assert [size for size in fetched if size >= 12 * 21] == [12 * 21] * 2  # the answer and its gradient
+
+
+@pytest.mark.parametrize("classes, alpha, is_newton", [(2, 0, True), (3, 1, False)])
+def test_a_bootstrap_draws_and_factors_on_the_devices(
+    classes, alpha, is_newton, large_fits, sent, fetched, monkeypatch
+):
+    monkeypatch.setattr(resident, "LEAST_PARAMETERS", 100)  # not the first fit, to all rows
+    monkeypatch.setattr(budget.Budget, "newton_is_cheap", is_newton)
+    x, y = oracle.generated(300, 3, classes)
+    draws = jl.bootstrap(x, y, 50, alpha=alpha, device=cpus())
+    parameters = 50 * 4 * (1 if classes == 2 else classes)
+    assert [size for size in fetched if size >= parameters] == [parameters] * 2  # the answers and their gradients
+    assert set(sent) == {(300, 3), (1, 300)}
+    for coef, intercept, weights in zip(draws.coef, draws.intercept, resampled(0, 0, 5, 300)):
+        best = oracle.objective(x, y, *oracle.newton(x, y, alpha, weights), alpha, weights=weights)
+        assert_allclose(oracle.objective(x, y, coef, intercept, alpha, weights=weights), best, rtol=1e-8)
+
+
+def test_degenerate_fits_among_many_on_the_devices(large_fits):
+    weights = np.array([[1] * 8, [1, 1, 1, 0, 0, 1, 1, 1], [1, 1, 1, 1, 0, 0, 0, 0]])
+    with pytest.warns(jl.SeparationWarning, match="1 of 3"):
+        fits = jl.fit_many(oracle.TX, oracle.TY, weights=weights, device=cpus())
+    assert (fits.separated.tolist(), fits.aliased[:, 0].tolist()) == ([False, True, False], [False, False, True])
+    assert_allclose(fits.coef[[0, 2], 0], [np.log(9), 0])
+
+
+def test_a_ridge_path_with_a_fixed_column_keeps_its_curvature_on_the_devices(large_fits, monkeypatch):
+    monkeypatch.setattr(budget.Budget, "newton_is_cheap", False)
+    x, y = oracle.generated(300, 3)
+    path = jl.fit_path(x, y, alphas=[30, 3, 0], l1_ratio=0, intercept=False, device=cpus())
+    for coef, alpha in zip(path.coef, path.alphas):
+        assert_allclose(oracle.loss_gradient(x, y, coef, 0.0)[0], -alpha * coef, atol=1e-3)
