@@ -116,6 +116,16 @@ def test_a_sample_of_many_rows_gives_the_curve_of_all(intercept, monkeypatch):
     assert_allclose(np.ptp(corners[corners[:, 0] == 0, 1]), exact["ci_high"] - exact["ci_low"], 0.02)
 
 
+def test_of_many_levels_and_rows_the_commonest_levels_are_drawn():
+    rng = np.random.default_rng(3)
+    sites = np.repeat(np.arange(150), np.where(np.arange(150) % 5, 60, 90))
+    frame = pd.DataFrame({"site": pd.Categorical(sites), "y": rng.random(len(sites)) < 0.4})
+    ax = jl.plots.effect(jl.fit(frame, "y"), frame, "site", ax=axis())
+    assert texts(ax.get_xticklabels()) == [str(each) for each in range(0, 150, 5)]
+    assert_allclose(ax.lines[0].get_ydata(), frame.groupby("site", observed=True)["y"].mean()[::5], 1e-6)
+    assert "30 commonest of 150" in ax.get_xlabel()
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_effects_take_arrays_and_many_classes(form):
     x = FRAME[["age", "severity"]].to_numpy()

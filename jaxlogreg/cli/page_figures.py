@@ -44,6 +44,7 @@ class Picture(NamedTuple):
     name: str
     caption: str
     address: str  # holds the image itself
+    is_wide: bool
 
 
 class _Wanted(NamedTuple):
@@ -62,7 +63,7 @@ def figures_for(model: Model, dataset: Dataset, drawings: Mapping[str, Drawing])
         wanted += _from_the_rows(model, dataset)
     for name, caption, draw, size in wanted:
         try:
-            pictures.append(Picture(name, caption, _as_address(draw, size)))
+            pictures.append(Picture(name, caption, _as_address(draw, size), size != SIZE))
         except ValueError as refusal:
             reasons.append(f"{name}: {refusal}")
     return pictures, reasons
@@ -76,7 +77,7 @@ def _usual(model: Model, drawings: Mapping[str, Drawing]) -> Iterator[_Wanted]:
         if name != "odds_ratios":
             yield figure
         elif rows := sum(map(is_drawable, model.summary().terms)):
-            yield figure._replace(size=(FOREST_WIDTH, max(SIZE[1], height_for(min(rows, MOST_NAMES)))))
+            yield figure._replace(size=(FOREST_WIDTH, height_for(min(rows, MOST_NAMES))))
 
 
 def _from_the_rows(model: Model, dataset: Dataset) -> Iterator[_Wanted]:
@@ -86,11 +87,14 @@ def _from_the_rows(model: Model, dataset: Dataset) -> Iterator[_Wanted]:
         weights = as_values(chunk.per_row["trials"]) * (1 if weights is None else weights)
     yield _Wanted("Influence", INFLUENCE_CAPTION, partial(_draw_influence, model, dataset, chunk))
     variables = _clearest_variables(model)
-    among = f" It is among the {MOST_EFFECTS} clearest of {len(variables):,} variables."
-    for name in variables[:MOST_EFFECTS]:
+    ranking = "coefficients" if model.statistics.covariance_kind is None else "z"
+    among = f" Of {len(variables):,} variables, the {MOST_EFFECTS} with the largest {ranking} are drawn."
+    for place, name in enumerate(variables[:MOST_EFFECTS]):
         caption = f"The mean prediction with every row set to each value of {name}."
+        if place == 0 and len(variables) > MOST_EFFECTS:
+            caption += among
         draw = partial(plots.effect, model, chunk.x, name, level=model.statistics.level, offset=offset, weights=weights)
-        yield _Wanted(f"The effect of {name}", caption + among if len(variables) > MOST_EFFECTS else caption, draw)
+        yield _Wanted(f"The effect of {name}", caption, draw)
 
 
 def _draw_influence(model: Model, dataset: Dataset, chunk: Chunk, ax: Axes) -> None:

@@ -72,7 +72,7 @@ class Curves(Population):
         """`margins` at these values. A large group is first replaced by a weighted sample that stands for it."""
         chosen = {name: values, **self._usual(others)}
         most = max(FEWEST_KEPT_ROWS, KEPT_ROWS_FOR_A_COLUMN * self._model.encoding.width)
-        if len(self._sample) > most * self._weighting.count:
+        if len(self._sample) > most * (1 if self._groups is None else len(self._groups)):
             self._thin(self._risks({name: [each[len(each) // 2]] for name, each in chosen.items()}), most)
         return self.margins(chosen, level)
 
@@ -83,7 +83,7 @@ class Curves(Population):
         risks = np.empty(len(self._sample))
         for block in self._sample.blocks():
             (columns,) = setting.columns(block)
-            z = block.z + np.asarray((columns - block.x[:, setting.places]) @ coefficients.T)
+            z = block.z - block.x[:, setting.places] @ coefficients.T + columns @ coefficients.T
             risks[block.rows] = model.likelihood.probabilities(z)[:, rarest]
         return risks
 

@@ -85,7 +85,7 @@ def penalty_path(path: Path, chosen: float | None = None, ax: Axes | None = None
         label, column = divmod(place, len(path.names))
         name = path.names[column] if path.coef.ndim == 2 else f"{path.classes[label]}: {path.names[column]}"
         ax.plot(path.alphas[order], coef[:, place], label=short(name))
-    return _along_alphas(ax, chosen)
+    return _along_alphas(ax, chosen, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def validation_curve(
@@ -117,9 +117,9 @@ def validation_curve(
     return _along_alphas(ax, None if chosen is None else np.ravel(chosen)[0])
 
 
-def _along_alphas(ax: Axes, chosen: float | None) -> Axes:
+def _along_alphas(ax: Axes, chosen: float | None, **legend_place: Any) -> Axes:
     if chosen:
         ax.axvline(chosen, color="black", linestyle=":", label=f"alpha = {chosen:.3g}")
     ax.set_xscale("log")
-    ax.legend(fontsize=8)
+    ax.legend(fontsize=8, **legend_place)
     return ax

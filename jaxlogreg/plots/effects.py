@@ -126,6 +126,7 @@ def _draw_curves(ax: Axes, grid: Grid, lines: list[Line]) -> None:
         color, (estimate, low, high) = _color(index, len(lines)), numbers.T
         ax.plot(across, estimate, "-" if index < MOST_LINES else "--", color=color, label=name)
         ax.fill_between(across, low, high, color=color, alpha=0.2 if len(lines) <= 3 else 0.1, linewidth=0)
+    ax.locator_params("x", nbins=6)  # more would run together where the numbers are long
     rug = grid.rug[(grid.rug >= across[0]) & (grid.rug <= across[-1])]
     ax.vlines(rug, 0, 0.02, color="grey", linewidth=0.5, transform=ax.get_xaxis_transform())
 

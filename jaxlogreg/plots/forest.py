@@ -140,7 +140,7 @@ def _set_ticks(ax: Axes, decades: float) -> None:
 
 
 def _in_words(estimate: float, low: float, high: float) -> str:
-    """Three digits, and more for a ratio so near 1 that it would read as none."""
+    """Two decimals, and more for a ratio so near 1 that it would read as none."""
     size = np.nanmax([abs(estimate), (high - low) / 4])
     digits = int(np.clip(2 - np.floor(np.log10(5 * size)), 3, MOST_DIGITS)) if 0 < size < 1 else 3
 
@@ -148,6 +148,6 @@ def _in_words(estimate: float, low: float, high: float) -> str:
         if np.isfinite(log) and abs(log) > LARGEST_LOG_ODDS:
             return f"exp({log:.3g})"
         value = np.exp(log)
-        return f"{value:.{digits - 1}f}" if 0.1 <= value < 10 else f"{value:#.3g}".removesuffix(".")
+        return f"{value:.{digits - 1}f}" if 0.1 <= value < 1000 else f"{value:#.2g}"
 
     return ratio(estimate) + ("" if np.isnan([low, high]).any() else f" ({ratio(low)}, {ratio(high)})")

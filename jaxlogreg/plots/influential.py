@@ -54,7 +54,7 @@ def influence_of(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the result of `diagnostics`."""
     table = table[np.isfinite(table["leverage"] + table["deviance"])]
     if table.empty:
-        raise ValueError("No row has a leverage. Pass exactly the fit's rows and weights, and use no class_weight.")
+        raise ValueError("Leverage needs exactly the fit's rows and weights, and a fit with no class weights.")
     leverage, residual, distance = table[["leverage", "deviance", "cooks_distance"]].to_numpy().T
     ranked = np.nan_to_num(distance, nan=np.inf)  # a row that is fitted exactly has no distance, and decides the most
     largest = distance[np.isfinite(distance)].max(initial=0) or 1.0
