@@ -53,6 +53,12 @@ def test_the_forest_leaves_out_splines_and_unbounded_terms_and_says_so():
         jl.plots.odds_ratios(model, axis(), terms="age")
 
 
+def test_the_forest_prints_a_tiny_effect_by_its_log():
+    (text,) = texts(jl.plots.odds_ratios(jl.fit(FRAME[["age"]] * 1e6, FRAME["readmitted"]), axis()).texts)
+    slope = smf.logit("readmitted ~ age", FRAME).fit(disp=0).params["age"]
+    assert text.startswith(f"exp({slope / 1e6:.3g})")
+
+
 def test_of_hundreds_of_terms_the_forest_keeps_the_clearest():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 200))
@@ -78,6 +84,8 @@ def test_the_scale_of_survey_weights_does_not_narrow_calibration():
     y, p = FRAME["readmitted"], MODEL.predict_proba(FRAME)
     plain, scaled = (jl.plots.calibration(y, p, [0, 1], each, axis()) for each in (None, np.full(len(y), 1234.5)))
     assert_allclose(ends_of(scaled.collections[0]), ends_of(plain.collections[0]))
+    with pytest.raises(ValueError, match="above zero"):
+        jl.plots.calibration(y, p, [0, 1], np.zeros(len(y)), axis())
 
 
 def test_an_effect_and_its_band_are_statsmodels_average_prediction():

@@ -10,7 +10,7 @@ import pandas as pd
 from ..data.columns import Kind, as_coded, as_values, take_rows
 from ..runtime.checks import is_sparse
 from .averages import Weighting
-from .changes import Changes
+from .changes import Changes, chosen_column
 from .effects import Population
 from .slopes import has_steps
 
@@ -49,6 +49,9 @@ class Curves(Population):
         is_stepped = self._sample.is_frame and has_steps(self._model.encoding.as_terms.involving(name)[0], inputs, name)
         if distinct <= 2 or (is_stepped and distinct <= most_levels):
             return Grid(chosen or np.unique(numbers).tolist(), False, np.empty(0))
+
+        if chosen is not None:  # a line is drawn from left to right
+            chosen = np.sort(as_values(chosen_column(name, variable, chosen))).tolist()
 
         def quantiles(count: int) -> np.ndarray:
             return np.unique(numbers[np.rint(np.linspace(TAIL, 1 - TAIL, count) * (len(numbers) - 1)).astype(int)])

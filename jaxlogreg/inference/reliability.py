@@ -25,6 +25,9 @@ def reliability(is_event: np.ndarray, p: np.ndarray, weights: np.ndarray | None,
     Whole weights count rows. The scale of any others means nothing, so a group then has Kish's effective size.
     """
     weights = np.ones(len(p)) if weights is None else weights
+    weights = np.where(np.isnan(weights), 0.0, weights)  # as in a fit
+    if weights.min() < 0 or not 0 < weights.sum() < np.inf:
+        raise ValueError("weights must be finite and not negative, and some must be above zero.")
     are_counts = np.allclose(weights, weights.round(), rtol=1e-9, atol=0)
     rows = weights.sum() if are_counts else len(p)
     count = int(np.clip(rows // ROWS_IN_A_GROUP, FEWEST_GROUPS, MOST_GROUPS))

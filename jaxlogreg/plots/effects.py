@@ -68,7 +68,7 @@ def effect(
             "Pass fewer groups, such as by=pandas.qcut(frame[name], 3)."
         )
     grid = curves.grid(name, None if values is None else _distinct(name, values), MOST_NAMES)
-    table = curves.along(name, sorted(grid.values) if grid.is_continuous else grid.values, others, level)
+    table = curves.along(name, grid.values, others, level)
     numbers = table[["estimate", "ci_low", "ci_high"]].to_numpy().reshape(len(classes), -1, len(keys), 3).clip(0, 1)
     class_keys = [[label] for label in classes] if len(classes) > 1 else [[]]
     lines = [
@@ -121,7 +121,7 @@ def _color(index: int, count: int) -> Any:
 
 
 def _draw_curves(ax: Axes, grid: Grid, lines: list[Line]) -> None:
-    across = sorted(grid.values)
+    across = grid.values
     for index, (name, numbers) in enumerate(lines):
         color, (estimate, low, high) = _color(index, len(lines)), numbers.T
         ax.plot(across, estimate, "-" if index < MOST_LINES else "--", color=color, label=name)

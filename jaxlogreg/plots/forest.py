@@ -16,6 +16,7 @@ from .labels import MOST_NAMES, short
 
 LONGEST_NAME = 30  # leaves room for the values
 LARGEST_LOG_ODDS = 30  # an axis that reached further would squash the other terms
+SMALLEST_LOG_ODDS = 1e-6  # a ratio nearer 1 has more zeros than anyone can count
 INTERVAL_REACH = np.log(30)  # how far past the furthest point an interval may stretch the axis
 ROW_HEIGHT, MARGIN_HEIGHT = 0.2, 1.4  # in inches
 MOST_DIGITS = 8
@@ -123,7 +124,7 @@ def _limits(logs: np.ndarray) -> tuple[float, float]:
     reach = logs[:, 0].min(initial=0) - INTERVAL_REACH, logs[:, 0].max(initial=0) + INTERVAL_REACH
     values = np.nan_to_num(logs).clip(*reach)
     left, right = values.min(initial=0), values.max(initial=0)
-    margin = 0.05 * (right - left) or 1.0
+    margin = max(0.05 * (right - left), SMALLEST_LOG_ODDS) if right > left else 1.0
     return left - margin, right + margin
 
 
@@ -145,7 +146,7 @@ def _in_words(estimate: float, low: float, high: float) -> str:
     digits = int(np.clip(2 - np.floor(np.log10(5 * size)), 3, MOST_DIGITS)) if 0 < size < 1 else 3
 
     def ratio(log: float) -> str:
-        if np.isfinite(log) and abs(log) > LARGEST_LOG_ODDS:
+        if np.isfinite(log) and (abs(log) > LARGEST_LOG_ODDS or 0 < size < SMALLEST_LOG_ODDS):
             return f"exp({log:.3g})"
         value = np.exp(log)
         return f"{value:.{digits - 1}f}" if 0.1 <= value < 1000 else f"{value:#.2g}"
