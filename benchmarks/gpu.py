@@ -27,7 +27,12 @@ from jaxlogreg.solvers import kernels
 from . import peers, training, workloads
 from .timing import Result, best_seconds, race, seconds
 
-GPU_TESTS = ["tests/test_training.py", "tests/rows/test_contract.py", "tests/fitting/test_many.py"]
+GPU_TESTS = [
+    "tests/test_training.py",
+    "tests/rows/test_contract.py",
+    "tests/rows/test_devices.py",
+    "tests/fitting/test_many.py",
+]
 PEER_TOLERANCES = [1e-3, 1e-4, 1e-5, 1e-6]
 PEER_STEPS = 200  # bounds the time that a peer may take
 
@@ -121,7 +126,7 @@ def gpu_peers(x, y) -> dict[str, peers.Peer]:
 
 def fit(name, shape, device) -> Result:
     x, y = on_card(*shape, device)
-    ours = partial(jl.fit, x, y, 1.0)
+    ours = partial(jl.fit, x, jax.device_put(y, device), 1.0)  # as the peers have theirs
     first, model = seconds(ours), ours()
     best, rivals, notes = objective(x, y, model.coef, model.intercept), {}, [f"{model.statistics.sweeps} sweeps"]
     for peer, run in gpu_peers(x, y).items():

@@ -1,12 +1,14 @@
 """What a fit leaves for the host when its rows are on a device: the calling thread's processor time, warm.
 
 Two CPU devices stand in for a card, and the solver plans as it would for one. XLA's own threads do the device's work,
-so that is not counted. The dimension that only the device sees is cut down, so that this ends in seconds.
+so that is not counted, though freeing their buffers is. The dimension that only the device sees is cut down, so that
+this ends in seconds.
 """
 
 import argparse
 import os
 import time
+import timeit
 from collections.abc import Callable
 from unittest import mock
 
@@ -31,11 +33,10 @@ def on_devices(rows: int, columns: int, classes: int) -> tuple[jax.Array, jax.Ar
     return jax.jit(generate, out_shardings=jax.NamedSharding(mesh_of(jax.devices()), BY_ROW))()
 
 
-def host_milliseconds(call: Callable[[], object]) -> tuple[float, object]:
-    call()
-    start = time.thread_time()
+def host_milliseconds(call: Callable[[], object], repeats: int = 3) -> tuple[float, object]:
+    """The best of `repeats` after a first call, and its result."""
     result = call()
-    return 1000 * (time.thread_time() - start), result
+    return 1000 * min(timeit.repeat(call, timer=time.thread_time, repeat=repeats, number=1)), result
 
 
 def tall() -> str:
@@ -45,7 +46,7 @@ def tall() -> str:
 
 def classes() -> str:
     x, y = on_devices(6400, 1024, 1000)
-    spent, model = host_milliseconds(lambda: jl.fit(x, y, 1000.0))
+    spent, model = host_milliseconds(lambda: jl.fit(x, y, 40.0), repeats=1)
     return f"6,400 x 1024, 1,000 classes: {spent:.0f} ms in {model.statistics.sweeps} sweeps"
 
 

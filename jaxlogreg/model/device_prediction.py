@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +26,7 @@ def block_logits(x: Array | Triplets, first: int, theta: Array, offset: Array | 
     else:
         z = WithOnes(Dense(window(x, first, rows).astype(theta.dtype))).times(theta).T
     z = z if offset is None else z + offset
-    return z, jnp.isfinite(z).all()
+    return z, cast(Array, jnp.isfinite(z).all())
 
 
 def predict_on_devices(

@@ -8,7 +8,7 @@ history too. Only a few numbers for each fit come back in a step, and the host d
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def moved_to(devices: "Sequence[Device]", objective: Objective, theta: Flat) -> 
     from ..rows.placement import on_each
 
     with jax_settings():
-        ridge = _ResidentRidge(on_each(devices, objective.penalty.ridge))
+        ridge = cast(Ridge, _ResidentRidge(on_each(devices, objective.penalty.ridge)))
         yield replace(objective, penalty=ridge), on_each(devices, theta)
 
 

@@ -180,3 +180,32 @@ def test_a_ridge_path_with_a_fixed_column_keeps_its_curvature_on_the_devices(lar
     path = jl.fit_path(x, y, alphas=[30, 3, 0], l1_ratio=0, intercept=False, device=cpus())
     for coef, alpha in zip(path.coef, path.alphas):
         assert_allclose(oracle.loss_gradient(x, y, coef, 0.0)[0], -alpha * coef, atol=1e-3)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_products_and_blocks_that_a_gpu_takes(classes, monkeypatch):
+    taken, real_rows = set(), placement.rows_in_a_block
+
+    def as_on_a_gpu(*args, cpu, default):
+        taken.add(getattr(default, "__name__", None))
+        return default(*args)
+
+    monkeypatch.setattr(jax.lax, "platform_dependent", as_on_a_gpu)
+    monkeypatch.setattr(placement, "GPU_BLOCK_VALUES", 2**10)
+    monkeypatch.setattr(
+        placement, "rows_in_a_block", lambda x, work, rows, _, room: real_rows(x, work, rows, "gpu", room)
+    )
+    monkeypatch.setattr(budget.Budget, "newton_is_cheap", False)
+    x, y = oracle.generated(5003, 19, classes)  # no other test has compiled for this shape
+    assert oracle.excess(jl.fit(x, y, 1, device=cpus()), x, y, 1) < 1e-8
+    assert taken >= ({"_multiply_and_sum", "_in_stretches"} if classes == 2 else {"optimization_barrier"})
+
+
+@pytest.mark.gpu
+def test_large_fits_on_a_card():
+    x, y = oracle.generated(2000, 7)
+    there, here = (jl.bootstrap(x, y, 10_000, device=device) for device in ("gpu", "cpu"))
+    assert_allclose(there.coef, here.coef, atol=1e-6)
+    x, y = oracle.generated(20_000, 330, 200)
+    there, here = (jl.fit(x, y, 10, device=device) for device in ("gpu", "cpu"))
+    assert_allclose(*(oracle.objective(x, y, each.coef, each.intercept, 10) for each in (there, here)), rtol=1e-8)
