@@ -223,12 +223,9 @@ class Named(Encoding):
             return x, None
         frame, complete = self.complete_rows(data, lenient)
         rows = int(complete.sum())
-        x = (
-            self.stored_matrix(frame, rows, whole=True)
-            if compact and not lenient
-            else self.matrix(frame, rows, lenient)
-        )
-        if lenient and not (covered := np.isfinite(x @ np.ones(self.width))).all():
+        x = self.stored_matrix(frame, rows, True, lenient) if compact else self.matrix(frame, rows, lenient)
+        numbers = x.numbers if is_categorical(x) else x  # codes are used only where every level is known
+        if lenient and not (covered := np.isfinite(numbers @ np.ones(numbers.shape[1]))).all():
             x, complete[complete] = x[covered], covered
         return x, None if complete.all() else complete
 
@@ -274,11 +271,11 @@ class Named(Encoding):
             return np.empty((0, self.width))
         return self.matrix_of(self._values(frame, lenient), rows)
 
-    def stored_matrix(self, frame: Frame, rows: int, whole: bool) -> Any:
+    def stored_matrix(self, frame: Frame, rows: int, whole: bool, lenient: bool = False) -> Any:
         """The same columns, with categories kept as codes where that is faster. `whole` if there are no other rows."""
         if not rows:
             return self.matrix(frame, rows)
-        values, x = self._values(frame), None
+        values, x = self._values(frame, lenient), None
         is_small = whole and rows * self.width < FEWEST_CODED_VALUES
         if not is_small and any(factor.levels is not None for factor in self.factors.values()):
             from .compact import compact_matrix
