@@ -89,6 +89,9 @@ def _add_columns(fit: argparse.ArgumentParser) -> None:
     group.add_argument("--offset", metavar="COLUMN", help="added to each row's logit")
     _repeatable(group, "--cluster", "COLUMN", "for clustered errors, and to keep clusters whole in splits")
     group.add_argument("--strata", metavar="COLUMN", help="a survey's strata, with t tests on its degrees of freedom")
+    _repeatable(group, "--conditional", "COLUMN", "the matched set, person or choice, for a conditional fit")
+    _repeatable(group, "--absorb", "COLUMN", "a fixed effect for each level; a:b for each pair of values")
+    _repeatable(group, "--random", "COLUMN", "a random intercept for each level; a:b for b within a")
 
 
 def _add_model(fit: argparse.ArgumentParser) -> None:
@@ -103,6 +106,7 @@ def _add_model(fit: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--folds", metavar="K", type=int, help="for --alpha cv; default: 5")
     group.add_argument("--firth", action="store_true", help="Firth's correction, for small or separated data")
+    group.add_argument("--quadrature", metavar="POINTS", type=int, help="for --random; 1 is Laplace; default: enough")
     group.add_argument("--no-intercept", action="store_true", help="fit no intercept")
     group.add_argument("--balanced", action="store_true", help="weight the classes equally")
     group.add_argument("--reference", metavar="CLASS", help="the class that the others are compared with")

@@ -24,6 +24,15 @@ PATH_MULTIPLES = np.logspace(3, -1, 25)  # of a given alpha; mostly larger ones,
 def drawings_for(
     model: Model, dataset: Dataset, scores: dict[str, Evaluation], search: Search | None, options: FitOptions
 ) -> dict[str, Drawing]:
+    drawings: dict[str, Drawing] = {}
+    if model.likelihood.has_odds_ratios:
+        drawings["odds_ratios"] = partial(plots.odds_ratios, model)
+    if scores:
+        drawings |= _of_scores(model, scores)
+    return drawings if model.grouping is not None else drawings | _of_the_fit(model, dataset, search, options)
+
+
+def _of_scores(model: Model, scores: dict[str, Evaluation]) -> dict[str, Drawing]:
     which = "held_out" if "held_out" in scores else "in_sample"
     labels, p, weights = scores[which].predictions
 
@@ -32,10 +41,11 @@ def drawings_for(
         ax.set_title(f"{ax.get_title()}, {which.replace('_', '-')}")
 
     calibration = partial(plots.calibration, level=None if scores[which].doubt else model.statistics.level)
+    return {"roc": partial(scored, plots.roc), "calibration": partial(scored, calibration)}
+
+
+def _of_the_fit(model: Model, dataset: Dataset, search: Search | None, options: FitOptions) -> dict[str, Drawing]:
     drawings: dict[str, Drawing] = {}
-    if model.likelihood.has_odds_ratios:
-        drawings["odds_ratios"] = partial(plots.odds_ratios, model)
-    drawings |= {"roc": partial(scored, plots.roc), "calibration": partial(scored, calibration)}
     if has_two_numbers(model) and _has_labels(model) and dataset.names is None:
         chunk = next(dataset.chunks())
         drawings["decision_boundary"] = partial(plots.decision_boundary, model, chunk.x, labels_of(chunk, dataset))

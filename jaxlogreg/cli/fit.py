@@ -15,7 +15,7 @@ from .datasets import label_spelled, rows_of, side_of_split, without_clusters
 from .notes import note, recorded_notes
 from .options import FitOptions, column_choices, fit_options
 from .report import json_report, text_report
-from .scores import evaluated
+from .scores import evaluated, has_scores
 
 
 def run(args: Namespace) -> None:
@@ -27,7 +27,8 @@ def _run(args: Namespace, notes: list[str]) -> None:
     options = fit_options(args)
     if options.plot:
         options.plot.mkdir(parents=True, exist_ok=True)
-    dataset = open_dataset(args.file, read_options(args), column_choices(args), args.stream)
+    stream = bool(args.stream) if options.groups else args.stream  # a group's rows may lie anywhere in the file
+    dataset = open_dataset(args.file, read_options(args), column_choices(args, options), stream)
     for text in [*skipped_records(dataset.rows, dataset.skipped), *dataset.notes]:
         note(text)
 
@@ -37,14 +38,15 @@ def _run(args: Namespace, notes: list[str]) -> None:
     # A penalised fit has no errors to cluster, so its clusters serve only to keep splits honest.
     model = _fit(without_clusters(dataset) if alpha else dataset, alpha, options)
     found = model.statistics
-    if found.rows + found.dropped + found.weightless != dataset.rows:
+    uninformative = 0 if model.grouping is None else model.grouping.dropped_rows
+    if found.rows + found.dropped + found.weightless + uninformative != dataset.rows:
         raise ValueError(f"{args.file} changed while it was being read. Run the command again.")
     per_row = {role: name for role in model.per_row if (name := getattr(args, role))}
     model = replace(model, outcome=dataset.target, per_row=per_row, reading=dataset.reading)
     if options.save:
         model.save(options.save)
 
-    scores = {"in_sample": evaluated(model, dataset, options.device)}
+    scores = {"in_sample": evaluated(model, dataset, options.device)} if has_scores(model) else {}
     if options.holdout:
         scores["held_out"] = _score_held_out(dataset, options.holdout, scores["in_sample"].rows, options)
     print(json_report(model, dataset, scores) if options.json else text_report(model, scores, options))
@@ -92,6 +94,8 @@ def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
         term_tests=options.term_tests,
         reference=None if options.reference is None else label_spelled(options.reference, dataset),
         device=options.device,
+        quadrature=options.quadrature,
+        **options.groups,
         **per_row,
     )
     return fit_source(source, chosen)

@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 from ..data.complete import MOST_CLUSTERINGS, PER_ROW, Setup
 from ..data.files.dataset import Choices
+from ..data.formulas.groupings import split_groupings
+from ..data.groups import Columns
+from ..fitting.request import GROUP_FEATURES
 from ..runtime.checks import check_count, check_number
 from .common import check_destination
 
@@ -39,6 +42,8 @@ class FitOptions:
     odds_ratios: bool
     json: bool
     device: str | None
+    quadrature: int | None
+    groups: dict[str, list[Columns]]  # by option, from those options or from the formula
 
     @property
     def intercept(self) -> bool:
@@ -70,9 +75,22 @@ def fit_options(args: Namespace) -> FitOptions:
     alpha = _alpha(args.alpha)
     _check_combinations(args, penalised=alpha != 0)
     level = DEFAULT_LEVEL if args.level is None else args.level
-    given = {each.name: getattr(args, each.name) for each in fields(FitOptions)}
-    given.update(alpha=alpha, folds=folds, level=level)
-    return FitOptions(**given)
+    given = vars(args) | {"alpha": alpha, "folds": folds, "level": level, "groups": _groups(args)}
+    return FitOptions(**{each.name: given[each.name] for each in fields(FitOptions)})
+
+
+def _groups(args: Namespace) -> dict[str, list[Columns]]:
+    groups = {} if args.formula is None else split_groupings(args.formula)[1]
+    for option in GROUP_FEATURES:
+        if names := getattr(args, option):
+            if option in groups:
+                raise ValueError(f"The formula has groups of its own, so leave --{option} out.")
+            groups[option] = [Columns(name.split(":")) for name in names]
+    if groups and args.alpha == "cv":
+        raise ValueError("--alpha cv is not for conditional, absorbed or random-intercept models. Give alpha a value.")
+    if "conditional" in groups and args.holdout:
+        raise ValueError("A conditional model has no scores to hold rows out for. Drop --holdout.")
+    return groups
 
 
 def _alpha(text: str) -> float | Literal["cv"]:
@@ -105,7 +123,7 @@ def _check_combinations(args: Namespace, penalised: bool) -> None:
         )
 
 
-def column_choices(args: Namespace) -> Choices:
+def column_choices(args: Namespace, options: FitOptions) -> Choices:
     """Which of the file's columns plays which role."""
     formula = None
     if args.formula is not None:
@@ -114,4 +132,5 @@ def column_choices(args: Namespace) -> Choices:
         formula = Formula(args.formula)
     given = {role: getattr(args, role) for role in PER_ROW}
     per_row = {role: [names] if isinstance(names, str) else names for role, names in given.items() if names}
-    return Choices(args.target, formula, per_row, args.drop, args.keep, args.proportions)
+    groups = [name for factors in options.groups.values() for columns in factors for name in columns]
+    return Choices(args.target, formula, per_row, args.drop, args.keep, args.proportions, groups)

@@ -69,12 +69,13 @@ def _score_pages(scores: Mapping[str, Evaluation]) -> Iterator[Page]:
 
 def _account(model: Model, dataset: Dataset) -> Iterator[Table]:
     """Where every record went, and every column that has no estimate."""
-    found = model.statistics
+    found, alike = model.statistics, 0 if model.grouping is None else model.grouping.dropped_rows
     fates = {
         "In the file": dataset.rows + sum(dataset.skipped.values()),
         **{f"Skipped: {cause}": count for cause, count in dataset.skipped.items() if count},
         "Dropped for a missing value": found.dropped,
         **({"Of weight zero": found.weightless} if found.weightless else {}),
+        **({"In a group with only one outcome": alike} if alike else {}),
         "Used": found.rows,
     }
     yield Table("", ["", "Records"], [[fate, f"{count:,}"] for fate, count in fates.items()])

@@ -26,7 +26,7 @@ from ..runtime.progress import Progress
 from .common import check_destination, read_options, skipped_records
 from .notes import note
 from .output import write_header, write_predictions
-from .scores import KEPT_VALUES, scores_line
+from .scores import KEPT_VALUES, has_scores, scores_line
 
 OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".arrow", ".json", ".jsonl", ".tsv", ".gz", ".zip"}
 
@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
             write_predictions(file, p, model.classes.tolist())
             written += len(p)
             blank += int(np.isnan(p[:, 0]).sum())
-            if y is not None and not model.statistics.proportions:
+            if y is not None and has_scores(model) and not model.statistics.proportions:
                 outcomes = outcomes_of(model, y, None, None)
                 scorer.add(z, outcomes)
                 unknown += int((outcomes.y == UNKNOWN).sum())
@@ -81,6 +81,10 @@ def _open(model: Model, args: Namespace) -> Input:
         note(f"Text is read as {trained.encoding}, as in training. Name another encoding with --encoding.")
     kind = file_format(args.file, options.encoding)
     streamed = is_too_large(args.file, kind) if args.stream is None else args.stream
+    if model.grouping is not None and model.grouping.kind == "conditional":
+        if args.stream:
+            raise ValueError("A conditional model needs each stratum's rows together. Drop --stream.")
+        streamed = False
     open_input = _sparse_input if kind is Format.LIBSVM else _table_input
     return open_input(model, args.file, options, streamed)
 
@@ -135,14 +139,23 @@ def _selection(table: Table, model: Model, inputs: list[str], label: str | None)
     }
     dates = {name for name, each in variables.items() if each.kind is Kind.DATE}
     offset = model.per_row.get("offset")
-    names = [name for name in dict.fromkeys([*inputs, label, offset]) if isinstance(name, str)]
+    groups = _group_columns(model)
+    names = [name for name in dict.fromkeys([*inputs, label, offset, *groups]) if isinstance(name, str)]
+    as_text = [name for name, is_text in groups.items() if is_text and name not in inputs]
+    as_text += [label] if label and model.classes.dtype == object else []
     return Selection(
         names or table.names[:1],  # a model with no inputs still needs the rows counted
         labels=[label] if label else (),
-        identifiers=[label] if label and model.classes.dtype == object else (),
-        numbers=set(names) - {label, *levels, *dates},
+        identifiers=as_text,
+        numbers=set(names) - {label, *levels, *dates, *as_text},
         levels=levels,
     )
+
+
+def _group_columns(model: Model) -> dict[str, bool]:
+    """And whether each held text. Strata may be read so whatever they held, since no level is kept."""
+    factors = () if model.grouping is None else model.grouping.factors
+    return {name: factor.holds_text(part) for factor in factors for part, name in enumerate(factor.columns)}
 
 
 def _check_columns(table: Table, model: Model) -> None:

@@ -5,8 +5,10 @@ import math
 
 from ..data.files.dataset import Dataset
 from ..display.evaluation import Evaluation
+from ..display.groups import variance_rows
 from ..display.rendering import as_text
 from ..display.wording import covariance_name, page_for
+from ..inference.grouping import Grouping
 from ..model.model import Model
 from .options import FitOptions
 from .scores import SHOWN_SCORES, scores_line
@@ -29,7 +31,9 @@ FIGURES = (
 
 
 def text_report(model: Model, scores: dict[str, Evaluation], options: FitOptions) -> str:
-    lines = [as_text(page_for(model, options.odds_ratios)), "", f"In-sample: {scores_line(scores['in_sample'])}"]
+    lines = [as_text(page_for(model, options.odds_ratios))]
+    if "in_sample" in scores:
+        lines += ["", f"In-sample: {scores_line(scores['in_sample'])}"]
     if "held_out" in scores:
         lines += [
             f"Held out:  {scores_line(scores['held_out'])}",
@@ -54,8 +58,18 @@ def json_report(model: Model, dataset: Dataset, scores: dict[str, Evaluation]) -
         **{name: {score: getattr(each, score) for score in SHOWN_SCORES} for name, each in scores.items()},
         "term_tests": {name: test._asdict() for name, test in summary.tests_by_term.items()},
         "terms": summary.terms,
+        "groups": None if model.grouping is None else _groups(model, model.grouping),
     }
     return json.dumps(_strict(result), indent=1)
+
+
+def _groups(model: Model, grouping: Grouping) -> dict[str, object]:
+    variances = {row["factor"]: row for row in variance_rows(model)}
+    factors = [
+        {"factor": each.name, "groups": each.used, "dropped": each.dropped} | variances.get(each.name, {})
+        for each in grouping.factors
+    ]
+    return {"kind": grouping.kind, "dropped_rows": grouping.dropped_rows, "points": grouping.points, "factors": factors}
 
 
 def _strict(value: object) -> object:

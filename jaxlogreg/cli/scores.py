@@ -16,6 +16,11 @@ ROWS_AT_ONCE = 2**18
 SHOWN_SCORES = ("accuracy", "log_loss", "auc")
 
 
+def has_scores(model: Model) -> bool:
+    """A conditional model's probabilities suppose one event in each stratum, which a file need not have."""
+    return model.grouping is None or model.grouping.kind != "conditional"
+
+
 def evaluated(model: Model, dataset: Dataset, device: DeviceChoice) -> Evaluation:
     scorer = Scorer(model.likelihood, KEPT_VALUES)
     for chunk in dataset.chunks():

@@ -114,6 +114,10 @@ def as_coded(column: Column) -> Coded:
         is_high = column == high
         if low < high and np.count_nonzero(is_high) + np.count_nonzero(column == low) == len(column):
             return Coded(is_high, np.array([low, high]))
+        if column.dtype.kind in "iu" and int(high) - int(low) < 4 * len(column):  # nor do numbered groups
+            places = column.astype(np.intp) - low.astype(np.intp)
+            occurs = np.bincount(places) > 0
+            return Coded((occurs.cumsum() - 1)[places], np.flatnonzero(occurs).astype(column.dtype) + low)
     levels = np.unique(column)
     levels = levels[~missing(levels)]
     return Coded(np.where(missing(column), MISSING, np.searchsorted(levels, column)), levels)

@@ -13,6 +13,7 @@ from .encoding import as_matrix
 from .formulas.evaluation import Learning, computing
 from .frames import as_column, by_name, check_same_order, column_names, float_frame_as_array, is_frame
 from .gaps import gaps_of_terms, required_gaps
+from .groups import Columns
 from .specification import Specification, WantedFactor
 from .survey import sampled_cells
 
@@ -43,13 +44,15 @@ class Setup(NamedTuple):
     outcome: str | None = None
     link: str = "logit"
     proportions: bool = False
+    group_roles: Sequence[str] = ()  # those of `per_row` that are a grouped model's factors
 
     def penalises(self, term: str) -> bool:
         return self.penalised and term not in self.keep_reference
 
     @property
     def given(self) -> Given:
-        named = {role: _names_in(role, each) for role, each in self.per_row.items() if each is not None}
+        options = (each for each in self.per_row.items() if each[0] not in self.group_roles)
+        named = {role: _names_in(role, each) for role, each in options if each is not None}
         return {role: (names[0] if len(names) == 1 else names) if names else True for role, names in named.items()}
 
 
@@ -74,6 +77,8 @@ def _names_in(role: str, value: Any) -> list[str]:
     """The columns that an option names, if it does not give the values themselves."""
     if isinstance(value, str):
         return [value]
+    if isinstance(value, Columns):
+        return list(value)
     few = role == "cluster" and isinstance(value, list | tuple) and len(value) <= MOST_CLUSTERINGS
     return list(value) if few and all(isinstance(each, str) for each in value) else []
 

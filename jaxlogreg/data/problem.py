@@ -1,6 +1,6 @@
 """Checked data, ready for the solver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -15,9 +15,10 @@ from ..rows.typical import center_and_spread
 from ..runtime.arrays import Flat
 from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
-from .columns import level_array
+from .columns import Coded, as_coded, level_array
 from .complete import Given, RowNumbers, Setup, complete_rows
 from .encoding import Encoding
+from .groups import occurring
 from .inputs import Classes, checked_chunk
 from .learning import learn_encoding
 from .schema import describe_columns
@@ -41,6 +42,7 @@ class Problem:
     outcome: str | None = None
     kept: RowNumbers | None = None  # for rows in memory: those that were not dropped
     proportions: bool = False
+    groups: Sequence[Coded] = ()  # each row's level of each factor of a grouped model
 
     @property
     def free(self) -> np.ndarray:
@@ -90,7 +92,8 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
     center, spread = shared_scales(table, encoding, setup)
     rows = MemoryRows(table, center, setup.device)
     problem = assemble(rows, spread, encoding, classes, tally, setup.given, find_bad_value, setup)
-    return replace(problem, outcome=complete.outcome, kept=chunk.numbers)
+    groups = [occurring(as_coded(complete.columns[role])) for role in setup.group_roles]
+    return replace(problem, outcome=complete.outcome, kept=chunk.numbers, groups=groups)
 
 
 def everywhere(setup: Setup, work: Callable[[], Own], share: Callable[[Own], Shared]) -> tuple[Own, list[Shared]]:

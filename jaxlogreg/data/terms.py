@@ -48,11 +48,16 @@ class Factor:
         return as_values(column)
 
 
+def spelled_out(column: Coded) -> Coded:
+    """Numbers as the text that a file would have for them."""
+    return column.respelled(lambda code: str(code).removesuffix(".0"))
+
+
 def coded_as(column: Column, levels: list[Level], name: str, lenient: bool) -> Coded:
     """The column over the levels of training."""
     column = as_coded(column)
     if column.holds_numbers and isinstance(levels[0], str):  # codes that training read as text
-        column = column.respelled(lambda code: str(code).removesuffix(".0"))
+        column = spelled_out(column)
     codes = column.recoded(levels)
     if codes is not column.codes and (unknown := codes == UNKNOWN).any():
         if not lenient:

@@ -102,6 +102,7 @@ class Evaluation:
         found = self.model.statistics
         doubts = {
             "clusters": bool(found.cluster_counts),
+            "groups": self.model.grouping is not None,
             "survey weights": "survey_weights" in self.model.per_row,
             "strata": bool(found.strata),
             "proportions": found.proportions,

@@ -38,6 +38,11 @@ def _has_likelihood(model: Fitted) -> bool:
     return not (model.statistics.proportions or model.statistics.is_quasi)
 
 
+def _has_variances(model: Fitted) -> bool:
+    """Its null model has no groups, so differs from it by more than the terms."""
+    return model.grouping is not None and model.grouping.kind == "random"
+
+
 def is_maximum_likelihood(model: Fitted) -> bool:
     found = model.statistics
     return _has_likelihood(model) and not (_is_shrunk(model) or found.firth or found.survey)
@@ -53,9 +58,10 @@ def log_likelihood(model: Fitted) -> float:
 
 
 def residual_df(model: Fitted) -> float:
-    """A shrunk coefficient takes less than a whole degree of freedom, so such a fit has no count."""
+    """A shrunk coefficient takes less than a whole degree of freedom, so such a fit has no count. Nor have
+    conditional and random-intercept models, whose rows are not independent."""
     found = model.statistics
-    if _is_shrunk(model):
+    if _is_shrunk(model) or (model.grouping is not None and model.grouping.kind != "absorb"):
         return math.nan
     return found.residual_degrees if found.test_degrees is None else found.test_degrees
 
@@ -94,6 +100,8 @@ def bic(model: Fitted) -> float:
 
 def pseudo_r2(model: Fitted) -> float:
     """McFadden's."""
+    if _has_variances(model):
+        return math.nan
     found = model.statistics
     gain = found.null_deviance - found.deviance
     return gain / (gain - 2 * found.log_likelihood)
@@ -106,8 +114,10 @@ def tests_by_term(model: Fitted) -> dict[str, LikelihoodRatio]:
 def against_the_null(model: Fitted) -> LikelihoodRatio:
     found = model.statistics
     intercepts = len(model.classes) - 1 if model.encoding.intercept else 0
+    of_groups = 0 if model.grouping is None else model.grouping.parameters
+    has_test = has_likelihood_tests(model) and not _has_variances(model)
     gain = max(found.null_deviance - found.deviance, 0.0)
-    return ratio_test(model, gain if has_likelihood_tests(model) else math.nan, found.parameters - intercepts)
+    return ratio_test(model, gain if has_test else math.nan, found.parameters - intercepts - of_groups)
 
 
 def _errors(covariance: np.ndarray) -> np.ndarray:

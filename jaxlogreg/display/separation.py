@@ -22,7 +22,7 @@ def separation_message(model: Fitted) -> str:
 
 
 def finite_remedy(model: Fitted) -> str:
-    allows_firth = len(model.classes) == 2 and not model.statistics.proportions
+    allows_firth = len(model.classes) == 2 and not model.statistics.proportions and model.grouping is None
     return f"{'firth=True or ' if allows_firth else ''}a penalty such as alpha=1"
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..inference.fitted import Fitted
-from ..inference.nesting import is_nested
+from ..inference.nesting import added_variances, is_nested
 from .codings import reference_levels
+from .groups import variance_rows
 from .measures import (
     LikelihoodRatio,
     Term,
@@ -41,7 +42,7 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
 
     Returns:
         The statistic, its degrees of freedom and the p-value. For two quasi fits, the statistic is divided by the
-        larger's dispersion, and the p-value is from F.
+        larger's dispersion, and the p-value is from F. For one more random factor, it allows for the bound at 0.
 
     Example:
         >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
@@ -59,6 +60,7 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
             )
     if small.is_quasi != large.is_quasi:
         raise ValueError('Only one of the models has cov="quasi". Give both the same.')
+    variances = added_variances(inner, outer)
     if small.rows != large.rows:
         raise ValueError(
             f"The models were fitted to different rows ({small.rows:,} and {large.rows:,} rows). "
@@ -75,7 +77,12 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
     fits_better = small.parameters < large.parameters and large.deviance <= small.deviance * (1 + 1e-8)
     if not (fits_better and is_nested(inner.encoding, outer.encoding)):
         raise ValueError("The models are not nested. The larger needs every term of the smaller, and more.")
-    return ratio_test(outer, max(small.deviance - large.deviance, 0.0), large.parameters - small.parameters)
+    test = ratio_test(outer, max(small.deviance - large.deviance, 0.0), large.parameters - small.parameters)
+    if variances != 1 or not test.statistic:
+        return test
+    # A variance that is truly 0 is estimated at that bound half of the time, and then adds no degree of freedom.
+    at_the_bound = ratio_test(outer, test.statistic, test.df - 1).p_value if test.df > 1 else 0.0
+    return test._replace(p_value=(test.p_value + at_the_bound) / 2)
 
 
 def _offsets_agree(inner: Fitted, outer: Fitted) -> bool:
@@ -195,6 +202,21 @@ class Summary:
         listed = np.resize([encoding.intercept] + [True] * encoding.width, len(covariance))
         labels = self.table.index
         return pandas.DataFrame(covariance[np.ix_(listed, listed)], labels, labels)
+
+    @property
+    def random(self) -> "pandas.DataFrame":
+        """For each random factor: its `groups`, their `sd` with `ci_low` and `ci_high`, and the intraclass correlation.
+
+        Example:
+            >>> frame = {"ward": list("aabbcc"), "cured": [0, 1, 0, 1, 0, 1]}
+            >>> list(jl.fit_formula("cured ~ (1 | ward)", frame).summary().random.columns)
+            ['groups', 'sd', 'ci_low', 'ci_high', 'icc']
+        """
+        import pandas
+
+        if not (rows := variance_rows(self.model)):
+            raise ValueError("This model has no random intercepts. Fit with random=, or (1 | group) in a formula.")
+        return pandas.DataFrame(rows).set_index("factor")
 
     @property
     def vif(self) -> "pandas.Series":

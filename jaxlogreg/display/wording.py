@@ -8,6 +8,7 @@ from ..inference.statistics import CovarianceKind, Statistics
 from ..runtime.errors import listed
 from . import digits
 from .codings import reference_levels
+from .groups import MODEL_NAMES, about_groups, notes_on_groups, variance_tables
 from .measures import (
     against_the_null,
     aic,
@@ -35,7 +36,11 @@ LINK_WORDS = {
 def page_for(model: Fitted, odds_ratios: bool = False) -> Page:
     """With `odds_ratios`, there is one table of coefficients, whose intervals are for the odds ratios."""
     terms = table_rows(model)
-    tables = [*coefficient_tables(model, terms[:MOST_ROWS], odds_ratios), *term_test_tables(model)]
+    tables = [
+        *coefficient_tables(model, terms[:MOST_ROWS], odds_ratios),
+        *variance_tables(model),
+        *term_test_tables(model),
+    ]
     return Page(list(_heading(model, odds_ratios)), tables, list(_footing(model, len(terms))))
 
 
@@ -43,6 +48,8 @@ def _heading(model: Fitted, odds_ratios: bool) -> Iterator[str]:
     found = model.statistics
     yield title(model)
     yield _rows(found)
+    if model.grouping is not None:
+        yield from about_groups(model.grouping)
     yield from _outcomes(model)
     yield from penalties(found)
     if found.covariance_kind is not None:
@@ -80,6 +87,7 @@ def title(model: Fitted) -> str:
     else:
         what = f"{others[0]!r} against {first!r}"
     name = f"fractional {name}" if found.proportions else name
+    name = name if model.grouping is None else f"{MODEL_NAMES[model.grouping.kind]} {name}"
     outcome = "" if model.outcome is None else f" of {model.outcome}"
     return f"{name.capitalize()} regression{outcome}: {scale} of {what}"
 
@@ -131,8 +139,11 @@ def _footing(model: Fitted, terms: int) -> Iterator[str]:
     yield from _goodness_of_fit(model)
     if found.alpha or found.bounded:
         yield "A penalised or bounded fit has no valid standard errors or p-values."
+    if model.grouping is not None:
+        yield from notes_on_groups(model, model.grouping)
     if model.aliased:
-        yield f"Aliased, so set aside: {listed(model.aliased)}."
+        within = " within groups" if model.grouping is not None and not model.encoding.intercept else ""
+        yield f"Aliased{within}, so set aside: {listed(model.aliased)}."
     if model.separated:
         yield f"Separated, so unbounded: {listed(model.separated)}. For finite values, use {finite_remedy(model)}."
         yield from separation_details(model)
@@ -150,7 +161,8 @@ def _goodness_of_fit(model: Fitted) -> Iterator[str]:
     criteria = {kind: log_likelihood(model), "AIC": aic(model), "BIC": bic(model)}
     if known := [f"{name} {value:,.2f}" for name, value in criteria.items() if not math.isnan(value)]:
         yield "; ".join(known)
-    yield f"McFadden's pseudo R-squared {pseudo_r2(model):.4f}"
+    if not math.isnan(share := pseudo_r2(model)):
+        yield f"McFadden's pseudo R-squared {share:.4f}"
     statistic, constraints, p_value = against_the_null(model)
     if not math.isnan(p_value):
         test = "Scaled likelihood-ratio test" if found.is_quasi else "Likelihood-ratio test"

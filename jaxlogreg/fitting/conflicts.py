@@ -25,6 +25,13 @@ class Feature(StrEnum):
     NO_COVARIANCE = "cov=None"
     PROFILE = "profile intervals"
     TERM_TESTS = "likelihood-ratio tests (term_tests)"
+    OTHER_LINK = "a link other than the logit"
+    CONDITIONAL = "a conditional likelihood"
+    ABSORBED = "absorbed effects"
+    RANDOM = "random intercepts"
+    STREAM = "streamed rows"
+    PROCESSES = "distributed=True"
+    DEVICE = "a JAX device"
 
 
 class Conflict(NamedTuple):
@@ -40,8 +47,48 @@ BY_LIKELIHOOD = (Feature.PROFILE, Feature.TERM_TESTS)
 ASKS_FOR_SANDWICH = (Feature.ROBUST, Feature.CLUSTERS, Feature.STRATA)
 UNEQUAL_WEIGHTS = (Feature.SURVEY_WEIGHTS, Feature.CLASS_WEIGHTS)
 HAS_SANDWICH = (*ASKS_FOR_SANDWICH, *UNEQUAL_WEIGHTS)
+IN_GROUPS = (Feature.CONDITIONAL, Feature.ABSORBED, Feature.RANDOM)
 
 CONFLICTS = (
+    Conflict(
+        [Feature.CONDITIONAL],
+        [Feature.ABSORBED, Feature.RANDOM],
+        "Keep the strata, and make the other factor a term of the model.",
+    ),
+    Conflict(
+        [Feature.ABSORBED], [Feature.RANDOM], "Keep the random ones, and make the other factor a term of the model."
+    ),
+    Conflict(
+        IN_GROUPS,
+        [Feature.STREAM, Feature.PROCESSES, Feature.DEVICE],
+        "Such a model is fitted on the CPU, with its rows in memory. Pass them to fit as a NumPy array or a frame.",
+    ),
+    Conflict(
+        IN_GROUPS,
+        [Feature.MANY_CLASSES],
+        "Such a model is for two classes. For a choice among several, give each option a row, and use conditional.",
+    ),
+    Conflict(IN_GROUPS, [Feature.FIRTH], "For finite estimates from separated data, use a small alpha."),
+    Conflict(IN_GROUPS, [Feature.CLASS_WEIGHTS, Feature.STRATA], "Leave that out, or fit without the groups."),
+    Conflict(
+        [Feature.CONDITIONAL],
+        [Feature.OTHER_LINK, Feature.TRIALS, Feature.PROPORTIONS, Feature.QUASI],
+        "It exists only for the logit link and a single outcome in each row. Use absorb, or give each trial a row.",
+    ),
+    Conflict(
+        [Feature.CONDITIONAL],
+        [Feature.ROBUST, Feature.SURVEY_WEIGHTS],
+        "A stratum's rows are not independent. Give the strata's column as cluster, and any weights as weights.",
+    ),
+    Conflict([Feature.ABSORBED], [Feature.LEVERAGE], 'Use "HC0", "HC1" or cluster.'),
+    Conflict(
+        [Feature.RANDOM],
+        [*HAS_SANDWICH, Feature.QUASI, Feature.PROPORTIONS],
+        "They have model-based errors only, which already allow for the groups. Drop one or the other.",
+    ),
+    Conflict(
+        [Feature.RANDOM], [Feature.PROFILE], "Use Wald intervals, and term_tests=True for likelihood-ratio tests."
+    ),
     Conflict(
         [Feature.PROPORTIONS],
         [Feature.TRIALS],

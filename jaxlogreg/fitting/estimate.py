@@ -16,7 +16,7 @@ from ..runtime.threads import blas_threads
 from ..solvers.aliasing import Aliasing, find_aliasing
 from ..solvers.minimise import Solution
 from ..solvers.objective import NotFinite, Objective
-from ..solvers.separation import Separation, prove_separation
+from ..solvers.separation import Proof, Separation, prove_separation
 from ..solvers.solve import solve
 from ..solvers.unbounded import describe_separation
 from ..solvers.wide_separation import find_wide_separation
@@ -56,16 +56,10 @@ def estimate(
     objective: Objective, start: Flat, cold: bool = True, firth: bool = False, encoding: Encoding | None = None
 ) -> Estimate:
     """One fit from `start`. Past the largest matrix, `encoding` helps to find a separated reference level."""
-    (unpenalised,) = objective.unpenalised_columns
-    aliasing = Aliasing.none(len(unpenalised))
-    if not unpenalised[1:].any() and not firth:
-        return Estimate(objective, solve(objective, start, cold), None, aliasing)
-    if len(unpenalised) <= MOST_COVARIANCE_SIDE:
-        # A bounded column cannot stand in for another, nor another for it.
-        aliasing = find_aliasing(objective.rows, unpenalised & ~_bounded_columns(objective))
-        rows = aliasing.basis.applied_to(objective.rows)
-        objective = replace(objective, rows=rows, free=aliasing.without_aliased(objective.free))
-        start = aliasing.basis.from_plain(start * objective.free_parameters)
+    if not objective.unpenalised_columns[0, 1:].any() and not firth:
+        return Estimate(objective, solve(objective, start, cold), None, Aliasing.none(objective.free.shape[1]))
+    objective, aliasing = without_aliased(objective)
+    start = aliasing.basis.from_plain(start * objective.free_parameters)
     if firth:
         objective = with_firth_penalty(objective)
         return Estimate(objective, highest_peak(objective, start), None, aliasing)
@@ -75,12 +69,27 @@ def estimate(
         terms = [] if encoding is None else list(encoding.terms.values())
         among = objective.unpenalised_columns[0] & ~_bounded_columns(objective)
         return Estimate(objective, solution, find_wide_separation(objective, solution.theta, among, terms), aliasing)
-    proof = prove_separation(objective, solution.theta, solution.value, _unrestrained(objective, solution.theta))
+    proof = separation_proof(objective, solution)
     if proof is None:
         return Estimate(objective, solution, None, aliasing)
     if not proof.reached:
         solution = _moved_along(objective, solution, proof.witness)
     return Estimate(objective, solution, describe_separation(objective, proof, aliasing.basis), aliasing)
+
+
+def without_aliased(objective: Objective) -> tuple[Objective, Aliasing]:
+    """In working columns, and with the aliased ones held at zero."""
+    (unpenalised,) = objective.unpenalised_columns
+    if len(unpenalised) > MOST_COVARIANCE_SIDE or not unpenalised[1:].any():
+        return objective, Aliasing.none(len(unpenalised))
+    # A bounded column cannot stand in for another, nor another for it.
+    aliasing = find_aliasing(objective.rows, unpenalised & ~_bounded_columns(objective))
+    rows = aliasing.basis.applied_to(objective.rows)
+    return replace(objective, rows=rows, free=aliasing.without_aliased(objective.free)), aliasing
+
+
+def separation_proof(objective: Objective, solution: Solution) -> Proof | None:
+    return prove_separation(objective, solution.theta, solution.value, _unrestrained(objective, solution.theta))
 
 
 def _bounded_columns(objective: Objective) -> Array:

@@ -1,7 +1,7 @@
 """`fit`, `fit_formula` and `fit_stream`."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..data.complete import PER_ROW, Given, Setup
 from ..data.problem import Problem
@@ -14,8 +14,11 @@ from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from .estimate import Estimate, estimate, solving
 from .regularisation import checked_regularisation, terms_with_a_reference
 from .report import statistics
-from .request import Request, check_request
+from .request import GROUP_FEATURES, Request, check_request
 from .sources import Source, problem_of_one_fit
+
+if TYPE_CHECKING:
+    from .in_groups import GroupChoice
 
 
 class Options(NamedTuple):
@@ -25,6 +28,10 @@ class Options(NamedTuple):
     l1_ratio: float = 0.0
     link: str = "logit"
     proportions: bool = False
+    conditional: Any = None
+    absorb: Any = None
+    random: Any = None
+    quadrature: int | None = None
     intercept: bool = True
     weights: Any = None
     survey_weights: Any = None
@@ -54,6 +61,10 @@ def fit(
     *,
     link: str = "logit",
     proportions: bool = False,
+    conditional: Any = None,
+    absorb: Any = None,
+    random: Any = None,
+    quadrature: int | None = None,
     intercept: bool = True,
     weights: Any = None,
     survey_weights: Any = None,
@@ -84,6 +95,11 @@ def fit(
         link: "logit", or for two classes "probit" or "cloglog".
         proportions: `y` holds shares from 0 to 1; or soft labels, as (rows, classes) or a list of columns' names.
             The errors are then sandwich errors (HC0), unless `cov` says otherwise.
+        conditional: each row's stratum, for the exact conditional likelihood of matched sets, panels and choices.
+        absorb: one or more factors with a fixed effect for each level, which is estimated but not listed.
+        random: one or more factors with a random intercept for each level, nested or crossed.
+        quadrature: the number of points for `random`; 1 is Laplace's approximation. By default, as many as one factor
+            needs, and 1 for several.
         intercept: whether the model has one. It is never penalised.
         weights: frequency weights; 2 means the row twice.
         survey_weights: sampling weights, which bring sandwich errors.
@@ -163,21 +179,34 @@ def fit_stream(chunks: Callable[[], Any], *, y: str | None = None, formula: str 
 def fit_source(source: Source, options: Options) -> Model:
     """What every interface calls for one fit."""
     alpha = check_number(options.alpha, "alpha")
-    problem = problem_of_one_fit(source, _setup(options, penalised=alpha > 0))
+    groups = _groups(source, options)
+    problem = problem_of_one_fit(source, _setup(options, alpha > 0, groups))
     regularisation = checked_regularisation(problem.encoding, options.l1_ratio, options.penalty_factors, options.bounds)
     if not alpha and (options.l1_ratio or options.penalty_factors is not None):
         warn("l1_ratio and penalty_factors have no effect while alpha is 0. Set alpha to penalise.", UserWarning)
     request = Request(
-        alpha, regularisation, options.firth, options.cov, options.intervals, options.level, options.term_tests
+        alpha,
+        regularisation,
+        options.firth,
+        options.cov,
+        options.intervals,
+        options.level,
+        options.term_tests,
+        groups and groups.kind,
     )
     warm_start = None if options.init is None else _starting_point(options.init, problem)
     check_request(request, problem)
 
     objective = regularisation.objective(problem, alpha)
-    with solving(problem, one_fit=not request.needs_refits):
-        start = problem.start() if warm_start is None else warm_start
-        fitted = estimate(objective, start, cold=warm_start is None, firth=request.firth, encoding=problem.encoding)
-        found = statistics(problem, fitted, request)
+    with solving(problem, one_fit=not request.needs_refits and groups is None):
+        if groups is None:
+            start = problem.start() if warm_start is None else warm_start
+            fitted = estimate(objective, start, cold=warm_start is None, firth=request.firth, encoding=problem.encoding)
+            found, grouping = statistics(problem, fitted, request), None
+        else:
+            from .in_groups import fit_in_groups
+
+            problem, fitted, found, grouping = fit_in_groups(problem, objective, request, groups)
     (coef,), (intercept,) = problem.coefficients(fitted.theta)
     model = Model(
         coef=coef,
@@ -189,14 +218,26 @@ def fit_source(source: Source, options: Options) -> Model:
         statistics=found,
         per_row=_needed_in_prediction(problem.given),
         outcome=problem.outcome,
+        grouping=grouping,
     )
     _warn_about(model, fitted)
     return model
 
 
-def _setup(options: Options, penalised: bool) -> Setup:
+def _groups(source: Source, options: Options) -> "GroupChoice | None":
+    given = {option: choice for option in GROUP_FEATURES if (choice := getattr(options, option)) is not None}
+    if not (given or getattr(source.formula, "groupings", None) or options.quadrature is not None):
+        return None
+    from .in_groups import chosen_groups
+
+    return chosen_groups(source, given, options.quadrature, options.device, options.distributed)
+
+
+def _setup(options: Options, penalised: bool, groups: "GroupChoice | None") -> Setup:
+    factors = {} if groups is None else groups.per_row
     return Setup(
-        per_row={role: getattr(options, role) for role in PER_ROW},
+        per_row={role: getattr(options, role) for role in PER_ROW} | factors,
+        group_roles=list(factors),
         intercept=options.intercept,
         class_weight=options.class_weight,
         reference=options.reference,

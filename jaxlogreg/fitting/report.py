@@ -1,6 +1,7 @@
 """The statistics of a finished fit, computed while its rows are still at hand."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +21,27 @@ LEAST_SLACK = 1e-100  # for an exact combination, whose square must not overflow
 REMAINDER_SLACK = 100  # an aliased combination's entries are known to about its remainder, where pivots are near 1
 
 
-def statistics(problem: Problem, fitted: Estimate, request: Request) -> Statistics:
+class GroupsPart(NamedTuple):
+    """What a model of rows in groups changes in its statistics."""
+
+    parameters: int = 0  # that the groups have
+    allowance: float = 0.0  # in the objective, but not in the likelihood
+    null_loss: float | None = None  # if the null model has the groups too
+    rows_stand_in: bool = True  # whether the objective's rows have the model's own residuals
+
+
+NO_GROUPS = GroupsPart()
+
+
+def statistics(problem: Problem, fitted: Estimate, request: Request, groups: GroupsPart = NO_GROUPS) -> Statistics:
     objective, solution, separation, aliasing = fitted
     tally, likelihood = problem.tally, problem.likelihood
     if request.firth:
         ((loss,),) = objective.sum(kernels.loss, solution.theta)
     else:
         (loss,) = solution.value - objective.penalty.value(solution.theta)
-    loss = max(float(loss), 0.0)
+    loss = max(float(loss) - groups.allowance, 0.0)
+    null_loss = _null_loss(problem) if groups.null_loss is None else groups.null_loss
     combinations, tolerance = _aliased_combinations(aliasing, objective.rows.center)
     result = Statistics(
         rows=tally.rows,
@@ -42,8 +56,8 @@ def statistics(problem: Problem, fitted: Estimate, request: Request) -> Statisti
         missing={name: int(count) for name, count in tally.missing.items()},
         log_likelihood=tally.log_choices - loss,
         deviance=max(2 * (loss - tally.saturated_loss), 0.0),
-        null_deviance=2 * (_null_loss(problem) - tally.saturated_loss),
-        parameters=int(objective.free.sum()) * (likelihood.classes - 1),
+        null_deviance=2 * (null_loss - tally.saturated_loss),
+        parameters=int(objective.free.sum()) * (likelihood.classes - 1) + groups.parameters,
         sweeps=solution.sweeps,
         alpha=request.alpha,
         l1_ratio=request.regularisation.l1_ratio,
@@ -60,7 +74,7 @@ def statistics(problem: Problem, fitted: Estimate, request: Request) -> Statisti
     )
     if request.cov is None or request.shrunk:
         return result
-    if _has_dispersion(result, request):
+    if groups.rows_stand_in and _has_dispersion(result, request):
         ((pearson,),) = objective.sum(pearson_statistic, solution.theta)
         result = replace(result, dispersion=float(pearson) / result.residual_degrees)
     return with_uncertainty(result, problem, fitted, request)

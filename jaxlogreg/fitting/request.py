@@ -11,6 +11,7 @@ from .conflicts import Feature, refuse_conflicts
 from .regularisation import Regularisation
 
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3")
+GROUP_FEATURES = {"conditional": Feature.CONDITIONAL, "absorb": Feature.ABSORBED, "random": Feature.RANDOM}  # by option
 MOST_CLUSTER_SCORES = 5 * MOST_COEFFICIENTS
 
 
@@ -22,6 +23,7 @@ class Request(NamedTuple):
     intervals: str | None  # by default Wald, but profile for a small Firth fit
     level: float
     term_tests: bool
+    groups: str | None = None  # the option that gave them
 
     @property
     def shrunk(self) -> bool:
@@ -48,6 +50,8 @@ def check_request(request: Request, problem: Problem) -> None:
         strata_of(problem.tally, "cluster" in problem.given)
     elif "cluster" in problem.given and cluster_groupings(problem.tally).max(1).min() < 1:
         raise ValueError("Clustered errors need at least two clusters. Check the cluster column.")
+    if request.groups:
+        check_limit(problem.encoding.width + 1, MOST_COVARIANCE_SIDE, "columns beside groups", "Use fewer.")
     if request.firth or (request.cov is not None and not request.shrunk):
         size = problem.likelihood.logits * (problem.encoding.width + 1)
         remedy = "Use a penalty (alpha=1), or skip the standard errors with cov=None."
@@ -74,5 +78,7 @@ def _features(request: Request, problem: Problem) -> set[Feature]:
         Feature.NO_COVARIANCE: request.cov is None,
         Feature.PROFILE: request.intervals == "profile",
         Feature.TERM_TESTS: request.term_tests,
+        Feature.OTHER_LINK: problem.likelihood.link_name != "logit",
     }
+    holds |= {feature: request.groups == option for option, feature in GROUP_FEATURES.items()}
     return {feature for feature, is_asked_for in holds.items() if is_asked_for}

@@ -25,6 +25,8 @@ class Source(NamedTuple):
 
 
 def make_problem(source: Source, setup: Setup) -> Problem:
+    if getattr(source.formula, "groupings", None) and not setup.group_roles:
+        raise ValueError("Only fit_formula takes strata(), | or (1 | group) in a formula. Take them out here.")
     name = source.y if isinstance(source.y, str) else getattr(source.y, "name", None)
     setup = setup._replace(
         formula=source.formula,

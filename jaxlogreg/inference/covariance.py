@@ -21,11 +21,8 @@ LEAST_SLACK = 1e-10  # of 1 - leverage: a row that is fitted exactly has no scor
 
 def inverse_information(objective: Objective, theta: Flat, hessian: Hessians | None, among: Array) -> Array:
     """Over the parameters marked `among`, with zeros elsewhere. The solver's last `hessian` may spare a sweep."""
-    (information,) = (
-        hessian
-        if hessian is not None and objective.likelihood.is_canonical
-        else objective.matrices(kernels.information, theta)
-    )
+    is_wanted = objective.likelihood.is_canonical or not objective.is_sum_of_rows  # which no kernel could replace
+    (information,) = hessian if hessian is not None and is_wanted else objective.matrices(kernels.information, theta)
     block, inverse = np.ix_(among, among), np.zeros_like(information)
     if among.any():
         inverse[block] = Inverse(information[block][None]).matrix()

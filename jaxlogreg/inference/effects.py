@@ -15,6 +15,8 @@ from .averages import Weighting, averages, shown_classes
 from .changes import Changes, Settings, Slope, as_list
 from .delta import Estimates, as_table, crossed
 from .fitted import Fitted
+from .grouping import GroupKind
+from .over_groups import averages_over_groups, with_variance
 from .sample import Sample, check_variables, column_of, row_count, row_weights, unpaired
 
 Variables = str | list[str] | Mapping[str, Any] | None  # names, or values by name
@@ -24,6 +26,8 @@ class Population:
     """The rows to average over, each with its weight and its group."""
 
     def __init__(self, model: Fitted, x: Any, by: Any, offset: Any, weights: Any) -> None:
+        remedy = "They depend on each group's own rate. Use contrast for odds ratios, or fit with random."
+        model.refuse_groups("adjusted risks or marginal effects", remedy, unless=GroupKind.RANDOM)
         x, _ = unpaired(x)
         rows = row_count(model, x)
         weights = row_weights(model, x, weights, ("weights", "survey_weights", "trials") if rows > 1 else (), rows)
@@ -42,13 +46,16 @@ class Population:
             self._weighting = Weighting(weights / totals[codes], (np.cumsum(totals > 0) - 1)[codes], len(levels))
             self._groups = _index(levels, list(ways))
         self._model, self._changes = model, Changes(self._sample)
+        self._statistics = (
+            model.statistics if model.grouping is None else with_variance(model.statistics, model.grouping)
+        )
 
     def margins(self, variables: Variables, level: float) -> pd.DataFrame:
         values = _by_name(self._model, variables)
         settings = self._changes.settings(values)
         index = _index(settings.labels, list(values)) if values else None
-        means = averages(self._sample, self._weighting, [settings])
-        return self._table(means.columns(self._model.statistics, level), index)
+        means = self._averages([settings])
+        return self._table(means.columns(self._statistics, level), index)
 
     def effects(self, variables: Variables, scale: str, level: float) -> pd.DataFrame:
         if isinstance(level, str | list | Mapping):
@@ -59,7 +66,7 @@ class Population:
         changes = [change for name, values in asked.items() if (change := self._changes.of(name, values))]
         is_ratio = scale == "ratio"
         as_they_are = [self._changes.settings({})] if is_ratio else []
-        means = averages(self._sample, self._weighting, [*changes, *as_they_are])
+        means = self._averages([*changes, *as_they_are])
         effects, start = [means[:0]], 0
         with np.errstate(all="ignore"):
             for change in changes:
@@ -69,11 +76,15 @@ class Population:
                 else:
                     effects.append(own / means[-1:] if is_ratio else own)
                 start += change.count
-            columns = Estimates.joined(effects).columns(self._model.statistics, level)
+            columns = Estimates.joined(effects).columns(self._statistics, level)
             if is_ratio:
                 columns |= {name: np.exp(columns[name]) for name in ("estimate", "ci_low", "ci_high")}
         names = [name for each in changes for name in ([each.name] if isinstance(each, Slope) else each.labels[1:])]
         return self._table(columns, pd.Index(names, name="variable"))
+
+    def _averages(self, changes: list[Slope | Settings]) -> Estimates:
+        average = averages if self._model.grouping is None else averages_over_groups
+        return average(self._sample, self._weighting, changes)
 
     def _table(self, columns: Mapping[str, np.ndarray], index: pd.Index | None) -> pd.DataFrame:
         if index is None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, is_sparse
 from ..runtime.settings import jax_settings_for
 from .statistics import Statistics
+
+if TYPE_CHECKING:
+    from .grouping import Grouping
 
 
 class Design(NamedTuple):
@@ -58,6 +61,7 @@ class Fitted:
     per_row: Mapping[str, str | bool]  # each offset, weight or trials option of the fit: its column's name, or True
     outcome: str | None = None  # the label's name, where it had one
     reading: Reading = field(default_factory=Reading)  # how the command line read the training file
+    grouping: "Grouping | None" = None
 
     def __post_init__(self) -> None:
         for name in ("coef", "intercept", "classes"):
@@ -97,6 +101,11 @@ class Fitted:
         """(classes - 1, 1 + columns): each class's intercept and coefficients against the first class."""
         (theta,) = self.likelihood.against_first(self.by_logit.reshape(1, -1))
         return self.likelihood.of_contrasts(theta)
+
+    def refuse_groups(self, what: str, remedy: str, unless: str | None = None) -> None:
+        """For what a model of rows in groups does not have, `unless` it is of that kind."""
+        if self.grouping is not None and self.grouping.kind != unless:
+            raise ValueError(f"A {self.grouping.kind.described} has no {what}. {remedy}")
 
     def per_row_values(self, role: str, x: Any) -> np.ndarray | None:
         """The column of `x` that has the name which this option had in the fit, if there is one."""

@@ -9,6 +9,7 @@ from ..data.columns import Coded, Column, Kind, level_array
 from ..data.encoding import Encoding
 from ..data.terms import Variable
 from ..runtime.checks import is_sparse
+from .fitted import Fitted
 
 MOST_CHECKED_LEVELS = 20  # every subset of them is tried; among more, one might match by chance
 SPARE_ROWS = 500  # beyond twice the larger model's columns
@@ -41,6 +42,18 @@ def is_nested(inner: Encoding, outer: Encoding) -> bool:
     if usable.sum() <= large.shape[1]:  # so few rows would let it explain anything
         raise _cannot_tell("their terms have values in too few made-up rows")
     return _explains(large[usable], small[usable], outer.intercept)
+
+
+def added_variances(inner: Fitted, outer: Fitted) -> int:
+    """How many more random factors the larger has. Raises unless the two have the same groups apart from those."""
+    kinds = {each.grouping.kind for each in (inner, outer) if each.grouping is not None}
+    small, large = ({(f.name, f.used) for f in (m.grouping.factors if m.grouping else ())} for m in (inner, outer))
+    if len(kinds) > 1 or not (small <= large if kinds == {"random"} else small == large):
+        raise ValueError("The models have different groups, so are not nested. Give both the same.")
+    points = {each.grouping.points > 1 for each in (inner, outer) if each.grouping is not None}
+    if len(points) > 1:
+        raise ValueError("Only one of the models uses Laplace's approximation. Fit both with quadrature=1.")
+    return len(large - small)
 
 
 def _cannot_tell(cause: str) -> ValueError:

@@ -29,7 +29,7 @@ CLOSED_BRACKET = 1.002  # the ratio of its ends
 FARTHEST_JUMP = 3  # times the distance so far; the profile may flatten, and Newton's step then has no end
 
 
-class _Ends:
+class Ends:
     """The search for some intervals' ends, each as its signed distance from the estimate."""
 
     def __init__(self, distance: PerFit, quantile: float) -> None:
@@ -80,7 +80,7 @@ class Profile:
         found = np.full(len(both), np.nan)
         for batch in self._batches(len(both)):
             estimates, errors, paths = self._paths(both[batch])
-            ends = _Ends(quantile * errors * np.where(batch % 2, 1, -1), quantile)
+            ends = Ends(quantile * errors * np.where(batch % 2, 1, -1), quantile)
             theta = self._theta + paths * ends.distance[:, None]
             for _ in range(MOST_ROUNDS):
                 refit = self._refit(both[batch], theta)

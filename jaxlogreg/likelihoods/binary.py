@@ -59,6 +59,10 @@ class Binary(Likelihood):
     def log_probabilities(self, z: Array) -> Array:
         return namespace(z).stack(self.link.log_probabilities(z[:, 0]), axis=1)
 
+    def derivatives(self, z: Array) -> tuple[Array, Array]:
+        """The first and second of the event's probability."""
+        return self.link.derivatives(z)
+
     def likeliest(self, z: Array) -> Array:
         return (z[:, 0] > self.link.inverse(1, 1)).astype(np.intp)
 
@@ -95,7 +99,7 @@ class _Predicted:
     def __init__(self, likelihood: Binary, z: Array) -> None:
         self._likelihood, self._z = likelihood, z
         self.probabilities = likelihood.probabilities(z)
-        self._first, self._second = likelihood.link.derivatives(z)
+        self._first, self._second = likelihood.derivatives(z)
 
     def jacobian(self, index: int) -> Array:
         return self.SIGNS[index] * self._first

@@ -53,6 +53,7 @@ class _CloglogTerms:
 class Cloglog:
     name = "cloglog"
     is_canonical = False
+    latent_variance = math.pi**2 / 6
 
     def terms(self, z: RowValues, y: RowValues) -> _CloglogTerms:
         return _CloglogTerms(z, y)
@@ -72,6 +73,9 @@ class Cloglog:
 
     def inverse(self, events: float, others: float) -> float:
         return float(np.log(np.log1p(np.divide(events, others))))
+
+    def logits(self, against: Array, event: Array) -> Array:
+        return np.log(np.log1p(event / against))
 
     @staticmethod
     def _hazard(z: Array) -> Array:

@@ -51,6 +51,13 @@ class Link(Protocol):
     def inverse(self, events: float, others: float) -> float:
         """The logit at which events have this share."""
 
+    def logits(self, against: Array, event: Array) -> Array:
+        """The inverse of `probabilities`, on NumPy."""
+
+    @property
+    def latent_variance(self) -> float:
+        """Of the distribution whose distribution function gives the probabilities."""
+
 
 class _LogitTerms:
     def __init__(self, z: RowValues, y: RowValues) -> None:
@@ -77,6 +84,7 @@ class _LogitTerms:
 class Logit:
     name = "logit"
     is_canonical = True
+    latent_variance = np.pi**2 / 3
 
     def terms(self, z: RowValues, y: RowValues) -> LinkTerms:
         return _LogitTerms(z, y)
@@ -97,6 +105,9 @@ class Logit:
 
     def inverse(self, events: float, others: float) -> float:
         return float(np.log(events) - np.log(others))
+
+    def logits(self, against: Array, event: Array) -> Array:
+        return np.log(event) - np.log(against)
 
 
 LINKS: dict[str, Link] = {"logit": Logit(), "probit": Probit(), "cloglog": Cloglog()}

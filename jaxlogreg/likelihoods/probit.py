@@ -74,6 +74,7 @@ class _ProbitTerms:
 class Probit:
     name = "probit"
     is_canonical = False
+    latent_variance = 1.0
 
     def terms(self, z: RowValues, y: RowValues) -> _ProbitTerms:
         return _ProbitTerms(z, y)
@@ -97,6 +98,11 @@ class Probit:
 
         rarer = min(events, others) / (events + others)
         return math.copysign(NormalDist().inv_cdf(rarer) if rarer else math.inf, events - others)
+
+    def logits(self, against: Array, event: Array) -> Array:
+        from scipy.special import ndtri
+
+        return np.copysign(ndtri(np.minimum(against, event)), event - against)
 
     @staticmethod
     def _log_rarer(z: Array) -> Array:

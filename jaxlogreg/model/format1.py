@@ -43,6 +43,7 @@ def to_format_2(old: Record) -> Record:
         "per_row": {role: source for role, source in had.items() if source},
         "encoding": encoding_record(_encoding(old["encoding"])),
         "statistics": _statistics(found),
+        "grouping": None,
         "reading": {
             "separator": None,
             "decimal": None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..inference.fitted import Fitted
+from ..inference.fitted import Design, Fitted
 from ..runtime.devices import DeviceChoice
 from . import prediction
 
@@ -51,54 +51,94 @@ class Model(Fitted):
         """
         if (link := self.likelihood.link_name) != "logit":
             raise ValueError(f"The core has only the logit link, and this model's is {link}. Use predict_proba.")
+        self.refuse_groups("counterpart in the core", "Use predict_proba.")
         from ..core import Params
 
         return Params(self.coef.T.copy(), self.intercept.copy() if self.encoding.intercept else None)
 
-    def predict_proba(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
+    @property
+    def group_effects(self) -> dict[str, "pandas.Series"]:
+        """For each absorbed or random factor, what each of its levels adds to the logit. NaN for one that was dropped.
+
+        Example:
+            >>> frame = {"ward": list("aaaabbbb"), "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
+            >>> jl.fit_formula("cured ~ 1 | ward", frame).group_effects["ward"].round(2).to_dict()
+            {'a': -1.1, 'b': 1.1}
+        """
+        import pandas
+
+        return {
+            factor.name: pandas.Series(
+                factor.effects, pandas.Index(factor.levels.tolist()), name="effect", copy=True
+            ).rename_axis(list(factor.columns) or factor.name)
+            for factor in (() if self.grouping is None else self.grouping.factors)
+            if factor.levels is not None
+        }
+
+    @property
+    def group_sd(self) -> dict[str, float]:
+        """For each random factor, the standard deviation of its intercepts. `summary().random` has the intervals.
+
+        Example:
+            >>> frame = {"ward": list("aabbcc"), "cured": [0, 1, 0, 1, 0, 1]}
+            >>> jl.fit_formula("cured ~ (1 | ward)", frame).group_sd
+            {'ward': 0.0}
+        """
+        factors = () if self.grouping is None else self.grouping.factors
+        return {factor.name: factor.sd for factor in factors if factor.sd is not None}
+
+    def predict_proba(
+        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None
+    ) -> np.ndarray:
         """(rows, classes). NaN for a frame's row with a missing value, and for a row that the fit cannot determine.
 
         Args:
             x: rows with the training columns. A frame's are found by name.
             offset: added to each row's logit. A model that was fitted with one needs it, unless `x` has that column.
             device: as for `fit`.
+            groups: for a conditional, absorbed or random-intercept model, each row's groups, unless `x` has those
+                columns. A random factor that is left out of a dict, or a group that is new, is averaged over.
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
             >>> model.predict_proba([[0], [1]]).round(6).tolist()
             [[0.5, 0.5], [0.25, 0.75]]
         """
-        return self._predict(x, offset, device, self.likelihood.probabilities, np.nan)
+        return self._predict(x, offset, device, groups, self.likelihood.probabilities, np.nan)
 
-    def predict_log_proba(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
-        """The log of `predict_proba(x, offset, device)`, exact even where that rounds to zero.
+    def predict_log_proba(
+        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None
+    ) -> np.ndarray:
+        """The log of `predict_proba(x, offset, device, groups)`, exact even where that rounds to zero.
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
             >>> model.predict_log_proba([[1000]]).round(1).tolist()[0][0]
             -1098.6
         """
-        return self._predict(x, offset, device, self.likelihood.log_probabilities, np.nan)
+        return self._predict(x, offset, device, groups, self.likelihood.log_probabilities, np.nan)
 
-    def decision_function(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
-        """The logits behind `predict_proba(x, offset, device)`: (rows,) for two classes, else (rows, classes).
+    def decision_function(
+        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None
+    ) -> np.ndarray:
+        """The logits behind `predict_proba(x, offset, device, groups)`: (rows,) for two classes, else (rows, classes).
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
             >>> np.exp(model.decision_function([[0], [1]])).round(6).tolist()
             [1.0, 3.0]
         """
-        return self.likelihood.for_users(logits_of(self, x, offset, device), axis=1)
+        return self.likelihood.for_users(logits_of(self, x, offset, device, groups=groups), axis=1)
 
-    def predict(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
-        """The likeliest label by `predict_proba(x, offset, device)`, or None where that gives NaN.
+    def predict(self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None) -> np.ndarray:
+        """The likeliest label by `predict_proba(x, offset, device, groups)`, or None where that gives NaN.
 
         Example:
             >>> model = jl.fit([[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"])
             >>> model.predict([[0], [1]]).tolist()
             ['no', 'yes']
         """
-        best = self._predict(x, offset, device, self.likelihood.likeliest, gap=-1)
+        best = self._predict(x, offset, device, groups, self.likelihood.likeliest, gap=-1)
         has_gaps = best.min(initial=0) < 0
         labels = np.array([*self.classes.tolist(), None], object) if has_gaps else self.classes
         return labels[best]
@@ -114,6 +154,7 @@ class Model(Fitted):
         """
         from ..inference.intervals import probability_intervals
 
+        self.refuse_groups("intervals for a row's probability", "Use contrast, or margins for random intercepts.")
         return probability_intervals(self, x, offset, level)
 
     def wald_test(self, hypothesis: str | Sequence[str]) -> "WaldTest":
@@ -229,6 +270,7 @@ class Model(Fitted):
         """
         from ..inference.diagnostics import diagnostics
 
+        self.refuse_groups("leverage for each row", "For residuals, subtract predict_proba from the labels.")
         return diagnostics(self, x, y, weights, trials, offset)
 
     def evaluate(
@@ -240,6 +282,7 @@ class Model(Fitted):
         trials: Any = None,
         offset: Any = None,
         level: float = 0.95,
+        groups: Any = None,
     ) -> "Evaluation":
         """How well it predicts some labelled rows: AUC, Brier score, log-loss, accuracy and calibration.
 
@@ -247,6 +290,7 @@ class Model(Fitted):
             x: the rows, or a pair (x, y).
             y, weights, trials, offset: values or a column's name. By default, the columns that the fit used.
             level: of the AUC's interval.
+            groups: as for `predict_proba`.
 
         Example:
             >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "cured": [0, 0, 0, 1, 0, 1, 1, 1]}
@@ -260,7 +304,12 @@ class Model(Fitted):
 
         sample, outcomes = observed(self, x, y, weights, trials, offset)
         scorer = Scorer(self.likelihood)
-        scorer.add(sample.logits(), outcomes)
+        if self.grouping is None and groups is None:
+            scorer.add(sample.logits(), outcomes)
+        else:
+            from ..inference.group_logits import logits_to_score
+
+            scorer.add(logits_to_score(sample, outcomes, x, groups), outcomes)
         return Evaluation(self, scorer, level)
 
     def summary(self) -> "Summary":
@@ -285,8 +334,27 @@ class Model(Fitted):
         write(self, path)
 
     def _predict(
-        self, x: Any, offset: Any, device: DeviceChoice, finish: prediction.Finish, gap: float, lenient: bool = False
+        self,
+        x: Any,
+        offset: Any,
+        device: DeviceChoice,
+        groups: Any,
+        finish: prediction.Finish,
+        gap: float,
+        lenient: bool = False,
     ) -> np.ndarray:
+        if self.grouping is None and groups is None:
+            return self._predict_alone(x, offset, device, finish, gap, lenient)
+        from ..inference.group_logits import with_groups
+
+        z = with_groups(self, self._predict_alone(x, offset, device, lambda z: z, np.nan, lenient), x, groups, lenient)
+        is_known = ~np.isnan(z[:, 0])
+        return Design(z, None, is_known).spread_out(finish(z[is_known]), gap)
+
+    def _predict_alone(
+        self, x: Any, offset: Any, device: DeviceChoice, finish: prediction.Finish, gap: float, lenient: bool
+    ) -> np.ndarray:
+        """Without any groups."""
         compact = self.statistics.aliased_combinations is None  # `determined` needs the columns themselves
         design = self.determined(self.design(x, offset, lenient, compact))
         result = prediction.predict_rows(design.matrix, self.by_logit, design.offset, finish, device)
@@ -297,9 +365,11 @@ class Model(Fitted):
         return design.spread_out(result, gap)
 
 
-def logits_of(model: Model, x: Any, offset: Any, device: DeviceChoice, lenient: bool = False) -> np.ndarray:
+def logits_of(
+    model: Model, x: Any, offset: Any, device: DeviceChoice, lenient: bool = False, groups: Any = None
+) -> np.ndarray:
     """(rows, logits). If `lenient`, NaN and no error for a level or a spline's value that training never saw."""
-    return model._predict(x, offset, device, lambda z: z, np.nan, lenient)
+    return model._predict(x, offset, device, groups, lambda z: z, np.nan, lenient)
 
 
 def load(path: str | Path) -> Model:

@@ -12,11 +12,14 @@ from ..data.formulas import transforms
 from ..data.formulas.expressions import Expression
 from ..data.terms import Coding, Factor, Product, Term, Variable
 from ..inference.fitted import Fitted
+from ..inference.grouping import GroupFactor, Grouping, GroupKind
 from ..inference.statistics import CovarianceKind, Statistics
 from ..likelihoods import likelihood_of
 from . import schema
 
 Record = dict[str, Any]
+
+LARGEST_SD = 1e4  # of random intercepts: far past any fit's, and averaging over them takes time in proportion
 
 _TRANSFORMS: dict[str, type[transforms.Transform]] = {
     "scaling": transforms.Scaling,
@@ -49,6 +52,7 @@ def record_of(model: Fitted) -> Record:
         "encoding": encoding_record(model.encoding),
         "statistics": _picked(model.statistics, schema.STATISTICS),
         "reading": _picked(model.reading, schema.READING),
+        "grouping": None if model.grouping is None else _grouping_record(model.grouping),
     }
     if where := schema.fault(record, schema.MODEL):
         raise ValueError(
@@ -90,6 +94,17 @@ def _term_record(term: Term) -> Record:
     return {"name": term.name, "factors": list(term.factors), "products": products}
 
 
+def _grouping_record(grouping: Grouping) -> Record:
+    def by_column(factor: GroupFactor) -> list[list[object]] | None:
+        if factor.levels is None:
+            return None
+        levels = factor.levels.tolist()
+        return list(map(list, zip(*levels))) if len(factor.columns) > 1 else [levels]
+
+    factors = [_picked(each, schema.GROUP_FACTOR) | {"levels": by_column(each)} for each in grouping.factors]
+    return _picked(grouping, schema.GROUPING) | {"factors": factors}
+
+
 def parts_of(record: Record) -> Fitted:
     """Raises unless the record is whole, and its parts fit together."""
     if where := schema.fault(record, schema.MODEL):
@@ -109,6 +124,7 @@ def parts_of(record: Record) -> Fitted:
         per_row=record["per_row"],
         outcome=record["outcome"],
         reading=Reading(**record["reading"]),
+        grouping=None if record["grouping"] is None else _grouping(record["grouping"]),
     )
     _check_shapes(fitted)
     return fitted
@@ -133,6 +149,26 @@ def _encoding(record: Record) -> Encoding:
         raise ValueError("its terms and their names do not fit together")
     encoding.matrix(trial_row(variables), 1, lenient=True)  # whatever else is wrong shows here, and not in prediction
     return encoding
+
+
+def _grouping(record: Record) -> Grouping:
+    kind, factors = GroupKind(record["kind"]), tuple(map(_group_factor, record["factors"]))
+    for factor in factors:
+        has_effects = factor.levels is not None and len(factor.levels) > 0 and factor.effects is not None
+        by_level = [each for each in (factor.levels, factor.effects, factor.islands) if each is not None]
+        is_whole = has_effects == (kind is not GroupKind.CONDITIONAL) and len(set(map(len, by_level))) <= 1
+        if not is_whole or (kind is GroupKind.RANDOM and not (factor.sd is not None and 0 <= factor.sd < LARGEST_SD)):
+            raise ValueError("its groups and their effects do not fit together")
+    if not factors or (kind is GroupKind.CONDITIONAL and len(factors) > 1):
+        raise ValueError("its groups are lost")
+    return Grouping(**record | {"kind": kind, "factors": factors})
+
+
+def _group_factor(record: Record) -> GroupFactor:
+    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in record.items()}
+    if (by_column := record["levels"]) is not None:
+        fields["levels"] = level_array(by_column[0] if len(by_column) == 1 else zip(*by_column, strict=True))
+    return GroupFactor(**fields)
 
 
 def trial_row(variables: Mapping[str, Variable]) -> Frame:
@@ -183,10 +219,14 @@ def _check_shapes(model: Fitted) -> None:
         (found.covariance_root, (table[0] * size,) * 2),
         (None if found.aliased_combinations is None else found.aliased_combinations[0], (size,)),
         (found.aliased_tolerance, (size,)),
+        (model.grouping and model.grouping.variance_slopes, (size,)),
         (found.values_seen, (len(model.encoding.variables) if isinstance(model.encoding, Named) else size - 1,)),
     ]
     shapes_agree = all(part is None or np.shape(part) == shape for part, shape in expected)
     tests_are_sound = all(len(test) == 2 and 0 <= test[1] <= classes * size for test in found.term_tests.values())
-    counts_are_sound = 0 <= found.parameters <= classes * size and found.observations > 0 and 0 < found.level < 1
+    of_groups = 0 if model.grouping is None else model.grouping.parameters
+    counts_are_sound = (
+        0 <= found.parameters - of_groups <= classes * size and found.observations > 0 and 0 < found.level < 1
+    )
     if not (shapes_agree and tests_are_sound and counts_are_sound and np.isfinite(model.contrasts).all()):
         raise ValueError("its parts do not fit together")

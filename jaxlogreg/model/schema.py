@@ -102,6 +102,27 @@ STATISTICS = {
     "class_counts": (None, [NUMBER]),
     "inflation": (None, VECTOR),
 }
+GROUP_FACTOR = {
+    "name": str,
+    "used": int,
+    "dropped": int,
+    "columns": [str],
+    "levels": (None, [[LEVEL]]),  # a list for each column
+    "effects": (None, VECTOR),
+    "islands": (None, VECTOR),
+    "sd": (None, *NUMBER),
+    "sd_interval": (None, [NUMBER]),
+    "nested_in": [str],
+}
+GROUPING = {
+    "kind": ("conditional", "absorb", "random"),
+    "factors": [GROUP_FACTOR],
+    "dropped_rows": int,
+    "parameters": int,
+    "points": int,
+    "variance_slopes": (None, VECTOR),
+    "variance_error": NUMBER,
+}
 LIKELIHOOD = {"link": str}
 MODEL = {
     "coef": Array("f", (1, 2)),
@@ -114,6 +135,7 @@ MODEL = {
     "encoding": (NUMBERS, TERMS),
     "statistics": STATISTICS,
     "reading": READING,
+    "grouping": (None, GROUPING),
 }
 
 

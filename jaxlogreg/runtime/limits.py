@@ -7,6 +7,7 @@ MOST_FORMULA_TERMS = 500_000  # products that a formula's operators may form
 MOST_CROSSED_CATEGORIES = 10  # in one term; each doubles the work of coding it
 MOST_BASIS_COLUMNS = 1_000  # of one spline
 MOST_DEGREE = 50  # of a polynomial or spline
+MOST_GROUPED_VALUES = 1_000_000_000  # rows x columns of a grouped model, which holds a dense copy of them
 MOST_COVARIANCE_SIDE = 8_192  # parameters; also the limit of the checks for aliasing and separation
 
 

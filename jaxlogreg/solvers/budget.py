@@ -84,6 +84,8 @@ class Budget:
 
     @property
     def newton_is_cheap(self) -> bool:
+        if not self._objective.is_sum_of_rows:
+            return True
         fits_in_memory = self._fits * self._parameters**2 <= MOST_MATRIX_VALUES
         return fits_in_memory and self._full(self._count) <= NEWTON_SWEEPS * self.sweep
 
@@ -99,7 +101,7 @@ class Budget:
 
     def plan(self, sweeps: int, last: Plan | None) -> Plan:
         """The best curvature that `sweeps` sweeps so far justify."""
-        if self._objective.span is not None:
+        if self._objective.span is not None or not self._objective.is_sum_of_rows:
             return Plan(Full, self._count, self._full(self._count))
         allowance = self.sweep * max(FIRST_BUDGET_SWEEPS, sweeps)
         for option in self._matrices():

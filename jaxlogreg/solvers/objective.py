@@ -23,6 +23,7 @@ class NotFinite(Exception):
 @dataclass(frozen=True)
 class Objective:
     exact_hessian: ClassVar[bool] = True  # whether the one that `evaluate` gives is the objective's own
+    is_sum_of_rows: ClassVar[bool] = True  # if not, only `evaluate` knows a Hessian, and no sample can stand in
 
     rows: Rows
     likelihood: Likelihood

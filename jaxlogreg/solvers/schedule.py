@@ -113,15 +113,22 @@ class Schedule:
 
     def _rebuild(self, plan: Plan, theta: Flat) -> None:
         try:
+            if not self._objective.is_sum_of_rows:
+                _, hessian = self._objective.evaluate(theta, hessian=True)
+                assert hessian is not None
+                return self._adopt(Full(hessian), plan)
             plan = (self._samples_miss_a_column and self.budget.on_all_rows(plan)) or plan
-            self._curvature, missed_a_column = build(plan, self._objective, theta, self._precision, self._curvature)
+            curvature, missed_a_column = build(plan, self._objective, theta, self._precision, self._curvature)
             if missed_a_column and (wider := self.budget.on_all_rows(plan)):
                 self._samples_miss_a_column = True
                 return self._rebuild(wider, theta)
-            self._direction = direction_for(self._objective, self._curvature, self._history)
+            self._adopt(curvature, plan)
         except NeedsFloat64:
             self._precision = np.float64
-            return self._rebuild(plan, theta)
+            self._rebuild(plan, theta)
+
+    def _adopt(self, curvature: Curvature, plan: Plan) -> None:
+        self._curvature, self._direction = curvature, direction_for(self._objective, curvature, self._history)
         self._plan, self._age, self._refusals = plan, 0, 0
         if plan.kind is Full:
             self._history.pairs.clear()

@@ -52,10 +52,11 @@ class Choices:
     drop: Collection[str] = ()
     keep: Collection[str] = ()
     proportions: bool = False  # whether the label is each row's share of successes
+    groups: Sequence[str] = ()  # of a grouped model. They come with the inputs, but are none
 
     @property
     def option_columns(self) -> list[str]:
-        return [name for names in self.per_row.values() for name in names]
+        return [name for names in (*self.per_row.values(), self.groups) for name in names]
 
 
 def open_table(
@@ -81,7 +82,7 @@ def open_dataset(path: Path, options: ReadOptions, choices: Choices, stream: boo
     streamed = is_too_large(path, kind) if stream is None else stream
     if kind is not Format.LIBSVM:
         return _table_dataset(open_table(path, options), choices, streamed)
-    if choices.target or choices.formula or choices.per_row or choices.drop or choices.keep:
+    if choices.target or choices.formula or choices.option_columns or choices.drop or choices.keep:
         raise ValueError(f"{path} is a LIBSVM file: its label comes first, and it has no columns to name.")
     return _sparse_dataset(path, options, streamed)
 
@@ -94,7 +95,7 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     if choices.target is None and choices.formula is None:
         notes.append(f"The label is the last column, {target!r}; choose another with --target.")
     needed = {*inputs, *labels, *choices.option_columns}
-    groups = {name for role in ("cluster", "strata") for name in choices.per_row.get(role, ())}
+    groups = {name for role in ("cluster", "strata") for name in choices.per_row.get(role, ())} | {*choices.groups}
     selection = Selection(
         [name for name in [*table.names, *table.index_names] if name in needed],
         labels=labels if labels == [target] else (),
@@ -130,7 +131,8 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     formula = None if choices.formula is None else choices.formula.bind([*table.names, *table.index_names], inputs)
 
     def as_chunk(frame: Frame) -> Chunk:
-        x = {name: _as_categories(frame[name]) for name in (inputs if formula is None else inputs + labels)}
+        names = [*inputs, *choices.groups, *([] if formula is None else labels)]
+        x = {name: _as_categories(frame[name]) for name in names}
         y = None if formula is not None else frame[target] if label_is_amount else _as_labels(frame[target])
         return Chunk(x, y, {role: combined([frame[name] for name in names]) for role, names in choices.per_row.items()})
 

@@ -23,8 +23,8 @@ from .checks import check_expression, check_size, check_tokens
 from .contrasts import CONTRASTS, category_of
 from .evaluation import Evaluation, computing
 from .expressions import FUNCTIONS, TRANSFORMS, Expression, stand_in
+from .groupings import STRING_OR_BACKTICKS, split_groupings
 
-_STRING_OR_BACKTICKS = re.compile(r"""`([^`]*)`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _PLACEHOLDER = re.compile(r"_name(\d+)_")
 _BUILT_IN = {"C", "I", "np", "contr", *CONTRASTS, *FUNCTIONS, *TRANSFORMS, *vars(builtins)}
 
@@ -35,7 +35,7 @@ class Formula:
     def __init__(self, text: str, context: Mapping[str, Any] | None = None) -> None:
         if not isinstance(text, str) or "~" not in text:
             raise ValueError(f'A formula is text such as "y ~ x1 + C(group)"; got {text!r:.80}.')
-        self._text = text
+        self._text, self.groupings = split_groupings(text)
         self._context = {name: value for name, value in (context or {}).items() if not (name == "np" and value is np)}
         self._bound: dict[tuple[tuple[str, ...], ...], Specification] = {}  # a stream binds each chunk
 
@@ -119,7 +119,7 @@ class FormulaReader:
         return self._factor(self._without_backticks(text))._replace(text=text)
 
     def _without_backticks(self, text: str) -> str:
-        return _STRING_OR_BACKTICKS.sub(
+        return STRING_OR_BACKTICKS.sub(
             lambda found: found[0] if found[1] is None else self._placeholder(found[1]), text
         )
 

@@ -1,0 +1,143 @@
+"""Random intercepts: the loss with the levels' normal effects integrated out.
+
+Its parameters are the intercept, the coefficients and each factor's variance. The gradient is exact. The Hessian is
+that of the mode for the coefficients, and the expected one for the variances, which is near enough to steer by.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ..likelihoods.links import Link
+from ..runtime.arrays import Array
+from .effects import AtEffects, at_effects, best_effects, regression_on_levels
+from .factors import Factors, System
+from .objective import Evaluation, GroupedObjective, Loss
+from .quadrature import Quadrature, at_the_mode
+from .table import Table
+
+LEAST_VARIANCE = 1e-10  # is added to each, so that 0 has a slope like any other
+MODE_GAP = 1e-10  # of the loss; one more step follows, which squares it
+STEERING_ERROR, ADJOINT_ERROR = 1e-4, 1e-20  # of solutions, relative to their own squared size
+
+
+@dataclass(frozen=True)
+class MarginalObjective(GroupedObjective):
+    exact_hessian: ClassVar[bool] = False
+
+
+class _Anchor(NamedTuple):
+    """The lowest point so far, from which the modes elsewhere are foreseen."""
+
+    theta: Array
+    value: float
+    effects: Array
+    slopes: Array  # (parameters, levels)
+
+
+class _Uncertainty(NamedTuple):
+    """Of the effects, by Laplace's normal approximation."""
+
+    log_determinant: float  # of its precision
+    covariances: list[Array]  # for each factor, by row: of the row's effect there with the sum of all its effects
+
+
+class Marginal(Loss):
+    def __init__(self, table: Table, link: Link) -> None:
+        self._table, self._link, self._width = table, link, 1 + len(table.columns)
+        self._quadrature: Quadrature | None = None
+        self._anchor: _Anchor | None = None
+        self.converged = True  # whether the last modes were found
+
+    def use_points(self, points: int) -> None:
+        self._quadrature = Quadrature(self._table, self._link, points) if points > 1 else None
+        self._last = None
+        if self._anchor is not None:
+            self._anchor = self._anchor._replace(value=np.inf)
+
+    def _evaluate(self, theta: Array) -> Evaluation:
+        table, factors, width = self._table, self._table.factors, self._width
+        value, gradient, at, system, shrinkage = self._value_and_gradient(theta)
+        variances = theta[width:] + LEAST_VARIANCE
+        regression = regression_on_levels(table, at.curvatures, system, STEERING_ERROR)
+        hessian = np.zeros((len(theta), len(theta)))
+        hessian[:width, :width] = regression.remaining
+        hessian[width:, width:] = np.diag([0.5 * each @ each for each in shrinkage])
+        if self._anchor is None or value <= self._anchor.value:
+            pulls = np.repeat(np.diag(variances**-2.0), factors.sizes, axis=1) * at.effects
+            slopes, _ = system.solve(pulls, STEERING_ERROR * np.vecdot(pulls, pulls / system.diagonal))
+            self._anchor = _Anchor(theta, value, at.effects, np.concatenate([-regression.coefficients, slopes]))
+        return Evaluation(value, gradient, hessian)
+
+    def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
+        return self._value_and_gradient(theta)[:2]
+
+    def modes(self, theta: Array) -> AtEffects:
+        table, anchor, width = self._table, self._anchor, self._width
+        base, ridge = table.logits(theta[:width]), self._ridge(theta)
+        start, scale = np.zeros(table.factors.levels), table.weighted(np.ones(len(base))).sum() / 10
+        if anchor is not None:
+            start, scale = anchor.effects + self._foreseen_change(anchor, theta), min(scale, anchor.value)
+        best = best_effects(table, self._link, base, start, ridge, MODE_GAP * scale)
+        self.converged = best.converged
+        return at_effects(table, self._link, base, best.at.effects + best.step, ridge)
+
+    def _foreseen_change(self, anchor: _Anchor, theta: Array) -> Array:
+        """The modes are far from linear in a variance, so their slopes are followed only a short way."""
+        change, before = theta - anchor.theta, anchor.theta[self._width :]
+        change[self._width :] = np.minimum(change[self._width :], before)
+        return change @ anchor.slopes
+
+    def _ridge(self, theta: Array) -> Array:
+        return np.repeat(1 / (theta[self._width :] + LEAST_VARIANCE), self._table.factors.sizes)
+
+    def _value_and_gradient(self, theta: Array) -> tuple[float, Array, AtEffects, System, list[Array]]:
+        """Also the modes, their Hessian, and for each factor the information on each level's effect."""
+        table, factors = self._table, self._table.factors
+        at, ridge = self.modes(theta), self._ridge(theta)
+        terms = table.terms(self._link, at.logits)
+        information, scores = table.weighted(terms.information()), factors.totals(at.residuals)
+        log_determinant, covariances = _uncertainty(factors, information, ridge)
+        if self._quadrature is None:
+            posterior = at_the_mode(at.residuals, scores)
+        else:
+            posterior = self._quadrature.posterior(at.logits, factors.totals(information), 1 / ridge[0])
+        value = at.value + 0.5 * (log_determinant - np.log(ridge).sum()) + posterior.correction.sum()
+
+        # The determinant pulls on each logit, both directly and by moving the modes.
+        share = factors.first.spread(posterior.spread_share)
+        pull = 0.5 * share * information * terms.information_slope() * sum(covariances)
+        system, right = System(factors, at.curvatures, ridge), (factors.totals(pull) + posterior.mode_slope)[None]
+        (adjoint,), _ = system.solve(right, ADJOINT_ERROR * np.vecdot(right, right / system.diagonal))
+        pull -= at.curvatures * factors.times(adjoint)
+        shrinkage = [
+            (factors.totals(information * each) * ridge)[part] for each, part in zip(covariances, factors.parts)
+        ]
+        by_level = posterior.variance_slope + posterior.spread_share * np.concatenate(shrinkage)
+        by_level -= scores * (2 * factors.totals(pull) + posterior.mode_slope)
+        of_variances = [0.5 * by_level[part].sum() for part in factors.parts]
+        gradient = np.concatenate([table.transposed_times(posterior.residuals + pull), of_variances])
+        return float(value), gradient, at, system, shrinkage
+
+
+def _uncertainty(factors: Factors, information: Array, ridge: Array) -> _Uncertainty:
+    if not factors.others:
+        precisions = factors.totals(information) + ridge
+        return _Uncertainty(np.log(precisions).sum(), [factors.times(1 / precisions)])
+    from scipy import sparse
+
+    from .inverses import determinant_and_inverse
+
+    root = factors.matrix(np.sqrt(information))
+    log_determinant, inverse = determinant_and_inverse(
+        (root.T @ root + sparse.diags_array(ridge)).tocsr(), factors.sizes
+    )
+    places, diagonal = factors.places.T, inverse.diagonal()
+    covariances = [np.zeros(len(information)) for _ in places]
+    for a, b in combinations_with_replacement(range(len(places)), 2):
+        entries = diagonal[places[a]] if a == b else inverse[places[a], places[b]]
+        for at in {a, b}:
+            covariances[at] += entries
+    return _Uncertainty(log_determinant, covariances)
