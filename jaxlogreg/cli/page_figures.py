@@ -27,8 +27,6 @@ MOST_EFFECTS = 6
 SIZE = (4.8, 3.7)  # in inches: small, so that its text is still legible on a phone
 FOREST_WIDTH = 5.8
 DOTS_PER_INCH = 200  # of crowds of points, which are embedded as pixels
-# Text stays text, so the browser's fonts supply every script. The salt makes the same fit give the same file.
-SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "jaxlogreg"}
 CAPTIONS = {
     "odds_ratios": "The odds ratio for one unit of each column, with the others held fixed.",
     "roc": "How well the predictions rank the rows. The diagonal is chance.",
@@ -120,7 +118,9 @@ def _clearest_variables(model: Model) -> list[str]:
 def _as_address(draw: Drawing, size: tuple[float, float]) -> str:
     """In an `img`, an SVG can run nothing and load nothing."""
     image = io.BytesIO()
-    with matplotlib.rc_context(SVG_SETTINGS), warnings.catch_warnings():
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        # Text stays text, so the browser's fonts supply every script. The salt makes the same fit give the same file.
+        matplotlib.rc("svg", fonttype="none", hashsalt="jaxlogreg")
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=size, layout="constrained")
         draw(ax=figure.subplots())

@@ -88,8 +88,10 @@ def effect(
     ax = labelled(ax, across, _what_is_predicted(model), title)
     (_draw_curves if grid.is_continuous else _draw_points)(ax, grid, lines)
     if told_apart_by := [each for each in table.index.names if each != name]:
-        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > MOST_IN_AN_INNER_LEGEND else {}
-        ax.legend(title=_name(told_apart_by), fontsize=8, title_fontsize=8, **beside)
+        legend = ax.legend(title=_name(told_apart_by), fontsize=8, title_fontsize=8)
+        if len(lines) > MOST_IN_AN_INNER_LEGEND:
+            legend.set_loc("upper left")
+            legend.set_bbox_to_anchor((1, 1))
     return ax
 
 
