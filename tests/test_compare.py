@@ -158,6 +158,15 @@ def test_a_column_named_intercept_keeps_its_own_row():
     assert [row[1] for row in rows if row[0] == "Intercept"] == ["-1.099", "2.197"]
 
 
+def test_groups_are_named_and_random_intercepts_have_a_row():
+    mixed, absorbed = fits("readmitted ~ called + (1 | age)", "readmitted ~ called | ward")
+    table = jl.compare([mixed, absorbed], odds_ratios=True)
+    assert lines_of(table, "Std dev of age")[0] == [f"{mixed.group_sd['age']:.3f}", ""]
+    assert "Absorbed: ward (3 levels)." in table.to_html()
+    assert "cannot be compared" not in table.to_html()
+    assert "cannot be compared" in jl.compare([absorbed, *fits("readmitted ~ called + strata(ward)")]).to_html()
+
+
 def test_many_models_print_within_the_line():
     text = str(jl.compare(fits(*FORMULAS) * 5, odds_ratios=True))
     assert max(map(len, text.splitlines())) <= 80

@@ -90,6 +90,7 @@ def test_counts_weights_and_offsets_reach_the_figures(report):
     [
         (["--alpha", "1"], "Influence", "Influence: A penalised or bounded fit has no leverage"),
         (["--stream"], "The effect of age", "need the rows in memory"),
+        (["--formula", "readmitted ~ 1 | age"], "Influence", "no leverage for each row"),
         (["--link", "probit"], "Odds ratios", "Probit regression"),
     ],
 )

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from ..inference.grouping import GroupKind
 from .comparison_rows import STAR_LEVELS, Style
+from .groups import about_groups
 from .summary import Summary
 from .wording import covariance_name, penalties, references, title
 
@@ -22,12 +24,14 @@ def notes_on(summaries: Mapping[str, Summary], style: Style) -> Iterator[str]:
     if style.stars and any(not math.isnan(term["p_value"]) for each in summaries.values() for term in each.terms):
         yield "Stars: " + ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(STAR_LEVELS, 1)) + "."
     if len({_data_of(each) for each in summaries.values()}) > 1:
-        yield "The models differ in their rows, weights or outcome, so their measures of fit cannot be compared."
+        yield "The models differ in their rows, weights, outcome or strata, so their measures of fit cannot be compared."
 
 
 def _own_notes(summary: Summary, style: Style) -> Iterator[str]:
     model, found = summary.model, summary.model.statistics
     yield title(model)
+    if model.grouping is not None:
+        yield from about_groups(model.grouping)
     yield from penalties(found)
     shown = "Odds ratios" if style.odds_ratios else "Coefficients"
     if found.covariance_kind is None:
@@ -44,6 +48,8 @@ def _own_notes(summary: Summary, style: Style) -> Iterator[str]:
 
 
 def _data_of(summary: Summary) -> tuple[object, ...]:
-    """What models of the same rows agree in."""
+    """What models agree in if their likelihoods are of the same events."""
+    grouping = summary.model.grouping
+    strata = [each.name for each in grouping.factors] if grouping and grouping.kind is GroupKind.CONDITIONAL else []
     totals = sorted(summary.model.statistics.class_totals)
-    return summary.rows, *(f"{total:.9g}" for total in totals)
+    return summary.rows, *strata, *(f"{total:.9g}" for total in totals)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import digits
+from .groups import variance_rows
 from .measures import Term
 from .summary import Summary
 
@@ -88,6 +89,11 @@ def _entries(summary: Summary, style: Style) -> Iterator[tuple[_Place, _Entry]]:
             yield place, _entry(term, style)
         elif name in whole_terms:  # a reader must still see that the model adjusts for a spline
             yield _Place(section, whole_terms[name]), _Entry(Cell(INCLUDED))
+    for factor in variance_rows(model):
+        yield (
+            _Place("Random intercepts", f"Std dev of {factor['factor']}"),
+            _Entry(Cell(f"{factor['sd']:.{style.decimals}f}")),
+        )
 
 
 def _entry(term: Term, style: Style) -> _Entry:
