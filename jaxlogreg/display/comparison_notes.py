@@ -24,7 +24,7 @@ def notes_on(summaries: Mapping[str, Summary], style: Style) -> Iterator[str]:
     if style.stars and any(not math.isnan(term["p_value"]) for each in summaries.values() for term in each.terms):
         yield "Stars: " + ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(STAR_LEVELS, 1)) + "."
     if len({_data_of(each) for each in summaries.values()}) > 1:
-        yield "The models differ in their rows, weights, outcome or strata, so their measures of fit cannot be compared."
+        yield "The models differ in their rows, weights, outcome or strata, so measures of fit cannot be compared."
 
 
 def _own_notes(summary: Summary, style: Style) -> Iterator[str]:
