@@ -38,8 +38,10 @@ def report(path: Path, each_kernel: bool) -> bool:
             print(f"    {share:6.2f} {kernel.launches * calls:7,} {kernel.name} {kernel.result}")
     is_within_limits = passes <= path.most_passes and launches <= path.most_launches
     if not is_within_limits:
-        limits = f"{path.most_passes:g} times its data and {path.most_launches:,} launches"
-        print(f"{path.name} is past its limits, {limits}. --kernels shows where.", file=sys.stderr)
+        limit = (
+            f"{path.most_passes:g} times its data" if passes > path.most_passes else f"{path.most_launches:,} launches"
+        )
+        print(f"{path.name} is past its limit of {limit}. --kernels shows where.", file=sys.stderr)
     return is_within_limits
 
 

@@ -17,10 +17,11 @@ def center_and_spread(table: StoredBlock, centred: bool) -> tuple[np.ndarray, np
         spread[:] = 1
         center[x.number_places], spread[x.number_places] = center_and_spread(table._replace(x=x.numbers), centred)
         return center, spread
-    counted: range | np.ndarray = range(x.shape[0]) if table.weights is None else np.flatnonzero(table.weights.any(0))
-    if not len(counted):
+    counted = None if table.weights is None else np.flatnonzero(table.weights.any(0))
+    if not (count := x.shape[0] if counted is None else len(counted)):
         return center, spread
-    few = rows_of(x, np.array([counted[len(counted) * step // ROWS] for step in range(ROWS)]))
+    places = np.arange(0, ROWS * count, count) // ROWS
+    few = rows_of(x, places if counted is None else counted[places])
     seen = np.flatnonzero(np.bincount(few.indices, minlength=columns) >= 3) if is_sparse(few) else np.s_[:]
     values = np.sort(few[:, seen].toarray() if is_sparse(few) else np.asarray(few, np.float64), axis=0)
     if centred:

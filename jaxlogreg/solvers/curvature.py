@@ -55,7 +55,7 @@ def penalised(
     hessian: Hessians, ridge: Flat, free: Flat | None, smooth: Array | bool, fits: int, shifting_logits: int
 ) -> Hessians:
     size = hessian.shape[-1]
-    shape, diagonal = (fits, size, size), np.s_[:, :: size + 1]
+    shape, diagonal = (fits, size, size), (..., slice(None, None, size + 1))
     flat = hessian.reshape(len(hessian), -1).repeat(fits // len(hessian), axis=0)
     matrix = added_at(flat, diagonal, ridge).reshape(shape)
     if shifting_logits:

@@ -64,9 +64,11 @@ def factor_with_diagonal(matrices: Array, diagonal: Array | float) -> tuple[Arra
         factor = xp.linalg.cholesky(xp.where(on_diagonal, xp.asarray(diagonal)[..., None], matrices))
         return factor, xp.isfinite(factor.diagonal(0, -2, -1)).all()
     np.einsum("...ii->...i", matrices)[...] = diagonal  # a view that can be written to
-    with suppress(np.linalg.LinAlgError), blas_threads.all_for(matrices.shape[-1]):
-        return np.linalg.cholesky(matrices), True
-    return matrices, False
+    try:
+        with blas_threads.all_for(matrices.shape[-1]):
+            return np.linalg.cholesky(matrices), True
+    except np.linalg.LinAlgError:
+        return matrices, False
 
 
 def solve_triangular(factor: Array, right: Array, lower: bool) -> Array:
