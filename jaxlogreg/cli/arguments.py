@@ -97,6 +97,14 @@ def _add_columns(fit: argparse.ArgumentParser) -> None:
 def _add_model(fit: argparse.ArgumentParser) -> None:
     group = fit.add_argument_group("model")
     group.add_argument("--link", choices=["logit", "probit", "cloglog"], default="logit", help="default: logit")
+    group.add_argument(
+        "--ordinal",
+        metavar="LOWEST,...,HIGHEST",
+        nargs="?",
+        const=True,
+        default=False,
+        help="the classes are ordered: as numbers, or as listed",
+    )
     group.add_argument("--proportions", action="store_true", help="the label is a share from 0 to 1")
     group.add_argument(
         "--alpha", metavar="A", default="0", help="the penalty's strength, or cv to cross-validate it; default: 0"

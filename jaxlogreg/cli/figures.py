@@ -67,7 +67,7 @@ def _path(model: Model, dataset: Dataset, alphas: np.ndarray, options: FitOption
     factors = [per_row[role] for role in WEIGHT_ROLES if role in per_row]
     weights = np.prod(factors, axis=0) if factors else None
     per_row = {"weights": weights, "offset": per_row.get("offset"), "trials": per_row.get("trials")}
-    reference = model.classes.tolist()[0] if _has_labels(model) else None
+    reference = model.classes.tolist()[0] if _has_labels(model) and not options.ordinal else None
     setup = options.penalised_setup(per_row)._replace(class_weight=options.class_weight, reference=reference)
     problem = make_problem(source, setup)
     return path_of(problem, checked_regularisation(problem.encoding, options.l1_ratio), alphas)

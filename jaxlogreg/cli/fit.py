@@ -1,10 +1,12 @@
 """`jaxlogreg fit`."""
 
+import csv
 import warnings
 from argparse import Namespace
 from dataclasses import replace
 
 from ..data.files.dataset import Dataset, open_dataset
+from ..data.orders import Order
 from ..display.evaluation import Evaluation
 from ..fitting.cross_validation import Search, choose_alpha
 from ..fitting.fit import Options, fit_source
@@ -32,6 +34,7 @@ def _run(args: Namespace, notes: list[str]) -> None:
     for text in [*skipped_records(dataset.rows, dataset.skipped), *dataset.notes]:
         note(text)
 
+    options = replace(options, ordinal=_order(options.ordinal, dataset))
     alpha, search = _choose_alpha(dataset, options)
     if search is not None:
         note(f"{options.folds}-fold cross-validation chose alpha = {alpha:.4g}.")
@@ -85,6 +88,7 @@ def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
         options.l1_ratio,
         link=options.link,
         proportions=options.proportions,
+        ordinal=options.ordinal,
         intercept=options.intercept,
         class_weight=options.class_weight,
         firth=options.firth,
@@ -99,6 +103,13 @@ def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
         **per_row,
     )
     return fit_source(source, chosen)
+
+
+def _order(choice: Order | str, dataset: Dataset) -> Order:
+    """A list is read as a line of CSV, so a class that holds a comma goes in double quotes."""
+    if not isinstance(choice, str):
+        return choice
+    return [label_spelled(word.strip(), dataset) for word in next(csv.reader([choice], skipinitialspace=True))]
 
 
 def _score_held_out(dataset: Dataset, share: float, usable_rows: int, options: FitOptions) -> Evaluation:

@@ -9,6 +9,7 @@ from ..data.complete import MOST_CLUSTERINGS, PER_ROW, Setup
 from ..data.files.dataset import Choices
 from ..data.formulas.groupings import split_groupings
 from ..data.groups import Columns
+from ..data.orders import Order
 from ..fitting.request import GROUP_FEATURES
 from ..runtime.checks import check_count, check_number
 from .common import check_destination
@@ -25,6 +26,7 @@ class FitOptions:
     l1_ratio: float
     link: str
     proportions: bool
+    ordinal: Order | str  # the list is text until the file's labels are known
     folds: int
     firth: bool
     no_intercept: bool
@@ -55,9 +57,10 @@ class FitOptions:
 
     def penalised_setup(self, per_row: dict[str, Any]) -> Setup:
         """For the fits along a path of penalties."""
-        return Setup(
+        setup = Setup(
             per_row, self.intercept, device=self.device, penalised=True, link=self.link, proportions=self.proportions
         )
+        return setup._replace(ordinal=self.ordinal)
 
 
 def fit_options(args: Namespace) -> FitOptions:
@@ -113,6 +116,8 @@ def _check_combinations(args: Namespace, penalised: bool) -> None:
         raise ValueError(f"A {args.link} model has no odds ratios. Drop --odds-ratios or --link.")
     if args.proportions and args.reference is not None:
         raise ValueError("--reference does not apply to --proportions. Of several shares, name the reference's first.")
+    if args.ordinal == "":
+        raise ValueError("--ordinal has an empty list. Give it the classes from lowest to highest, or nothing.")
     if args.strata and penalised:
         raise ValueError("--strata has no effect on a penalised fit, which has no standard errors.")
     if len(set(args.cluster)) < len(args.cluster) or len(args.cluster) > MOST_CLUSTERINGS:
@@ -133,4 +138,4 @@ def column_choices(args: Namespace, options: FitOptions) -> Choices:
     given = {role: getattr(args, role) for role in PER_ROW}
     per_row = {role: [names] if isinstance(names, str) else names for role, names in given.items() if names}
     groups = [name for factors in options.groups.values() for columns in factors for name in columns]
-    return Choices(args.target, formula, per_row, args.drop, args.keep, args.proportions, groups)
+    return Choices(args.target, formula, per_row, args.drop, args.keep, args.proportions, groups, bool(args.ordinal))

@@ -6,6 +6,7 @@ import math
 from ..data.files.dataset import Dataset
 from ..display.evaluation import Evaluation
 from ..display.groups import variance_rows
+from ..display.measures import tests_of_proportional_odds
 from ..display.rendering import as_text
 from ..display.wording import covariance_name, page_for
 from ..inference.grouping import Grouping
@@ -57,6 +58,8 @@ def json_report(model: Model, dataset: Dataset, scores: dict[str, Evaluation]) -
         "covariance_kind": covariance_name(found),
         **{name: {score: getattr(each, score) for score in SHOWN_SCORES} for name, each in scores.items()},
         "term_tests": {name: test._asdict() for name, test in summary.tests_by_term.items()},
+        "ordinal": model.likelihood.is_ordinal,
+        "proportional_odds": {name: test._asdict() for name, test in tests_of_proportional_odds(model).items()},
         "terms": summary.terms,
         "groups": None if model.grouping is None else _groups(model, model.grouping),
     }

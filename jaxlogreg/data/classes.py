@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..likelihoods import likelihood_of
+from ..likelihoods import likelihood_of, ordinal_likelihood
 from ..runtime.checks import check_number
 from ..runtime.errors import listed, warn
 from ..runtime.limits import MOST_COEFFICIENTS, check_class_count, check_limit
@@ -12,6 +12,7 @@ from .columns import Level
 from .complete import Setup
 from .encoding import Encoding
 from .inputs import Chunk, Classes
+from .orders import check_order_of_classes
 from .tally import Tally
 
 
@@ -33,9 +34,13 @@ def choose_classes(tally: Tally, encoding: Encoding, setup: Setup, chunk: Chunk)
             raise ValueError(f"reference={setup.reference!r} is not a class; y has {listed(classes)}.")
         classes.sort(key=lambda label: label != setup.reference)
     check_class_count(len(classes))
-    likelihood = likelihood_of(len(classes), setup.link, setup.proportions)
+    if setup.ordinal and chunk.labels is not None:
+        check_order_of_classes(tally, chunk.labels)
+        likelihood = ordinal_likelihood([totals[label] * factors.get(label, 1) for label in classes], setup.link)
+    else:
+        likelihood = likelihood_of(len(classes), setup.link, setup.proportions)
     logits = likelihood.logits
-    if chunk.labels is not None and len(classes) > max(20, tally.rows / 2):
+    if chunk.labels is not None and logits > max(20, tally.rows / 2):
         warn(
             f"y has {len(classes):,} classes in {tally.rows:,} rows, so it looks like a measurement. "
             "Check that it is the label, or cut it into a few classes.",

@@ -14,6 +14,7 @@ from .formulas.evaluation import Learning, computing
 from .frames import as_column, by_name, check_same_order, column_names, float_frame_as_array, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .groups import Columns
+from .orders import Order, in_order
 from .specification import Specification, WantedFactor
 from .survey import sampled_cells
 
@@ -44,6 +45,7 @@ class Setup(NamedTuple):
     outcome: str | None = None
     link: str = "logit"
     proportions: bool = False
+    ordinal: Order = False
     group_roles: Sequence[str] = ()  # those of `per_row` that are a grouped model's factors
 
     def penalises(self, term: str) -> bool:
@@ -90,6 +92,8 @@ def _share_columns(y: Any) -> list[str]:
 
 def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Complete:
     complete = _lined_up(x, y, setup, share_memory)
+    if setup.ordinal:
+        return complete._replace(columns=complete.columns | {"y": in_order(complete.columns["y"], setup.ordinal)})
     if not setup.proportions:
         return complete
     names = column_names(y) if is_frame(y) else _share_columns(y)

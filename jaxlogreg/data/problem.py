@@ -65,6 +65,28 @@ class Problem:
         intercept = likelihood.balanced(by_logit[..., :1])[..., 0]
         return likelihood.for_users(by_logit[..., 1:], axis=1), likelihood.for_users(intercept, axis=1)
 
+    @property
+    def rows_in_memory(self) -> MemoryRows:
+        """As they are stored, for fits that give them other weights or labels."""
+        assert isinstance(self.rows, MemoryRows)
+        return self.rows
+
+    def for_solver(self, rows: MemoryRows) -> Rows:
+        """Such rows, in the form of this problem's own."""
+        return rows
+
+    def thresholds(self, theta: Flat) -> np.ndarray | None:
+        """(fits, cuts), in an ordinal model."""
+        return None
+
+    def fitted_likelihood(self, theta: Flat) -> Likelihood:
+        """With whatever a model needs of one fit's parameters besides its coefficients."""
+        return self.likelihood
+
+    def parameters_of(self, by_logit: np.ndarray, likelihood: Likelihood) -> Flat:
+        """`parameters`, for a model whose likelihood is that."""
+        return self.parameters(by_logit)
+
     def parameters(self, by_logit: np.ndarray) -> Flat:
         """The solver's, from one model's intercept and coefficients in each logit."""
         theta = centred(self.likelihood.balanced(by_logit), self.rows.center)

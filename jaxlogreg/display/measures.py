@@ -7,6 +7,7 @@ import numpy as np
 
 from ..inference.fitted import Fitted
 from ..inference.inflation import variance_inflation
+from ..inference.thresholds import OrdinalStatistics
 from .codings import has_odds_ratio
 
 COUNT_DECIMALS = 6  # a count that was summed from shares of trials has rounding beyond these
@@ -111,6 +112,11 @@ def tests_by_term(model: Fitted) -> dict[str, LikelihoodRatio]:
     return {name: ratio_test(model, value, int(df)) for name, (value, df) in model.statistics.term_tests.items()}
 
 
+def tests_of_proportional_odds(model: Fitted) -> dict[str, LikelihoodRatio]:
+    tests = model.statistics.proportional_odds if isinstance(model.statistics, OrdinalStatistics) else {}
+    return {name: ratio_test(model, value, int(df)) for name, (value, df) in tests.items()}
+
+
 def against_the_null(model: Fitted) -> LikelihoodRatio:
     found = model.statistics
     intercepts = len(model.classes) - 1 if model.encoding.intercept else 0
@@ -126,30 +132,43 @@ def _errors(covariance: np.ndarray) -> np.ndarray:
     return np.sqrt(np.where(variances >= 0, variances, np.nan))
 
 
+def _thresholds(model: Fitted) -> np.ndarray:
+    """Infinite or NaN where separation leaves them so."""
+    found, values = model.statistics, np.array(model.likelihood.thresholds)
+    if not isinstance(found, OrdinalStatistics) or found.threshold_signs is None:
+        return values
+    return np.where(
+        found.threshold_signs == 0, values, found.threshold_signs * np.where(found.threshold_signs, np.inf, 1)
+    )
+
+
 def _columns(model: Fitted) -> dict[str, np.ndarray]:
-    """Each is (classes - 1, 1 + columns)."""
+    """Each is (contrasts, table names)."""
     found = model.statistics
     estimate, covariance = np.where(found.free, model.contrasts, np.nan), found.covariance
     if found.signs is not None:
         estimate = np.where(found.signs, np.copysign(np.inf, found.signs), estimate)
     if found.undetermined is not None:
         estimate = np.where(found.undetermined, np.nan, estimate)
+    estimate = found.for_table(estimate, _thresholds(model))
     error = np.full_like(estimate, np.nan) if covariance is None else _errors(covariance).reshape(estimate.shape)
     columns = found.distribution.columns(estimate, error, found.level)
     if found.intervals is not None:
-        columns["ci_low"], columns["ci_high"] = np.moveaxis(found.intervals, -1, 0)
+        for side, end in enumerate(("ci_low", "ci_high")):
+            columns[end] = found.for_table(found.intervals[..., side], columns[end])
     if found.p_values is not None:
         columns["p_value"] = found.p_values
     if model.likelihood.has_odds_ratios:
         with np.errstate(over="ignore"):
             ratios = np.exp(estimate)
-        columns["odds_ratio"] = np.where(has_odds_ratio(model.encoding, bool(found.alpha)), ratios, np.nan)
+        has_ratio = found.for_table(np.array(has_odds_ratio(model.encoding, bool(found.alpha))), False)
+        columns["odds_ratio"] = np.where(has_ratio, ratios, np.nan)
     return columns
 
 
 def table_rows(model: Fitted) -> list[Term]:
-    columns, names = _columns(model), ["Intercept", *model.names]
-    labels = model.classes[1:].tolist()
+    columns, names = _columns(model), model.table_names
+    labels = model.contrast_classes
     first = 0 if model.encoding.intercept else 1
     rows = []
     for index, label in enumerate(labels):

@@ -22,7 +22,11 @@ def separation_message(model: Fitted) -> str:
 
 
 def finite_remedy(model: Fitted) -> str:
-    allows_firth = len(model.classes) == 2 and not model.statistics.proportions and model.grouping is None
+    allows_firth = (
+        len(model.classes) == 2
+        and not (model.statistics.proportions or model.likelihood.is_ordinal)
+        and model.grouping is None
+    )
     return f"{'firth=True or ' if allows_firth else ''}a penalty such as alpha=1"
 
 
@@ -44,7 +48,7 @@ def _separated_references(model: Fitted) -> Iterator[str]:
     for term, reference in reference_levels(encoding).items():
         if (columns := encoding.terms.get(term)) is None:  # it is only in interactions
             continue
-        for label, unbounded, sure in zip(model.classes[1:].tolist(), signs != 0, sure_signs):
+        for label, unbounded, sure in zip(model.contrast_classes, signs != 0, sure_signs):
             intercept_sign = sure[0]
             levels_oppose_it = unbounded[1:][columns].all() and not (sure[1:][columns] == intercept_sign).any()
             if intercept_sign and levels_oppose_it:
@@ -55,6 +59,8 @@ def _separated_references(model: Fitted) -> Iterator[str]:
 
 def _lack(model: Fitted, label: object, intercept_sign: int) -> str:
     """What the reference level's rows lack, when the intercept of the class `label` runs off this way."""
+    if model.likelihood.is_ordinal:
+        return f"only rows of class {model.classes.tolist()[0 if intercept_sign < 0 else -1]!r}"
     if len(model.classes) == 2:
         return "no events" if intercept_sign < 0 else "only events"
     absent = label if intercept_sign < 0 else model.classes.tolist()[0]

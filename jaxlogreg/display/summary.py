@@ -25,6 +25,7 @@ from .measures import (
     residual_df,
     table_rows,
     tests_by_term,
+    tests_of_proportional_odds,
 )
 from .rendering import as_html, as_text
 from .wording import page_for
@@ -69,7 +70,11 @@ def lr_test(smaller: Fitted, larger: Fitted) -> LikelihoodRatio:
     totals = [sorted(each.class_totals) for each in (small, large)]
     if len(totals[0]) != len(totals[1]) or not np.allclose(totals[0], totals[1], 1e-12):
         raise ValueError("The models have different outcomes, weights or rows. Fit both to the same.")
-    if inner.likelihood != outer.likelihood or not _offsets_agree(inner, outer):
+    if inner.likelihood.is_ordinal != outer.likelihood.is_ordinal:
+        raise ValueError("Only one of the models is ordinal, so they are not nested. Compare their AIC instead.")
+    if inner.likelihood.is_ordinal and inner.classes.tolist() != outer.classes.tolist():
+        raise ValueError("The models order their classes differently. Give both the same ordinal=.")
+    if inner.likelihood.link_name != outer.likelihood.link_name or not _offsets_agree(inner, outer):
         raise ValueError(
             "The models have different offsets or links, so are not nested. Give both the same, "
             "or make the offset's column a term of the larger."
@@ -148,7 +153,7 @@ class Summary:
 
     @property
     def table(self) -> "pandas.DataFrame":
-        """A row for each term, intercept first; with more than two classes, for each class and term.
+        """A row for each term, intercept or thresholds first; in a multinomial model, for each class and term.
 
         Only the logit link has `odds_ratio`, which is NaN for the intercept and for the bases of splines.
 
@@ -160,7 +165,9 @@ class Summary:
         """
         import pandas
 
-        return pandas.DataFrame(self.terms).set_index(["class", "term"] if len(self.model.classes) > 2 else "term")
+        return pandas.DataFrame(self.terms).set_index(
+            ["class", "term"] if self.model.likelihood.contrast_count > 1 else "term"
+        )
 
     @property
     def odds_ratios(self) -> "pandas.DataFrame":
@@ -259,6 +266,22 @@ class Summary:
             1
         """
         return tests_by_term(self.model)
+
+    @property
+    def proportional_odds(self) -> "pandas.DataFrame":
+        """For each term of an ordinal fit with `term_tests=True`, the test that it acts alike at every threshold.
+
+        Example:
+            >>> frame = {"dose": [0, 0, 0, 0, 1, 1, 1, 1], "relief": [0, 0, 1, 2, 0, 1, 2, 2]}
+            >>> summary = jl.fit_formula("relief ~ dose", frame, ordinal=True, term_tests=True).summary()
+            >>> print(summary.proportional_odds.loc["dose", "df"])
+            1
+        """
+        import pandas
+
+        if not (tests := tests_of_proportional_odds(self.model)):
+            raise ValueError("Tests of proportional odds need a model with terms, ordinal=True and term_tests=True.")
+        return pandas.DataFrame(tests.values(), pandas.Index(tests, name="term"))
 
     def __repr__(self) -> str:
         return as_text(page_for(self.model))

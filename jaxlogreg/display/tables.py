@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..inference.fitted import Fitted
 from . import digits
-from .measures import Term, tests_by_term
+from .measures import LikelihoodRatio, Term, tests_by_term, tests_of_proportional_odds
 from .rendering import Table
 
 LARGEST_EXPONENT = 709  # math.exp raises beyond it
@@ -43,7 +43,7 @@ def coefficient_tables(model: Fitted, terms: list[Term], odds_ratios: bool) -> I
     ratios = [odds_ratio, _Column(low, "ratio_low", ratio), _Column(high, "ratio_high", ratio)]
     for label, group in itertools.groupby(terms, lambda term: term.get("class")):
         rows = list(group)
-        title = f"{label!r} against {model.classes.tolist()[0]!r}" if len(model.classes) > 2 else ""
+        title = f"{label!r} against {model.classes.tolist()[0]!r}" if model.likelihood.contrast_count > 1 else ""
         if found.covariance_kind is None:
             yield _table(model, title, rows, [estimate, odds_ratio] if has_ratios else [estimate])
         elif odds_ratios and has_ratios:
@@ -74,10 +74,17 @@ def _table(model: Fitted, title: str, terms: list[Term], columns: list[_Column])
 
 def term_test_tables(model: Fitted) -> Iterator[Table]:
     if tests := tests_by_term(model):
-        rows = [
-            [name, f"{each.statistic:.3f}", str(each.df), digits.p_value(each.p_value)] for name, each in tests.items()
-        ]
         title = "Likelihood-ratio tests of each term (type II)"
         if model.statistics.is_quasi:
             title = "Scaled likelihood-ratio tests of each term (type II), with p from F"
-        yield Table(title, ["", "Statistic", "df", "p"], rows)
+        yield _test_table(title, tests)
+    if tests := tests_of_proportional_odds(model):
+        yield _test_table("Likelihood-ratio tests that each term acts alike at every threshold", tests)
+
+
+def _test_table(title: str, tests: dict[str, LikelihoodRatio]) -> Table:
+    rows = [
+        [name, "unknown" if math.isnan(value) else f"{value:.3f}", str(degrees), digits.p_value(p_value)]
+        for name, (value, degrees, p_value) in tests.items()
+    ]
+    return Table(title, ["", "Statistic", "df", "p"], rows)

@@ -18,6 +18,7 @@ from .measures import (
     pseudo_r2,
     residual_df,
     table_rows,
+    tests_of_proportional_odds,
 )
 from .rendering import Page
 from .separation import finite_remedy, separation_details
@@ -31,6 +32,7 @@ LINK_WORDS = {
     "probit": ("probit", "probit"),
     "cloglog": ("complementary log-log", "log hazard"),
 }
+ORDINAL_SCALES = {"log hazard": "minus the log hazard"}  # a class's hazard is that of going no higher
 
 
 def page_for(model: Fitted, odds_ratios: bool = False) -> Page:
@@ -56,6 +58,7 @@ def _heading(model: Fitted, odds_ratios: bool) -> Iterator[str]:
         intervals = "Wald" if found.intervals is None else "profile-likelihood"
         scale = " for the odds ratio" if odds_ratios and model.likelihood.has_odds_ratios else ""
         tests = "" if found.test_degrees is None else f"; t on {digits.count(found.test_degrees)} df"
+        scale += " (Wald for thresholds)" if model.likelihood.is_ordinal and found.intervals is not None else ""
         yield f"Covariance: {covariance_name(found)}; {intervals} intervals{scale}{tests}"
     yield from references(model)
 
@@ -78,7 +81,10 @@ def references(model: Fitted) -> Iterator[str]:
 def title(model: Fitted) -> str:
     found, (first, *others) = model.statistics, model.classes.tolist()
     name, scale = LINK_WORDS[model.likelihood.link_name]
-    if len(others) > 1:
+    if model.likelihood.is_ordinal:
+        name, scale = f"ordinal {name}", ORDINAL_SCALES.get(scale, scale)
+        what = "a higher class, in " + _some([repr(each) for each in (first, *others)], " < ")
+    elif len(others) > 1:
         name, what = f"multinomial {name}", f"each class against {first!r}"
     elif found.grouped:
         what = "success, from counts"
@@ -121,9 +127,9 @@ def _outcomes(model: Fitted) -> Iterator[str]:
         yield f"Events{unweighted}: {events} in {trials} trials ({100 * shares[1]:.3g}%)"
 
 
-def _some(items: list[str]) -> str:
+def _some(items: list[str], between: str = ", ") -> str:
     rest = f", and {len(items) - MOST_LISTED:,} more" if len(items) > MOST_LISTED else ""
-    return ", ".join(items[:MOST_LISTED]) + rest
+    return between.join(items[:MOST_LISTED]) + rest
 
 
 def _penalty_name(l1_ratio: float) -> str:
@@ -141,6 +147,11 @@ def _footing(model: Fitted, terms: int) -> Iterator[str]:
         yield "A penalised or bounded fit has no valid standard errors or p-values."
     if model.grouping is not None:
         yield from notes_on_groups(model, model.grouping)
+    if unknown := [name for name, test in tests_of_proportional_odds(model).items() if math.isnan(test.statistic)]:
+        yield (
+            f"With thresholds of its own for {listed(unknown)}, the model could not be fitted, so there is no test. "
+            "Merge rare classes or levels."
+        )
     if model.aliased:
         within = " within groups" if model.grouping is not None and not model.encoding.intercept else ""
         yield f"Aliased{within}, so set aside: {listed(model.aliased)}."

@@ -1,7 +1,7 @@
 """Many fits that share `x`, as columns of one matrix product."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class Fits:
     """What `fit_many` returns. The first axis of each array counts fits.
 
     Attributes:
-        coef, intercept, converged, classes, names: as in a `Model`.
+        coef, intercept, thresholds, converged, classes, names: as in a `Model`.
         separated: whether some coefficient, or the intercept, has no finite best value.
         aliased: (fits, columns): set aside in that fit, with a coefficient of 0.
 
@@ -54,6 +54,7 @@ class Fits:
     aliased: np.ndarray
     classes: np.ndarray
     names: list[str]
+    thresholds: np.ndarray | None = field(default=None, kw_only=True)
 
 
 class Batch(NamedTuple):
@@ -69,8 +70,7 @@ class Batch(NamedTuple):
 def fit_all(problem: Problem, alpha: float, l1_ratio: float, count: int, per_row: PerRow, warm: bool) -> Batch:
     """`count` fits. If `warm`, they are near enough to the problem's own fit to start from it."""
     objective = checked_regularisation(problem.encoding, l1_ratio).objective(problem, check_number(alpha, "alpha"))
-    rows, start = problem.rows, problem.start()
-    assert isinstance(rows, MemoryRows)
+    rows, start = problem.rows_in_memory, problem.start()
     size = _batch_size(count, rows, start.size)
     batches, basis = [], Basis.plain(objective.free.shape[1])
     with solving(problem), Progress("fit", "fits", count) as progress:
@@ -83,7 +83,7 @@ def fit_all(problem: Problem, alpha: float, l1_ratio: float, count: int, per_row
             arrays = per_row(first, first + wanted)
             with jax_settings_for(rows.table.y, *arrays.values()):
                 arrays = {name: _padded(each, size) for name, each in arrays.items()}
-                batch = _fit_batch(problem, replace(objective, rows=rows.with_per_row(**arrays)), basis, start, size)
+                batch = _fit_batch(problem, objective, rows.with_per_row(**arrays), basis, start, size)
             batches.append([each[:wanted] for each in batch])
             progress.advance(wanted)
     return Batch._make(map(np.concatenate, zip(*batches)))
@@ -98,7 +98,8 @@ def as_fits(batch: Batch, problem: Problem) -> Fits:
         warn(f"{separated.sum():,} of {len(separated):,} fits are separated; {remedy}", SeparationWarning)
     coef, intercept = problem.coefficients(batch.theta)
     names = list(problem.encoding.names)
-    return Fits(coef, intercept, batch.converged, separated, ~batch.free[:, 1:], problem.classes, names)
+    aliased, thresholds = ~batch.free[:, 1 : 1 + len(names)], problem.thresholds(batch.theta)
+    return Fits(coef, intercept, batch.converged, separated, aliased, problem.classes, names, thresholds=thresholds)
 
 
 def _batch_size(count: int, rows: MemoryRows, parameters: int) -> int:
@@ -113,11 +114,9 @@ def _padded(by_fit: Array, fits: int) -> Array:
     return by_fit if len(by_fit) == fits else namespace(by_fit).pad(by_fit, ((0, fits - len(by_fit)), (0, 0)), "edge")
 
 
-def _fit_batch(problem: Problem, objective: Objective, basis: Basis, start: Flat, fits: int) -> Batch:
+def _fit_batch(problem: Problem, objective: Objective, rows: MemoryRows, basis: Basis, start: Flat, fits: int) -> Batch:
     """Fit all together in `basis`; then fit alone, with the full checks, any that look separated or aliased."""
-    rows = objective.rows
-    assert isinstance(rows, MemoryRows)
-    together = replace(objective, rows=basis.applied_to(rows))
+    together = replace(objective, rows=basis.applied_to(problem.for_solver(rows)))
     solution = solve(together, np.repeat(basis.from_plain(start), fits, axis=0), cold=False)
     theta = basis.to_plain(solution.theta)
     free, signs = np.repeat(objective.free, fits, axis=0), np.zeros(theta.shape, np.int8)
@@ -126,7 +125,7 @@ def _fit_batch(problem: Problem, objective: Objective, basis: Basis, start: Flat
         too_wide_to_screen = start.size > MOST_COVARIANCE_SIDE
         for fit in range(fits) if too_wide_to_screen else _doubtful_fits(together, solution):
             first = theta[fit, None] if too_wide_to_screen else start
-            single = replace(objective, rows=_rows_of_fit(rows, fit))
+            single = replace(objective, rows=problem.for_solver(_rows_of_fit(rows, fit)))
             alone = estimate(single, first, cold=not too_wide_to_screen, encoding=problem.encoding)
             theta[fit], free[fit] = alone.theta[0], alone.objective.free[0]
             batch.converged[fit] = alone.solution.converged[0]

@@ -12,6 +12,8 @@ class Feature(StrEnum):
     BOUNDS = "bounds"
     FIRTH = "Firth's correction"
     MANY_CLASSES = "more than two classes"
+    ORDINAL = "ordered classes (ordinal)"
+    REFERENCE = "a reference class"
     PROPORTIONS = "proportions"
     TRIALS = "trials"
     SURVEY_WEIGHTS = "survey weights"
@@ -50,6 +52,15 @@ HAS_SANDWICH = (*ASKS_FOR_SANDWICH, *UNEQUAL_WEIGHTS)
 IN_GROUPS = (Feature.CONDITIONAL, Feature.ABSORBED, Feature.RANDOM)
 
 CONFLICTS = (
+    Conflict(
+        [Feature.ORDINAL],
+        [Feature.PROPORTIONS, Feature.TRIALS],
+        "Each row needs one class. Give each class a row, with its count or share as the weight.",
+    ),
+    Conflict([Feature.ORDINAL], IN_GROUPS, "Make the factor a term of the model, or give it as cluster."),
+    Conflict([Feature.ORDINAL], [Feature.REFERENCE], "Their order decides what is compared. Leave reference out."),
+    Conflict([Feature.ORDINAL], [Feature.FIRTH], "It is for the binary model. For finite values, use a small alpha."),
+    Conflict([Feature.ORDINAL], [Feature.LEVERAGE, Feature.QUASI], 'For robust errors, use cov="HC0" or "HC1".'),
     Conflict(
         [Feature.CONDITIONAL],
         [Feature.ABSORBED, Feature.RANDOM],

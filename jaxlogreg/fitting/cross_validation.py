@@ -68,12 +68,11 @@ def search_penalties(
     selection: str = "best",
 ) -> Search:
     """Score each pair of an alpha and an l1_ratio on held-out rows."""
-    rows = problem.rows
-    assert isinstance(rows, MemoryRows)
+    rows = problem.rows_in_memory
     training = _fold_weights([chosen for chosen, _ in splits], rows.count, _weights_of(rows))
     if class_weight is not None:
         training = _with_class_weights(training, rows.table.y[0], problem.classes.tolist(), class_weight)
-    folds = replace(problem, rows=rows.with_per_row(weights=training))
+    folds = replace(problem, rows=problem.for_solver(rows.with_per_row(weights=training)))
 
     regularisations = [checked_regularisation(problem.encoding, l1_ratio) for l1_ratio in l1_ratios]
     followed = [_fit_folds(folds, len(splits), each, alphas) for each in regularisations]
@@ -84,7 +83,7 @@ def search_penalties(
     paths = np.stack([_as_path(problem, theta) for theta in thetas], axis=1)
     if isinstance(score, MeanScore):
         held_out = _fold_weights([chosen for _, chosen in splits], rows.count, score.weights)
-        scored = replace(problem, rows=rows.with_per_row(weights=held_out))
+        scored = replace(problem, rows=problem.for_solver(rows.with_per_row(weights=held_out)))
         totals = np.stack([_fold_sums(scored, score.kernel, theta) for theta in thetas], axis=1)
         scores = totals / held_out.sum(1)[:, None, None]
     else:
@@ -97,11 +96,10 @@ def search_penalties(
 
 def choose_alpha(problem: Problem, l1_ratio: float, folds: int, seed: int, class_weight: ClassWeight) -> Search:
     """`search_penalties` by log-loss, with a grid and folds that suit the problem."""
-    assert isinstance(problem.rows, MemoryRows)
     largest, smallest = default_alpha_range(problem, checked_regularisation(problem.encoding, l1_ratio))
     count = LASSO_ALPHAS if l1_ratio else 1 + round(RIDGE_ALPHAS_IN_A_DECADE * np.log10(largest / smallest))
     alphas, splits = np.geomspace(largest, smallest, count), _shuffled_splits(problem, folds, seed)
-    score = MeanScore(log_likelihood, _weights_of(problem.rows))
+    score = MeanScore(log_likelihood, _weights_of(problem.rows_in_memory))
     return search_penalties(problem, alphas, [l1_ratio], splits, score, class_weight)
 
 
@@ -130,8 +128,7 @@ def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
     """Of the rows that have weight. Clusters stay whole; without them, each fold gets its share of each class."""
     from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
-    assert isinstance(problem.rows, MemoryRows)
-    table = problem.rows.table
+    table = problem.rows_in_memory.table
     rows = np.arange(problem.rows.count) if table.weights is None else np.flatnonzero(table.weights[0])
     if table.cluster is not None:
         splitter, groups = GroupKFold, table.cluster[0, rows]

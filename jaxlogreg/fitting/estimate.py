@@ -42,7 +42,7 @@ class Estimate(NamedTuple):
 @contextmanager
 def solving(problem: Problem, one_fit: bool = False) -> Iterator[None]:
     """Where the solver runs. Sums that come out NaN or infinite are turned into the reason why."""
-    parameters = problem.likelihood.logits * (problem.encoding.width + 1)
+    parameters = problem.likelihood.logits * (len(problem.rows.center) + 1)
     is_tiny = one_fit and max(problem.rows.count, parameters) * parameters**2 <= UNTHREADED_PRODUCTS
     try:
         with np.errstate(all="ignore"), nullcontext() if is_tiny else blas_threads.one():

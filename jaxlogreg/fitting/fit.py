@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..data.complete import PER_ROW, Given, Setup
+from ..data.orders import checked_order
 from ..data.problem import Problem
 from ..display.separation import separation_message
 from ..model.model import Model
@@ -28,6 +29,7 @@ class Options(NamedTuple):
     l1_ratio: float = 0.0
     link: str = "logit"
     proportions: bool = False
+    ordinal: Any = False
     conditional: Any = None
     absorb: Any = None
     random: Any = None
@@ -61,6 +63,7 @@ def fit(
     *,
     link: str = "logit",
     proportions: bool = False,
+    ordinal: Any = False,
     conditional: Any = None,
     absorb: Any = None,
     random: Any = None,
@@ -92,9 +95,11 @@ def fit(
         y: labels of any type. With a frame, this and every per-row option may be a column's name.
         alpha: the penalty's strength; 0 is maximum likelihood.
         l1_ratio: the lasso's share of the penalty, from 0 (ridge) to 1.
-        link: "logit", or for two classes "probit" or "cloglog".
+        link: "logit"; or for two classes or ordered ones, "probit" or "cloglog".
         proportions: `y` holds shares from 0 to 1; or soft labels, as (rows, classes) or a list of columns' names.
             The errors are then sandwich errors (HC0), unless `cov` says otherwise.
+        ordinal: the classes are ordered, and P(y <= k) = F(thresholds[k] - x @ coef). True takes their order from
+            numbers or an ordered categorical; a list gives it, from lowest to highest.
         conditional: each row's stratum, for the exact conditional likelihood of matched sets, panels and choices.
         absorb: one or more factors with a fixed effect for each level, which is estimated but not listed.
         random: one or more factors with a random intercept for each level, nested or crossed.
@@ -212,7 +217,7 @@ def fit_source(source: Source, options: Options) -> Model:
         coef=coef,
         intercept=intercept,
         classes=problem.classes,
-        likelihood=problem.likelihood,
+        likelihood=problem.fitted_likelihood(fitted.theta),
         converged=bool(fitted.solution.converged[0]),
         encoding=problem.encoding,
         statistics=found,
@@ -247,6 +252,7 @@ def _setup(options: Options, penalised: bool, groups: "GroupChoice | None") -> S
         keep_reference=terms_with_a_reference(options.penalty_factors, options.bounds),
         link=options.link,
         proportions=bool(options.proportions),
+        ordinal=checked_order(options.ordinal),
     )
 
 
@@ -262,9 +268,10 @@ def _starting_point(init: Model, problem: Problem) -> Flat | None:
     same_inputs = same_width or list(init.encoding.variables) == list(problem.encoding.variables)
     if not same_inputs or init.classes.tolist() != problem.classes.tolist():
         raise ValueError("init has other columns or classes than this data. Leave it out.")
-    if init.separated or not same_width:  # a penalty changes how categories are coded
+    same_kind = init.likelihood.is_ordinal == problem.likelihood.is_ordinal
+    if init.separated or not (same_width and same_kind):  # a penalty changes how categories are coded
         return None
-    return problem.parameters(init.by_logit)
+    return problem.parameters_of(init.by_logit, init.likelihood)
 
 
 def _warn_about(model: Model, fitted: Estimate) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.complete import Setup
+from ..data.orders import checked_order
 from ..data.problem import Problem
 from ..rows.orthogonal import Basis
 from ..runtime.checks import as_numbers, check_count, check_number
@@ -26,7 +27,7 @@ from .sources import Source, make_problem
 class Path:
     """What `fit_path` returns: one row of `coef`, `intercept` and `converged` for each of `alphas`.
 
-    `classes` and `names` are as in a `Model`.
+    `classes` and `names` are as in a `Model`. An ordinal path also has a row of `thresholds` for each.
 
     Example:
         >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=[10, 1])
@@ -40,6 +41,7 @@ class Path:
     converged: np.ndarray
     classes: np.ndarray
     names: list[str]
+    thresholds: np.ndarray | None = None
 
 
 def fit_path(
@@ -49,6 +51,8 @@ def fit_path(
     l1_ratio: float = 1.0,
     *,
     min_ratio: float | None = None,
+    link: str = "logit",
+    ordinal: Any = False,
     intercept: bool = True,
     weights: Any = None,
     class_weight: Any = None,
@@ -66,8 +70,8 @@ def fit_path(
             zeroes every penalised coefficient, or for a ridge from one that leaves little of them.
         min_ratio: the last of those, as a share of the first. By default it comes from the columns' spreads, so
             that the path goes past the penalty that predicts best.
-        x, y, l1_ratio, intercept, weights, class_weight, offset, trials, penalty_factors, bounds, reference, device:
-            as for `fit`.
+        x, y, l1_ratio, link, ordinal, intercept, weights, class_weight, offset, trials: as for `fit`.
+        penalty_factors, bounds, reference, device: likewise.
 
     Example:
         >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=20)
@@ -76,13 +80,14 @@ def fit_path(
     """
     setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, reference, device)
     setup = setup._replace(penalised=True, keep_reference=terms_with_a_reference(penalty_factors, bounds))
-    problem = make_problem(Source(x, y), setup)
+    problem = make_problem(Source(x, y), setup._replace(link=link, ordinal=checked_order(ordinal)))
     return path_of(
         problem, checked_regularisation(problem.encoding, l1_ratio, penalty_factors, bounds), alphas, min_ratio
     )
 
 
 def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_ratio: float | None = None) -> Path:
+    regularisation = regularisation.for_every_column(problem)
     with solving(problem):
         limit = _fit_limit(problem, regularisation)
         if isinstance(alphas, numbers.Integral):
@@ -100,7 +105,8 @@ def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_r
             SeparationWarning,
         )
     coef, intercepts = problem.coefficients(theta[:, 0])
-    return Path(alphas, coef, intercepts, converged[:, 0], problem.classes, list(problem.encoding.names))
+    names = list(problem.encoding.names)
+    return Path(alphas, coef, intercepts, converged[:, 0], problem.classes, names, problem.thresholds(theta[:, 0]))
 
 
 def checked_alphas(alphas: Any) -> np.ndarray:
@@ -135,6 +141,7 @@ def _fit_limit(problem: Problem, regularisation: Regularisation) -> Limit:
 
 def default_alpha_range(problem: Problem, regularisation: Regularisation) -> tuple[float, float]:
     """The first and last alpha of a default path."""
+    regularisation = regularisation.for_every_column(problem)
     with solving(problem):
         return _alpha_range(problem, regularisation, _fit_limit(problem, regularisation), None)
 

@@ -25,13 +25,20 @@ class Regularisation:
     def bounded(self) -> bool:
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 
+    def for_every_column(self, problem: Problem) -> "Regularisation":
+        """An ordinal problem's last columns are the gaps between thresholds, which are as free as the intercept."""
+        if not (more := len(problem.spread) - len(self.factors)):
+            return self
+        arrays = (np.append(each, [each[0]] * more) for each in (self.factors, self.lower, self.upper))
+        return Regularisation(self.l1_ratio, *arrays)
+
     def objective(self, problem: Problem, alphas: float | np.ndarray) -> Objective:
         """One fit for each alpha."""
-        for_each_logit = problem.likelihood.for_each_logit
-        strength = np.reshape(alphas, (-1, 1)) * for_each_logit(self.factors)
+        for_each_logit, own = problem.likelihood.for_each_logit, self.for_every_column(problem)
+        strength = np.reshape(alphas, (-1, 1)) * for_each_logit(own.factors)
         penalty: Penalty = Ridge(strength * (1 - self.l1_ratio))
         if self.bounded or (self.l1_ratio and strength.any()):
-            lower, upper = for_each_logit(self.lower[None]), for_each_logit(self.upper[None])
+            lower, upper = for_each_logit(own.lower[None]), for_each_logit(own.upper[None])
             penalty = Kinked(penalty.ridge, strength * self.l1_ratio, lower, upper)
         return Objective(problem.rows, problem.likelihood, penalty, problem.free, spread=problem.spread)
 

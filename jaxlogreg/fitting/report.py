@@ -57,7 +57,7 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
         log_likelihood=tally.log_choices - loss,
         deviance=max(2 * (loss - tally.saturated_loss), 0.0),
         null_deviance=2 * (null_loss - tally.saturated_loss),
-        parameters=int(objective.free.sum()) * (likelihood.classes - 1) + groups.parameters,
+        parameters=int(objective.free.sum()) * likelihood.contrast_count + groups.parameters,
         sweeps=solution.sweeps,
         alpha=request.alpha,
         l1_ratio=request.regularisation.l1_ratio,
@@ -72,6 +72,10 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
         aliased_combinations=combinations,
         aliased_tolerance=tolerance,
     )
+    if likelihood.is_ordinal:
+        from ..inference.thresholds import OrdinalStatistics
+
+        result = OrdinalStatistics.without_gaps(result)
     if request.cov is None or request.shrunk:
         return result
     if groups.rows_stand_in and _has_dispersion(result, request):

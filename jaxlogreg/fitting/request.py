@@ -53,7 +53,7 @@ def check_request(request: Request, problem: Problem) -> None:
     if request.groups:
         check_limit(problem.encoding.width + 1, MOST_COVARIANCE_SIDE, "columns beside groups", "Use fewer.")
     if request.firth or (request.cov is not None and not request.shrunk):
-        size = problem.likelihood.logits * (problem.encoding.width + 1)
+        size = problem.likelihood.logits * problem.free.size
         remedy = "Use a penalty (alpha=1), or skip the standard errors with cov=None."
         check_limit(size, MOST_COVARIANCE_SIDE, "parameters in a covariance", remedy)
         check_limit(size * len(problem.tally.clusters), MOST_CLUSTER_SCORES, "cluster scores", "Use fewer columns.")
@@ -65,6 +65,7 @@ def _features(request: Request, problem: Problem) -> set[Feature]:
         Feature.BOUNDS: request.regularisation.bounded,
         Feature.FIRTH: request.firth,
         Feature.MANY_CLASSES: problem.likelihood.classes > 2,
+        Feature.ORDINAL: problem.likelihood.is_ordinal,
         Feature.PROPORTIONS: problem.proportions,
         Feature.TRIALS: "trials" in problem.given,
         Feature.SURVEY_WEIGHTS: "survey_weights" in problem.given,

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.complete import Setup
+from ..data.orders import checked_order
 from ..data.problem import Problem
 from ..inference.distributions import normal_quantile
-from ..rows.memory import MemoryRows
 from ..runtime.arrays import Array
 from ..runtime.checks import check_count
 from ..runtime.devices import DeviceChoice
@@ -29,6 +29,7 @@ class Bootstrap(Fits):
 
     Attributes:
         coef_interval, intercept_interval: percentile intervals, with low and high on a last axis.
+        thresholds_interval: the same, in an ordinal model.
 
     Example:
         >>> draws = jl.bootstrap(*jl.read_xy("data/generated_boundary.csv"), draws=100, alpha=1)
@@ -38,6 +39,7 @@ class Bootstrap(Fits):
 
     coef_interval: np.ndarray
     intercept_interval: np.ndarray
+    thresholds_interval: np.ndarray | None = None
 
 
 def bootstrap(
@@ -49,6 +51,8 @@ def bootstrap(
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
     level: float = 0.95,
+    link: str = "logit",
+    ordinal: Any = False,
     intercept: bool = True,
     weights: Any = None,
     offset: Any = None,
@@ -70,7 +74,7 @@ def bootstrap(
         level: of the percentile intervals.
         cluster: each row's cluster, to resample those.
         context: functions and values that a formula may use, by name.
-        alpha, l1_ratio, intercept, weights, offset, trials, device: as for `fit`.
+        alpha, l1_ratio, link, ordinal, intercept, weights, offset, trials, device: as for `fit`.
 
     Example:
         >>> draws = jl.bootstrap(*jl.read_xy("data/generated_boundary.csv"), draws=100, alpha=1)
@@ -84,13 +88,20 @@ def bootstrap(
     normal_quantile(level)
     check_count(seed, "seed", 0)
     per_row_options = {"weights": weights, "offset": offset, "trials": trials, "cluster": cluster}
-    setup = Setup(per_row_options, intercept, device=device, penalised=bool(alpha))
+    setup = Setup(
+        per_row_options, intercept, device=device, penalised=bool(alpha), link=link, ordinal=checked_order(ordinal)
+    )
     problem = make_problem(source_of(x, y, context), setup)
     batch = fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), resampler(problem, seed), warm=True)
     fits = as_fits(batch, problem)
     lowest, highest = _limits(batch, fits, problem)
     ends = np.stack([_quantile(lowest, 0.5 - level / 2), _quantile(highest, 0.5 + level / 2)], axis=-1)
     ends = problem.likelihood.for_users(ends, axis=0)
+    if fits.thresholds is not None:
+        of_thresholds, of_coef = np.split(ends, [fits.thresholds.shape[1]])
+        return Bootstrap(
+            **vars(fits), coef_interval=of_coef, intercept_interval=np.zeros(2), thresholds_interval=of_thresholds
+        )
     return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
 
 
@@ -108,8 +119,7 @@ def resampler(problem: Problem, seed: int) -> PerRow:
     """The weights of each draw. Ask for draws in order. Those for a device are made there, and are JAX's arrays."""
     if problem.tally.clusters_are_crossed:
         raise ValueError("The bootstrap resamples one kind of cluster. Give cluster a single column.")
-    rows = problem.rows
-    assert isinstance(rows, MemoryRows)
+    rows = problem.rows_in_memory
     table, random = rows.table, np.random.default_rng(check_count(seed, "seed", 0))
     if table.cluster is None and table.copies is not None and (table.copies % 1).any():
         raise ValueError("The bootstrap resamples each of a row's copies, so its weights must be whole numbers.")
@@ -146,10 +156,12 @@ def _limits(batch: Batch, fits: Fits, problem: Problem) -> tuple[np.ndarray, np.
     They are infinite where unbounded, and NaN where aliased or unconverged. They differ only where the sign is open.
     """
     by_logit = problem.likelihood.by_logit
-    values = np.concatenate([fits.intercept[..., None], fits.coef], axis=-1).reshape(by_logit(batch.theta).shape)
+    leading = fits.intercept[..., None] if fits.thresholds is None else fits.thresholds
+    free = np.roll(batch.free, problem.likelihood.gaps, axis=1)  # thresholds come first, where gaps came last
+    values = np.concatenate([leading, fits.coef], axis=-1).reshape(by_logit(batch.theta).shape)
     values = np.where(by_logit(batch.signs).any(1, keepdims=True), np.copysign(np.inf, values), values)
-    always_fixed = ~batch.free.any(0)  # an absent intercept, or a column that is aliased in every draw
-    is_known = (batch.free | always_fixed)[:, None] & (fits.converged | fits.separated)[:, None, None]
+    always_fixed = ~free.any(0)  # an absent intercept, or a column that is aliased in every draw
+    is_known = (free | always_fixed)[:, None] & (fits.converged | fits.separated)[:, None, None]
     is_open = by_logit(batch.undetermined).any(1, keepdims=True)
     lowest, highest = (np.where(is_known, np.where(is_open, end, values), np.nan) for end in (-np.inf, np.inf))
     return lowest, highest

@@ -8,6 +8,7 @@ from ..data.files.options import FIRST_INDEX
 from ..data.problem import Problem, problem_in_memory
 from ..runtime.devices import is_off_host
 from ..runtime.settings import jax_settings
+from .conflicts import Feature, refuse_conflicts
 
 if TYPE_CHECKING:
     from ..data.formulas.formula import Formula
@@ -35,6 +36,22 @@ def make_problem(source: Source, setup: Setup) -> Problem:
         outcome=source.outcome or (name if isinstance(name, str) and name else None),
         intercept=bool(setup.intercept),
     )
+    if not setup.ordinal:
+        return _plain_problem(source, setup)
+    from ..ordinal.problem import OrdinalProblem
+
+    _check_ordinal(setup)
+    return OrdinalProblem.of(_plain_problem(source, setup))
+
+
+def _check_ordinal(setup: Setup) -> None:
+    """These options change how the labels are read, so cannot wait for the other conflicts."""
+    asked = {Feature.PROPORTIONS: setup.proportions, Feature.TRIALS: "trials" in setup.given}
+    asked |= {Feature.ORDINAL: True, Feature.REFERENCE: setup.reference is not None}
+    refuse_conflicts([feature for feature, is_asked_for in asked.items() if is_asked_for])
+
+
+def _plain_problem(source: Source, setup: Setup) -> Problem:
     if not source.streamed:
         return problem_in_memory(source.x, source.y, setup)
     from ..data.streaming import problem_in_chunks

@@ -31,7 +31,7 @@ def term_tests(
     for name, (with_term, without_term) in pairs.items():
         (value, columns), (smaller_value, fewer_columns) = refits[with_term], refits[without_term]
         statistic = float(np.maximum(2 * (smaller_value - value), 0.0))
-        tests[name] = [statistic, (columns - fewer_columns) * (len(problem.classes) - 1)]
+        tests[name] = [statistic, (columns - fewer_columns) * problem.likelihood.contrast_count]
     return tests
 
 

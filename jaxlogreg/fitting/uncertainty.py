@@ -43,7 +43,13 @@ def with_uncertainty(found: Statistics, problem: Problem, fitted: Estimate, requ
         found = _with_covariance(found, fitted, bread)
     if _wants_profile(request, problem):
         found = _with_profile(found, fitted, bread, finite)
-    return replace(found, term_tests=term_tests(problem, fitted, request.firth)) if request.term_tests else found
+    if not request.term_tests:
+        return found
+    if problem.likelihood.is_ordinal:
+        from .proportional_odds import with_proportional_odds
+
+        found = with_proportional_odds(found, problem, fitted)
+    return replace(found, term_tests=term_tests(problem, fitted, request.firth))
 
 
 def _kind_of_covariance(found: Statistics, problem: Problem, request: Request) -> CovarianceKind:
@@ -59,9 +65,10 @@ def _with_covariance(found: Statistics, fitted: Estimate, covariance: np.ndarray
     objective, basis = fitted.objective, fitted.aliasing.basis
     first_contrast = objective.likelihood.redundant_logits * objective.free.shape[1]
     covariance = covariance[first_contrast:, first_contrast:]
+    as_reported = objective.likelihood.as_reported
     if basis.is_plain:
-        return replace(found, centred_covariance=covariance)
-    root = covariances.plain_root(covariance, basis)
+        return replace(found, centred_covariance=as_reported(as_reported(covariance).T).T)
+    root = as_reported(covariances.plain_root(covariance, basis).T).T
     return replace(found, centred_covariance=root @ root.T, covariance_root=root)
 
 
@@ -72,7 +79,7 @@ def _with_sandwich(found: Statistics, problem: Problem, fitted: Estimate, bread:
         strata = strata_of(problem.tally, "cluster" in problem.given)
         covariance = covariances.stratified(objective, theta, bread, strata)
         clusters = [int(strata.units)] if strata.has_clusters else []
-        degrees = strata.degrees(found.parameters // (problem.likelihood.classes - 1))
+        degrees = strata.degrees(int(found.free.sum()))
         found = replace(found, strata=len(strata.sizes), cluster_counts=clusters, test_degrees=degrees)
         if not degrees:
             message = "The design has no degrees of freedom left, so no p-values or intervals. Use fewer terms."
@@ -113,6 +120,8 @@ def _with_profile(found: Statistics, fitted: Estimate, bread: np.ndarray, finite
     solution, likelihood = fitted.solution, fitted.objective.likelihood
     theta = likelihood.against_first(solution.theta)
     profile = Profile(fitted.objective, theta, solution.value[0], bread, fitted.aliasing.basis)
+    if likelihood.is_ordinal:  # thresholds keep their Wald intervals, as in R's clm
+        finite = np.append(False, (found.is_estimated & ~found.is_unbounded)[0, likelihood.classes - 1 :])
     places, ends = np.flatnonzero(finite), np.full((len(finite), 2), np.nan)
     ends[places] = profile.intervals(places, found.distribution.quantile(found.level) * found.variance_scale**0.5)
     if lost := int(np.isnan(ends[places]).sum()):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.complete import Setup
+from ..data.orders import checked_order
 from ..data.problem import Problem
 from ..display.evaluation import SCORE_NAMES
 from ..display.validation import Validation
@@ -16,9 +17,8 @@ from ..inference.distributions import normal_quantile
 from ..inference.outcomes import Outcomes
 from ..inference.sample import unpaired
 from ..inference.scores import Scorer, null_scores
+from ..likelihoods import Likelihood
 from ..model.prediction import predict_rows
-from ..rows.centring import uncentred
-from ..rows.memory import MemoryRows
 from ..runtime.arrays import Array
 from ..runtime.checks import check_count, check_number
 from ..runtime.devices import DeviceChoice
@@ -44,6 +44,7 @@ def validate(
     l1_ratio: float = 0.0,
     link: str = "logit",
     proportions: bool = False,
+    ordinal: Any = False,
     intercept: bool = True,
     weights: Any = None,
     survey_weights: Any = None,
@@ -66,7 +67,8 @@ def validate(
         cluster: each row's cluster, to resample those.
         level: of the AUC's interval.
         context: functions and values that a formula may use, by name.
-        alpha, l1_ratio, link, proportions, intercept, weights, survey_weights, offset, trials, device: as for `fit`.
+        alpha, l1_ratio, link, proportions, ordinal, intercept: as for `fit`.
+        weights, survey_weights, offset, trials, device: likewise.
 
     Example:
         >>> scores = jl.validate(*jl.read_xy("data/generated_boundary.csv"), draws=50, alpha=1)
@@ -77,7 +79,7 @@ def validate(
     alpha = check_number(alpha, "alpha")
     per_row = dict(weights=weights, survey_weights=survey_weights, offset=offset, trials=trials, cluster=cluster)
     setup = Setup(per_row, intercept, device=device, penalised=alpha > 0, link=link, proportions=proportions)
-    problem = make_problem(source_of(*unpaired(x, y), context), setup)
+    problem = make_problem(source_of(*unpaired(x, y), context), setup._replace(ordinal=checked_order(ordinal)))
     batch, resamples = _refitted(problem, alpha, l1_ratio, draws, seed)
     with solving(problem):
         whole = estimate(checked_regularisation(problem.encoding, l1_ratio).objective(problem, alpha), problem.start())
@@ -87,8 +89,8 @@ def validate(
     rows, optimism = _Rows(problem), []
     with Progress("score", "fits", draws) as progress:
         for theta, resample, is_separated in zip(batch.theta, resamples, separated):
-            z = rows.logits(theta)
-            own, everywhere = (_scores(rows.scorer(z, each), is_separated) for each in (resample, None))
+            z, likelihood = rows.logits(theta), problem.fitted_likelihood(theta[None])
+            own, everywhere = (_scores(rows.scorer(likelihood, z, each), is_separated) for each in (resample, None))
             optimism.append({name: own[name] - everywhere[name] for name in SCORE_NAMES})
             progress.advance(1)
     if separated.any():
@@ -97,13 +99,13 @@ def validate(
             "so are still too hopeful. Merge rare levels, or use a penalty such as alpha=1.",
             SeparationWarning,
         )
-    scorer = rows.scorer(rows.logits(whole.theta), None)
+    scorer = rows.scorer(problem.fitted_likelihood(whole.theta), rows.logits(whole.theta), None)
     are_independent = cluster is None and survey_weights is None and not proportions
     return Validation(
         apparent=_scores(scorer, False),
         optimism={name: _mean_of_finite([each[name] for each in optimism]) for name in SCORE_NAMES},
         null=null_scores(scorer.class_totals, scorer.class_totals),
-        auc_margin=quantile * auc_error(problem.likelihood, scorer.kept) if are_independent else math.nan,
+        auc_margin=quantile * auc_error(scorer.likelihood, scorer.kept) if are_independent else math.nan,
         level=level,
         rows=scorer.rows,
         draws=draws,
@@ -127,8 +129,7 @@ class _Rows:
     """A problem's, to be scored under any parameters and weights."""
 
     def __init__(self, problem: Problem) -> None:
-        assert isinstance(problem.rows, MemoryRows)
-        self._likelihood, self._center, self._table = problem.likelihood, problem.rows.center, problem.rows.table
+        self._problem, self._table = problem, problem.rows_in_memory.table
         y, weights = np.asarray(self._table.y), self._table.weights
         if y.dtype.kind == "f":  # the share of events, or of each class
             labels = np.column_stack([1 - y[0], y[0]]) if len(y) == 1 else y.T
@@ -138,12 +139,13 @@ class _Rows:
 
     def logits(self, theta: Array) -> Array:
         x, offset = self._table.x, self._table.offset
-        by_logit = uncentred(theta, self._center).reshape(self._likelihood.logits, -1)
+        (coef,), (intercept,) = self._problem.coefficients(theta.reshape(1, -1))
+        by_logit = np.column_stack([np.atleast_1d(intercept), np.atleast_2d(coef)])
         z = predict_rows(x, by_logit, None if offset is None else offset.T, lambda z: z, None)
         return np.full((x.shape[0], len(by_logit)), np.nan) if z is None else z
 
-    def scorer(self, z: Array, weights: Array | None) -> Scorer:
-        scorer = Scorer(self._likelihood)
+    def scorer(self, likelihood: Likelihood, z: Array, weights: Array | None) -> Scorer:
+        scorer = Scorer(likelihood)
         scorer.add(z, self._outcomes if weights is None else self._outcomes._replace(weights=weights.astype(float)))
         return scorer
 

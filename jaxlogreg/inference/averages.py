@@ -15,6 +15,7 @@ from .changes import Settings, Slope
 from .delta import Estimates
 from .fitted import Fitted
 from .sample import Block, Sample
+from .thresholds import OrdinalStatistics
 
 BATCH_VALUES = 2**21  # bounds the memory of the quantities whose gradients come from one product
 MOST_GRADIENT_VALUES = 2**28
@@ -75,7 +76,8 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
     model = sample.model
     has_errors = model.statistics.centred_covariance is not None
     shape = sum(each.count for each in changes), weighting.count, len(shown_classes(model))
-    parameters = (len(model.classes) - 1, 1 + model.encoding.width) if has_errors else (0, 0)
+    logits = 2 if model.likelihood.is_ordinal else len(model.classes) - 1  # that a class's probability depends on
+    parameters = (logits, 1 + model.encoding.width) if has_errors else (0, 0)
     size = np.prod(shape, dtype=float) * max(1, np.prod(parameters))
     check_limit(size, MOST_GRADIENT_VALUES, "derivatives of averages", "Ask for fewer variables, values or groups.")
     values, gradients, undecided = np.zeros(shape), np.zeros(shape + parameters), np.zeros(shape[:2])
@@ -90,6 +92,8 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
             if has_errors:
                 _add_gradients(gradients[start : start + len(batch)], batch, own, block.x)
             start += len(batch)
+    if has_errors and isinstance(model.statistics, OrdinalStatistics):
+        gradients = model.statistics.from_cuts(gradients, shown_classes(model))
     gradients[undecided == 0] = np.nan  # such certainty comes from coefficients that have no error
     return Estimates(values, gradients)
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihoods import Likelihood
+from ..likelihoods import Binary, Likelihood
+from ..likelihoods.ordinal import Ordinal
 from ..rows.blocks import StoredBlock
 from ..rows.memory import MemoryRows
 from ..runtime.threads import blas_threads
@@ -47,6 +48,9 @@ def calibration_slope(likelihood: Likelihood, predictions: Predictions) -> float
 
 def _refitted(likelihood: Likelihood, predictions: Predictions, slope: bool) -> float:
     z, codes, weights = predictions
+    if isinstance(likelihood, Ordinal):  # whose link has the lower class as its event
+        found = _refitted(Binary(likelihood.link), Predictions(likelihood.distances(z), 1 - codes, weights), slope)
+        return found if slope else -found
     table = StoredBlock(z, likelihood.labels(codes)[None], None if weights is None else weights[None])
     center = np.median(z[:: 1 + len(z) // 1000], axis=0)
     objective = Objective(MemoryRows(table, center, "cpu"), likelihood, Ridge.zero(2), np.array([[True, slope]]))

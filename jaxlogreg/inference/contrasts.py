@@ -33,7 +33,7 @@ def contrast(model: Fitted, variable: str, values: Any, at: Mapping[str, Any], l
     if model.likelihood.has_odds_ratios:
         with np.errstate(over="ignore"):
             columns |= {name: np.exp(columns[source]) for name, source in ODDS_RATIOS.items()}
-    return as_table(columns, index, model.classes[1:].tolist())
+    return as_table(columns, index, model.contrast_classes)
 
 
 def _changes(model: Fitted, variable: str, values: list[Any], at: Mapping[str, list[Any]]) -> np.ndarray:
@@ -56,7 +56,7 @@ def _changes(model: Fitted, variable: str, values: list[Any], at: Mapping[str, l
 
 def _linear(model: Fitted, changes: np.ndarray) -> Estimates:
     """(changes, classes - 1). Where unbounded coefficients take part it is infinite, or NaN if they pull both ways."""
-    found, others = model.statistics, len(model.classes) - 1
+    found, others = model.statistics, model.likelihood.contrast_count
     rows = np.hstack([np.zeros((len(changes), 1)), changes])
     values = rows @ model.contrasts.T
     if found.signs is not None:

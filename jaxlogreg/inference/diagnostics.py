@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..likelihoods import Likelihood
+from ..likelihoods.ordinal import Ordinal
 from ..runtime.errors import warn
 from .delta import header
 from .fitted import Fitted
@@ -29,7 +30,7 @@ def diagnostics(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset
     # The scale of survey weights means nothing, so they average 1, as in R's svyglm.
     is_survey = "survey_weights" in model.per_row
     scale = model.statistics.observations / sum(model.statistics.class_totals) if is_survey else 1.0
-    for block in sample.blocks(0 if plain is None else 4 * likelihood.logits**2):
+    for block in sample.blocks(0 if plain is None else 4 * likelihood.logits * likelihood.classes):
         found, own = result[:, block.rows], outcomes.take(block.rows)
         found[:2] = _residuals(likelihood, block.z, own)
         if plain is not None:
@@ -61,8 +62,20 @@ def _residuals(likelihood: Likelihood, z: np.ndarray, outcomes: Outcomes) -> np.
     return sign * np.sqrt(np.stack([pearson, deviance.clip(0)]) * outcomes.weights)
 
 
-def _influence(likelihood: Likelihood, plain: Statistics, block: Block, outcomes: Outcomes) -> np.ndarray:
-    """(2, rows): leverage, and the squared length in the information of one Newton step on leaving the row out."""
+def _between_cuts(likelihood: Ordinal, plain: Statistics, block: Block, outcomes: Outcomes) -> tuple[np.ndarray, ...]:
+    """As `_of_contrasts`, for the logits at each row's two cuts. The information is the observed one."""
+    assert outcomes.weights is not None
+    scores, information = likelihood.scores_and_information(block.z, outcomes.y)
+    by_cut = np.pad(plain.logit_covariances(block.x), ((0, 0), (0, 0), (1, 1)))
+    rows, codes, weights = np.arange(len(scores)), outcomes.y, outcomes.weights[:, None, None]
+    lower, both, upper = by_cut[rows, 0, codes], by_cut[rows, 1, codes], by_cut[rows, 0, codes + 1]
+    return scores[..., None] * weights, information * weights, np.array([[lower, both], [both, upper]]).T
+
+
+def _of_contrasts(
+    likelihood: Likelihood, plain: Statistics, block: Block, outcomes: Outcomes
+) -> tuple[np.ndarray, ...]:
+    """Each row's scores (rows, k, 1), its information (rows, k, k), and the covariance of its k logits."""
     z, (rows, _), first = block.z.T[None], block.z.shape, likelihood.redundant_logits
     assert outcomes.weights is not None
 
@@ -76,7 +89,15 @@ def _influence(likelihood: Likelihood, plain: Statistics, block: Block, outcomes
     scores = (scores * outcomes.weights).T[..., None]
     (pairs,) = likelihood.row_terms(z, likelihood.labels(np.zeros((1, 1, rows), int))).pair_information()
     information = likelihood.hessians((pairs * outcomes.weights).T[..., None, None])[:, first:, first:]
-    covariances = plain.logit_covariances(block.x) / plain.variance_scale
+    return scores, information, plain.logit_covariances(block.x) / plain.variance_scale
+
+
+def _influence(likelihood: Likelihood, plain: Statistics, block: Block, outcomes: Outcomes) -> np.ndarray:
+    """(2, rows): leverage, and the squared length in the information of one Newton step on leaving the row out."""
+    if isinstance(likelihood, Ordinal):
+        scores, information, covariances = _between_cuts(likelihood, plain, block, outcomes)
+    else:
+        scores, information, covariances = _of_contrasts(likelihood, plain, block, outcomes)
     if covariances.shape[1] == 1:  # many times quicker than as matrices
         leverage = (information * covariances)[:, 0, 0]
         slack = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
@@ -98,6 +119,8 @@ def _with_model_covariance(sample: Sample, outcomes: Outcomes) -> Statistics | N
         reason = "A penalised or bounded fit has no leverage or Cook's distance"
     elif found.covariance_kind is not None and not found.has_sandwich:
         return found
+    elif sample.model.likelihood.is_ordinal:
+        reason = "An ordinal fit has leverage and Cook's distance only with model-based errors"
     elif _are_training_rows(sample, outcomes):
         return _from_the_rows(sample, outcomes)
     else:

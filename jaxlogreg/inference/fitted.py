@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,22 @@ class Fitted:
         return list(self.encoding.names)
 
     @property
+    def thresholds(self) -> np.ndarray | None:
+        """An ordinal model's, rising: P(y <= classes[k]) = F(thresholds[k] - x @ coef). None for any other."""
+        return np.array(self.likelihood.thresholds) if self.likelihood.is_ordinal else None
+
+    @property
+    def table_names(self) -> list[str]:
+        """The intercept's, or the thresholds', and then `names`."""
+        thresholds = [f"{lower}|{upper}" for lower, upper in pairwise(self.classes.tolist())]
+        return [*(thresholds if self.likelihood.is_ordinal else ["Intercept"]), *self.names]
+
+    @property
+    def contrast_classes(self) -> list[Any]:
+        """One for each set of coefficients in a table."""
+        return self.classes[-self.likelihood.contrast_count :].tolist()
+
+    @property
     def aliased(self) -> list[str]:
         """Columns set aside because earlier ones already explain them."""
         return [self.encoding.names[index] for index in np.flatnonzero(~self.statistics.free[1:])]
@@ -87,7 +104,7 @@ class Fitted:
 
     @property
     def covariance(self) -> np.ndarray | None:
-        """Of the intercept and coefficients, class by class against the first; NaN where there is no estimate."""
+        """Of the table's rows, and of an absent intercept; NaN where there is no estimate."""
         return self.statistics.covariance
 
     @cached_property

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..rows.centring import uncentred
 from ..runtime.errors import listed
 from .constraints import parse_constraints
 from .fitted import Fitted
@@ -31,24 +30,26 @@ def wald_test(model: Fitted, hypothesis: str | Sequence[str]) -> WaldTest:
     multiples, targets = map(np.concatenate, zip(*(_constraints(model, text) for text in texts)))
     _check_estimated(model, multiples)
     multiples, targets = _independent(multiples, targets)
-    statistic = _statistic(found, multiples, np.tensordot(multiples, model.contrasts) - targets)
+    estimates = found.for_table(model.contrasts, np.array(model.likelihood.thresholds))
+    statistic = _statistic(found, multiples, np.tensordot(multiples, estimates) - targets)
     return WaldTest(statistic, len(targets), float(found.distribution.joint_p_value(statistic, len(targets))))
 
 
 def _constraints(model: Fitted, text: str) -> tuple[np.ndarray, np.ndarray]:
     """A term's are that each of its estimated coefficients is 0, in every class."""
-    terms, free, others = model.encoding.terms, model.statistics.free, len(model.classes) - 1
+    terms, free, others = model.encoding.terms, model.statistics.is_estimated[0], model.likelihood.contrast_count
     term = text if text in terms else next((name for name in terms if _factors(name) == _factors(text)), None)
     if term is None and text in model.encoding.variables:
         own = list(model.encoding.as_terms.involving(text)[0].terms)
         raise ValueError(f"{text!r} is a variable, not a term. Test one of its terms, or all of them: {own}.")
     if term is None:
         try:
-            return parse_constraints(text, ["Intercept", *model.names], model.classes[1:].tolist())
+            return parse_constraints(text, model.table_names, model.contrast_classes)
         except ValueError as error:
             hint = "" if "=" in text or list(terms) == model.names else f" The terms are {listed(terms, 20)}."
             raise ValueError(f"{error}{hint}") from None
-    places = [1 + place for place in terms[term] if free[1 + place]]
+    first = len(free) - model.encoding.width
+    places = [first + place for place in terms[term] if free[first + place]]
     if not places:
         raise ValueError(f"The term {term!r} is aliased: earlier terms explain it, so there is nothing to test.")
     multiples = np.zeros((others, len(places), others, len(free)))
@@ -63,12 +64,13 @@ def _factors(term: str) -> list[str]:
 
 
 def _check_estimated(model: Fitted, multiples: np.ndarray) -> None:
-    found, names, used = model.statistics, np.array(["Intercept", *model.names], object), multiples.any(0)
-    if (absent := used.any(0) & ~found.free).any():
+    found, names, used = model.statistics, np.array(model.table_names, object), multiples.any(0)
+    if (absent := used.any(0) & ~found.is_estimated[0]).any():
         raise ValueError(f"{listed(names[absent])} is aliased or absent, so has no estimate to test.")
-    if found.signs is not None and (unbounded := (used & (found.signs != 0)).any(0)).any():
+    if (unbounded := (used & found.is_unbounded).any(0)).any():
         raise ValueError(
-            f"{listed(names[unbounded])} is separated, so has no Wald test. Fit with term_tests=True, or firth=True."
+            f"{listed(names[unbounded])} is separated, so has no Wald test. Fit with term_tests=True"
+            + (", or firth=True." if len(model.classes) == 2 and not model.likelihood.is_ordinal else ".")
         )
 
 
@@ -98,7 +100,7 @@ def _statistic(found: Statistics, multiples: np.ndarray, distances: np.ndarray) 
             sizes, axes = np.linalg.eigh(covariance / errors / errors[:, None])
             spreads = np.sqrt(sizes.clip(0))
         else:  # nearly dependent columns keep their digits only in the root
-            root = multiples.reshape(count, -1) @ uncentred(found.covariance_root.T, found.center).T
+            root = multiples.reshape(count, -1) @ found.uncentred(found.covariance_root.T).T
             axes, sizes, _ = np.linalg.svd(root / errors[:, None], full_matrices=False)
             spreads = sizes
         if sizes.min() > SINGULAR:

@@ -10,12 +10,12 @@ from .statistics import Statistics
 
 def variance_inflation(found: Statistics, terms: Collection[list[int]]) -> np.ndarray:
     """For each term, from the covariance in `found`, among the slopes that have an estimate. NaN if it has none."""
-    is_slope = np.tile(found.free, (len(found.class_totals) - 1, 1))
+    is_slope = np.tile(found.free, (found.contrast_count, 1))
     if found.signs is not None:
         is_slope &= found.signs == 0
     is_slope[:, 0] = False
     try:
-        root = _correlation_root(found, np.flatnonzero(is_slope))
+        root = _correlation_root(found, np.flatnonzero(found.for_table(is_slope, False)))
         inverse_root = np.linalg.inv(root).T
     except np.linalg.LinAlgError:
         return np.full(len(terms), np.nan)

@@ -12,7 +12,7 @@ def probability_intervals(model: Fitted, x: Any, offset: Any, level: float) -> t
     likelihood, found, rows = model.likelihood, model.statistics, row_count(model, x)
     quantile, sample = found.distribution.quantile(level), Sample.of(model, x, offset, np.ones(rows, bool))
     ends = np.empty((2, len(sample), likelihood.classes))
-    for block in sample.blocks(likelihood.classes**2):
+    for block in sample.blocks(likelihood.classes * (likelihood.contrast_count + 1)):
         bounds = likelihood.predicted(block.z).bounds(found.logit_covariances(block.x), quantile)
         bounds[:, found.is_undetermined(block.x)] = np.nan
         if (is_decided := model.decided(block.z)) is not None:

@@ -108,7 +108,7 @@ class Profile:
 
     def _refit(self, places: Array, start: Flat) -> Solution:
         """Each fit holds one coefficient at its value in `start`."""
-        readers = self._readers[places]
+        readers, start = self._readers[places], self._objective.likelihood.with_open_gaps(start, self._theta)
         held = readers[:, self._moving] * self._errors
         span = np.zeros((len(places), start.shape[1], len(self._moving) - 1))
         span[:, self._moving] = np.linalg.qr(held[..., None], mode="complete").Q[..., 1:] * self._errors[:, None]

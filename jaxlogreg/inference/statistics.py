@@ -71,8 +71,25 @@ class Statistics:
     inflation: np.ndarray | None = None  # each term's, where a sandwich has replaced the covariance that gives it
 
     @property
+    def contrast_count(self) -> int:
+        return len(self.class_totals) - 1
+
+    def for_table(self, by_column: np.ndarray, of_thresholds: np.ndarray | float) -> np.ndarray:
+        """A per-coefficient array. An ordinal model has, for its intercept, the leading entries `of_thresholds`."""
+        return by_column
+
+    @property
+    def is_estimated(self) -> np.ndarray:
+        """Shaped `for_table`, as is the next."""
+        return self.for_table(np.tile(self.free, (self.contrast_count, 1)), True)
+
+    @property
+    def is_unbounded(self) -> np.ndarray:
+        return np.zeros_like(self.is_estimated) if self.signs is None else self.signs != 0
+
+    @property
     def residual_degrees(self) -> float:
-        return self.observations * (len(self.class_totals) - 1) - self.parameters
+        return self.observations * self.contrast_count - self.parameters
 
     @property
     def distribution(self) -> Distribution:
@@ -98,15 +115,23 @@ class Statistics:
         if self.centred_covariance is None:
             return None
         if self.covariance_root is None:
-            covariance = uncentred(uncentred(self.centred_covariance, self.center).T, self.center)
+            covariance = self.uncentred(self.uncentred(self.centred_covariance).T)
         else:
-            half = uncentred(self.covariance_root.T, self.center)
+            half = self.uncentred(self.covariance_root.T)
             covariance = half.T @ half
-        unknown = np.resize(~self.free, len(covariance))  # the same for every class
-        if self.signs is not None:
-            unknown |= self.signs.ravel() != 0
+        unknown = (~self.is_estimated | self.is_unbounded).ravel()
         covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
+
+    def uncentred(self, parameters: np.ndarray) -> np.ndarray:
+        """(n, parameters): from those of `centred_covariance` to the user's."""
+        return uncentred(parameters, self.center)
+
+    def centred_gradients(self, gradients: np.ndarray) -> np.ndarray:
+        """(n, parameters): the transpose of that."""
+        centred = np.array(gradients, float)
+        centred[..., 1:] -= centred[..., :1] * self.center
+        return centred.reshape(len(centred), self.is_estimated.size)
 
     def is_undetermined(
         self, x: Matrix, intercept: float | np.ndarray = 1.0, precision: float = ROW_PRECISION
@@ -136,9 +161,7 @@ class Statistics:
 
         Aliased and unbounded coefficients count as known: see `is_undetermined` and `signs` for those.
         """
-        covariance, centred = self._known_covariance(), np.array(gradients, float)
-        centred[..., 1:] -= centred[..., :1] * self.center
-        flat = centred.reshape(len(centred), len(covariance))
+        covariance, flat = self._known_covariance(), self.centred_gradients(gradients)
         if self.covariance_root is None:
             return flat @ covariance @ flat.T
         half = flat @ self.covariance_root

@@ -66,6 +66,8 @@ class Predicted(Protocol):
 class Likelihood(ABC):
     """Hashable, since compiled code is specialised to it."""
 
+    thresholds: tuple[float, ...] = ()  # of a finished ordinal model
+
     @property
     @abstractmethod
     def classes(self) -> int: ...
@@ -107,6 +109,25 @@ class Likelihood(ABC):
     @property
     def pairs(self) -> int:
         return self.classes * (self.classes - 1) // 2
+
+    @property
+    def contrast_count(self) -> int:
+        """Sets of coefficients that the data can determine."""
+        return self.logits - self.redundant_logits
+
+    @property
+    def is_ordinal(self) -> bool:
+        return False
+
+    @property
+    def gaps(self) -> int:
+        """How many of the last parameters are distances between thresholds, which must stay positive."""
+        return 0
+
+    @property
+    def for_directions(self) -> "Likelihood":
+        """One that the same directions separate, and whose loss is finite along all of them."""
+        return self
 
     @abstractmethod
     def labels(self, codes: Array) -> Array:
@@ -152,6 +173,18 @@ class Likelihood(ABC):
         z = self.intercept_only(totals) if intercept else np.zeros(self.logits)
         return -float(self.log_probabilities(z[None])[0] @ totals)
 
+    def times_ones(self, values: RowValues) -> RowValues:
+        """Times the intercept's column."""
+        return values
+
+    def with_open_gaps(self, theta: Flat, sound: Flat) -> Flat:
+        """A guess, with any of its `gaps` that have closed opened again, towards those of the `sound` parameters."""
+        return theta
+
+    def as_reported(self, theta: Flat, sizes: bool = False) -> Flat:
+        """With thresholds in place of the intercept and `gaps`. With `sizes`, all terms of that linear map add up."""
+        return theta
+
     def by_logit(self, theta: Flat) -> ByLogit:
         return theta.reshape(len(theta), self.logits, -1)
 
@@ -176,7 +209,7 @@ class Likelihood(ABC):
 
     def identified(self, free: Array) -> Array:
         """(parameters,): those of the `free` columns (1 + columns,) that the data can determine."""
-        return np.concatenate([np.zeros(self.redundant_logits * len(free), bool), np.tile(free, self.classes - 1)])
+        return np.concatenate([np.zeros(self.redundant_logits * len(free), bool), np.tile(free, self.contrast_count)])
 
     def of_contrasts(self, values: Array) -> Array:
         """(classes - 1, 1 + columns, ...), from something for each parameter on the first axis."""

@@ -26,7 +26,8 @@ class Model(Fitted):
     """What `fit` returns. It is immutable, and holds no training rows.
 
     For two classes `coef` is (columns,) and `intercept` a number, and they give the logit of `classes[1]`.
-    For more they are (classes, columns) and (classes,). An aliased column's coefficient is 0.
+    For more they are (classes, columns) and (classes,). An ordinal model has (columns,) and 0, and `thresholds`.
+    An aliased column's coefficient is 0.
 
     Example:
         >>> model = jl.fit([[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"])
@@ -49,6 +50,8 @@ class Model(Fitted):
             >>> round(float(jl.forward(model.params, np.ones((1, 1)))[0]), 4)
             0.75
         """
+        if self.likelihood.is_ordinal:
+            raise ValueError("The core has no ordinal model. Use predict_proba, or coef and thresholds.")
         if (link := self.likelihood.link_name) != "logit":
             raise ValueError(f"The core has only the logit link, and this model's is {link}. Use predict_proba.")
         self.refuse_groups("counterpart in the core", "Use predict_proba.")
@@ -121,7 +124,7 @@ class Model(Fitted):
     def decision_function(
         self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None
     ) -> np.ndarray:
-        """The logits behind `predict_proba(x, offset, device, groups)`: (rows,) for two classes, else (rows, classes).
+        """The logits behind `predict_proba(x, offset, device, groups)`: (rows,), or if multinomial (rows, classes).
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])

@@ -14,7 +14,8 @@ from ..data.terms import Coding, Factor, Product, Term, Variable
 from ..inference.fitted import Fitted
 from ..inference.grouping import GroupFactor, Grouping, GroupKind
 from ..inference.statistics import CovarianceKind, Statistics
-from ..likelihoods import likelihood_of
+from ..inference.thresholds import OrdinalStatistics
+from ..likelihoods import Likelihood, likelihood_of, ordinal_likelihood
 from . import schema
 
 Record = dict[str, Any]
@@ -45,7 +46,7 @@ def record_of(model: Fitted) -> Record:
         "coef": model.coef,
         "intercept": np.atleast_1d(model.intercept),
         "classes": model.classes.tolist(),
-        "likelihood": {"link": model.likelihood.link_name},
+        "likelihood": {"link": model.likelihood.link_name} | _ordinal_record(model),
         "converged": model.converged,
         "outcome": model.outcome,
         "per_row": dict(model.per_row),
@@ -60,6 +61,26 @@ def record_of(model: Fitted) -> Record:
             "Convert it to text."
         )
     return record
+
+
+def _ordinal_record(model: Fitted) -> Record:
+    if model.thresholds is None:
+        return {}
+    return {"thresholds": model.thresholds} | _picked(model.statistics, schema.ORDINAL_STATISTICS)
+
+
+def _ordinal_parts(record: Record, found: Statistics) -> tuple[Likelihood, Statistics]:
+    """From the likelihood's record."""
+    thresholds, signs, cuts = record["thresholds"], record["threshold_signs"], found.contrast_count
+    is_rising = len(thresholds) == cuts and np.isfinite(thresholds).all() and (np.diff(thresholds) >= 0).all()
+    has_signs = signs is None if found.signs is None else np.shape(signs) == (cuts,)
+    tests = record["proportional_odds"].values()
+    if not (
+        is_rising and has_signs and all(len(each) == 2 and 0 <= each[1] <= cuts * len(found.free) for each in tests)
+    ):
+        raise ValueError("its thresholds do not fit its classes")
+    own = {key: record[key] for key in schema.ORDINAL_STATISTICS}
+    return ordinal_likelihood(found.class_totals, record["link"], thresholds), OrdinalStatistics(**vars(found), **own)
 
 
 def encoding_record(encoding: Encoding) -> Record:
@@ -109,10 +130,12 @@ def parts_of(record: Record) -> Fitted:
     """Raises unless the record is whole, and its parts fit together."""
     if where := schema.fault(record, schema.MODEL):
         raise ValueError(f"{where} is not what it should be")
-    likelihood = likelihood_of(
-        len(record["classes"]), record["likelihood"]["link"], record["statistics"]["proportions"]
-    )
     kind = record["statistics"]["covariance_kind"]
+    found = Statistics(**record["statistics"] | {"covariance_kind": kind and CovarianceKind(kind)})
+    if "thresholds" in record["likelihood"]:
+        likelihood, found = _ordinal_parts(record["likelihood"], found)
+    else:
+        likelihood = likelihood_of(len(record["classes"]), record["likelihood"]["link"], found.proportions)
     fitted = Fitted(
         coef=record["coef"],
         intercept=likelihood.for_users(record["intercept"], axis=0),
@@ -120,7 +143,7 @@ def parts_of(record: Record) -> Fitted:
         likelihood=likelihood,
         converged=record["converged"],
         encoding=_encoding(record["encoding"]),
-        statistics=Statistics(**record["statistics"] | {"covariance_kind": kind and CovarianceKind(kind)}),
+        statistics=found,
         per_row=record["per_row"],
         outcome=record["outcome"],
         reading=Reading(**record["reading"]),
@@ -202,7 +225,7 @@ def _term(record: Record) -> Term:
 def _check_shapes(model: Fitted) -> None:
     found, classes, size = model.statistics, len(model.classes), model.encoding.width + 1
     by_logit = model.likelihood.for_users(np.empty(model.likelihood.logits), axis=0).shape
-    table = (classes - 1, size)
+    table, square = (model.likelihood.contrast_count, size), (found.is_estimated.size,) * 2
     expected = [
         (model.coef, (*by_logit, size - 1)),
         (model.intercept, by_logit),
@@ -212,11 +235,11 @@ def _check_shapes(model: Fitted) -> None:
         (found.center, (size - 1,)),
         (found.free, (size,)),
         (found.signs, table),
-        (found.centred_covariance, (table[0] * size,) * 2),
+        (found.centred_covariance, square),
         (found.intervals, (*table, 2)),
         (found.p_values, table),
         (found.undetermined, table),
-        (found.covariance_root, (table[0] * size,) * 2),
+        (found.covariance_root, square),
         (None if found.aliased_combinations is None else found.aliased_combinations[0], (size,)),
         (found.aliased_tolerance, (size,)),
         (model.grouping and model.grouping.variance_slopes, (size,)),

@@ -124,11 +124,12 @@ GROUPING = {
     "variance_error": NUMBER,
 }
 LIKELIHOOD = {"link": str}
+ORDINAL_STATISTICS = {"threshold_signs": (None, VECTOR), "proportional_odds": ByName([NUMBER])}
 MODEL = {
     "coef": Array("f", (1, 2)),
     "intercept": VECTOR,
     "classes": [LEVEL],
-    "likelihood": LIKELIHOOD,
+    "likelihood": (LIKELIHOOD, LIKELIHOOD | {"thresholds": VECTOR} | ORDINAL_STATISTICS),
     "converged": bool,
     "outcome": (None, str),
     "per_row": ByName((str, bool)),

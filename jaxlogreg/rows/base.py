@@ -51,6 +51,10 @@ class Rows(ABC):
         """Turn sums over this process's rows into sums over all rows."""
         return sums
 
+    def greatest(self, values: np.ndarray) -> np.ndarray:
+        """Likewise for the greatest values."""
+        return values
+
     def columns(self, keep: np.ndarray) -> "Rows | None":
         """The same rows with fewer columns, where that makes sweeps cheaper."""
         return None

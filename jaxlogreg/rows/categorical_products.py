@@ -8,13 +8,13 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate, combinations, combinations_with_replacement
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime.arrays import Array
 from .categorical import Categorical, Shape
-from .matrices import Dense, InPlace, dense_design, matmul
+from .matrices import Dense, InPlace, dense_design, matmul, totals_by_code
 
 
 class Bundle(NamedTuple):
@@ -45,15 +45,6 @@ def _levels_of_cells(shape: Shape) -> np.ndarray:
 def _along_last_axis(values: Array, matrix: np.ndarray) -> Array:
     product = matmul(values.reshape(-1, len(matrix)), matrix.astype(values.dtype, copy=False))
     return product.reshape(*values.shape[:-1], matrix.shape[1])
-
-
-def _totals(values: Array, codes: Array, count: int) -> Array:
-    """Within each code: (c, rows) to (c, count)."""
-    if isinstance(values, np.ndarray):
-        return np.array([np.bincount(codes, each, count) for each in values])
-    import jax
-
-    return cast(Array, jax.ops.segment_sum(values.T.astype(float), codes, count).T)  # float32 would drift, one by one
 
 
 class CategoricalMatrix:
@@ -92,11 +83,11 @@ class CategoricalMatrix:
         upper = {(0, 0): self._numbers.transposed_times(weighted)}
         numbered = list(enumerate(self._bundles, 1))
         for at, bundle in numbered:
-            totals = _totals(weighted, bundle.codes, bundle.cells)
+            totals = totals_by_code(weighted, bundle.codes, bundle.cells)
             upper[0, at] = bundle.by_level(totals)
             upper[at, at] = bundle.by_level(bundle.by_level(self.xp.diag(totals[0])).T)
         for (row, a), (column, b) in combinations(numbered, 2):
-            totals = _totals(h, a.codes * b.cells + b.codes, a.cells * b.cells).reshape(a.cells, b.cells)
+            totals = totals_by_code(h, a.codes * b.cells + b.codes, a.cells * b.cells).reshape(a.cells, b.cells)
             upper[row, column] = a.by_level(b.by_level(totals).T).T
         parts = range(1 + len(numbered))
         by_slot = self.xp.block([[upper[i, j] if i <= j else upper[j, i].T for j in parts] for i in parts])
@@ -120,7 +111,7 @@ class CategoricalMatrix:
         return self._by_column(parts)
 
     def _level_totals(self, r: Array) -> Iterator[Array]:
-        return (bundle.by_level(_totals(r, bundle.codes, bundle.cells)) for bundle in self._bundles)
+        return (bundle.by_level(totals_by_code(r, bundle.codes, bundle.cells)) for bundle in self._bundles)
 
     def _by_slot(self, by_column: Array) -> Array:
         """Along the last axis, with 0 for a level that has no column."""

@@ -218,6 +218,15 @@ class InPlace(Tiled):
         return matmul(a, b) if b.flags.forc else a @ b  # `dot` would copy a strided view
 
 
+def totals_by_code(values: Array, codes: Array, count: int) -> Array:
+    """Within each code: (c, rows) to (c, count)."""
+    if isinstance(values, np.ndarray):
+        return np.array([np.bincount(codes, each, count) for each in values])
+    import jax
+
+    return cast(Array, jax.ops.segment_sum(values.T.astype(float), codes, count).T)  # float32 would drift, one by one
+
+
 def group_matrix(r: np.ndarray, groups: np.ndarray, count: int) -> "sparse.csr_array":
     """(count, rows), with each row's `r` in its group."""
     from scipy import sparse

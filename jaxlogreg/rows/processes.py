@@ -77,6 +77,9 @@ class ProcessRows(Rows):
                 sums, lambda mine: np.array(add(jax.make_array_from_process_local_data(sharding, mine[None])))
             )
 
+    def greatest(self, values: np.ndarray) -> np.ndarray:
+        return np.max(gather(lambda: values), axis=0)
+
     def sample(self, count: int) -> Rows:
         if count >= self.count:
             return self

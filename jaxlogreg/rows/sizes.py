@@ -20,7 +20,7 @@ def ordinary_sizes(rows: Rows) -> np.ndarray:
     sample = rows.sample(wanted)
     logs, votes = np.zeros(len(rows.center)), np.zeros(len(rows.center))
     for table in sample.stored():
-        columns, sizes = _distances_from_center(table, rows.center)
+        columns, sizes = _distances_from_center(table, rows.center[: table.x.shape[1]])
         order = np.lexsort((sizes, columns))
         seen, first, counts = np.unique(columns[order], return_index=True, return_counts=True)
         logs[seen] += counts * np.log(sizes[order][first + counts // 4])

@@ -105,7 +105,8 @@ def information(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> S
 def hessian_edges(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> Sums:
     """For each logit, the Hessian's diagonal and the intercept's row."""
     curvatures = weighted(block, row_terms(likelihood, block, theta).curvatures())
-    return each_column(block.x.squares, curvatures), each_column(block.x.transposed_times, curvatures)
+    of_intercept = likelihood.times_ones(curvatures)
+    return each_column(block.x.squares, curvatures), each_column(block.x.transposed_times, of_intercept)
 
 
 def _first_fit(likelihood: Likelihood, block: DesignBlock) -> DesignBlock:

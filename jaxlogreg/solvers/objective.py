@@ -50,8 +50,11 @@ class Objective:
 
     @cached_property
     def unpenalised_columns(self) -> Array:
-        """Shaped like `free`."""
-        return self.free & ~self.in_any_parameter(self.penalty.strength != 0)
+        """Shaped like `free`. Gaps count only beside another column: alone they are never aliased or unbounded."""
+        columns = self.free & ~self.in_any_parameter(self.penalty.strength != 0)
+        if (gaps := self.likelihood.gaps) and not columns[:, 1:-gaps].any():
+            columns[:, -gaps:] = False
+        return columns
 
     @cached_property
     def smooth_columns(self) -> Array | bool:

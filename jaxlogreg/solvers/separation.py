@@ -70,9 +70,9 @@ def best_directions(objective: Objective, spans: np.ndarray) -> np.ndarray:
     rows = objective.rows
     (squares,) = rows.sum(kernels.squares, work=Work())
     ridge = WITNESS_RIDGE * np.minimum(ordinary_sizes(rows) ** 2, squares / rows.count)
-    restricted = replace(
-        objective, penalty=Ridge(objective.likelihood.for_each_logit(ridge)), span=spans, unweighted=True
-    )
+    likelihood = objective.likelihood.for_directions
+    penalty = Ridge(likelihood.for_each_logit(ridge))
+    restricted = replace(objective, likelihood=likelihood, penalty=penalty, span=spans, unweighted=True)
     return minimise(restricted, np.zeros(spans.shape[:2]), UNPENALISED_TOLERANCE).theta
 
 

@@ -24,18 +24,21 @@ def find_wide_separation(
     # The fit itself proves complete separation if its unpenalised part gets every row right.
     witness = likelihood.against_first(theta) * likelihood.for_each_logit(among)
     (wins,), _ = contests(objective, witness)
-    if wins == members.sum() * (likelihood.classes - 1):
-        signs = np.sign(witness[0]).astype(int)
+    every_contest = (
+        contests(objective, witness, -np.inf)[0][0] if likelihood.gaps else members.sum() * (len(members) - 1)
+    )
+    if wins == every_contest:
+        signs = np.sign(likelihood.as_reported(witness)[0]).astype(int)
         return Separation(signs, signs != 0, np.flatnonzero(signs))
 
     # A class's coefficient can rise for ever if the column is positive only in that class, and negative only outside.
-    in_use = (positive + negative).any(0) & np.append(among[1:], np.ones(len(open_terms), bool))
+    columns = len(rows.center) - likelihood.gaps
+    in_use = (positive + negative).any(0) & np.append(among[1 : 1 + columns], np.ones(len(open_terms), bool))
     rises = in_use & (positive == positive.sum(0)) & (negative == 0)
     falls = in_use & (negative == negative.sum(0)) & (positive == 0)
     # Against the first class, whose fall is every other's rise.
     rises, falls = rises[1:] | falls[0], falls[1:] | rises[0]
 
-    columns = len(rows.center)
     up, down = (np.pad(each[:, :columns], ((0, 0), (1, 0))) for each in (rises, falls))
     for index, term in enumerate(open_terms, columns):  # a reference level is the intercept less the term's columns
         up[:, 0] |= rises[:, index]
@@ -44,9 +47,10 @@ def find_wide_separation(
         down[:, 1:][:, term] |= rises[:, index, None]
     if not (up | down).any():
         return None
-    first_class = np.zeros(theta.shape[1] - up.size, bool)
-    up, down = np.append(first_class, up), np.append(first_class, down)
-    return Separation(np.where(up, 1, np.where(down, -1, 0)), up & down, np.flatnonzero(up | down))
+    first_class = theta.shape[1] - up.size - likelihood.gaps
+    up, down = (np.pad(each.ravel(), (first_class, likelihood.gaps)) for each in (up, down))
+    signs = likelihood.as_reported(np.where(up, 1, np.where(down, -1, 0))).astype(int)
+    return Separation(signs, likelihood.as_reported(1.0 * (up & down), sizes=True) > 0, np.flatnonzero(up | down))
 
 
 def _slices(table: StoredBlock) -> list[StoredBlock]:

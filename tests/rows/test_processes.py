@@ -52,6 +52,8 @@ def test_two_processes_with_unequal_shares_get_the_whole_answer():
             found["soft"], jl.fit(x, (np.eye(3)[y] + 1) / 4, proportions=True, **design).covariance, rtol=1e-5
         )
         assert_allclose(found["quasi"], jl.fit(x, y, trials=2, link="cloglog", cov="quasi").covariance, rtol=1e-5)
+        ordinal = jl.fit(x, y, ordinal=True, term_tests=True).summary()
+        assert_allclose(found["ordinal"], [*ordinal.table["z"], *ordinal.proportional_odds["statistic"]], rtol=1e-5)
         assert found["message"].startswith("Process 1: x contains NaN")
         assert found["times"].startswith("Process 1: datetime.time(")
 

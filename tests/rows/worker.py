@@ -54,6 +54,8 @@ design = {"survey_weights": 1 + mine % 3, "strata": mine % 4, "distributed": Tru
 found["clusters in strata"] = jl.fit(x, y == 0, link="probit", cluster=mine % 7, **design).summary().table.to_numpy()
 found["soft"] = jl.fit(x, (np.eye(3)[y] + 1) / 4, proportions=True, **design).covariance
 found["quasi"] = jl.fit(x, y, trials=2, link="cloglog", cov="quasi", distributed=True).covariance
+ordinal = jl.fit(x, y, ordinal=True, term_tests=True, distributed=True).summary()
+found["ordinal"] = np.append(ordinal.table["z"], ordinal.proportional_odds["statistic"])
 try:
     jl.fit(np.where(rank, np.nan, x), y, distributed=True)
 except ValueError as error:

@@ -53,6 +53,7 @@ class Choices:
     keep: Collection[str] = ()
     proportions: bool = False  # whether the label is each row's share of successes
     groups: Sequence[str] = ()  # of a grouped model. They come with the inputs, but are none
+    ordinal: bool = False  # whether the label's classes are ordered, and so may be fractions
 
     @property
     def option_columns(self) -> list[str]:
@@ -124,7 +125,7 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     label_is_amount = "trials" in choices.per_row or choices.proportions
     if target in first and not label_is_amount:
         classes = as_coded(first[target])
-        table.problems += roles.label_problems(target, classes, all_rows=not streamed)
+        table.problems += roles.label_problems(target, classes, all_rows=not streamed, ordinal=choices.ordinal)
         notes += [] if streamed or table.problems else roles.rarest_classes(classes)
     table.check()
 

@@ -61,11 +61,11 @@ def spelling_problems(name: str, column: Column) -> list[str]:
     return []
 
 
-def label_problems(name: str, labels: Coded, all_rows: bool) -> list[str]:
+def label_problems(name: str, labels: Coded, all_rows: bool, ordinal: bool) -> list[str]:
     levels = labels.levels
     if all_rows and not len(levels):
         return [f"the label {name!r} is empty. Name another with --target."]
-    fractional = levels.dtype.kind == "f" and (levels % 1 != 0).any()
+    fractional = not ordinal and levels.dtype.kind == "f" and (levels % 1 != 0).any()
     too_many = len(levels) > max(FEW_CLASSES, min(len(labels), SAMPLE_ROWS) / 10)
     if fractional or too_many or (all_rows and len(levels) < 2):
         return [
