@@ -99,7 +99,9 @@ def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
         reference=None if options.reference is None else label_spelled(options.reference, dataset),
         device=options.device,
         quadrature=options.quadrature,
-        **options.groups,
+        conditional=options.groups.get("conditional"),
+        absorb=options.groups.get("absorb"),
+        random=options.groups.get("random"),
         **per_row,
     )
     return fit_source(source, chosen)

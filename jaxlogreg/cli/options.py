@@ -78,7 +78,7 @@ def fit_options(args: Namespace) -> FitOptions:
     alpha = _alpha(args.alpha)
     _check_combinations(args, penalised=alpha != 0)
     level = DEFAULT_LEVEL if args.level is None else args.level
-    given = vars(args) | {"alpha": alpha, "folds": folds, "level": level, "groups": _groups(args)}
+    given: dict[str, Any] = vars(args) | {"alpha": alpha, "folds": folds, "level": level, "groups": _groups(args)}
     return FitOptions(**{each.name: given[each.name] for each in fields(FitOptions)})
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.columns import Coded
+from ..data.encoding import Named, Numbers
 from ..data.groups import Columns, group_factors
 from ..data.problem import Problem
 from ..data.tally import cluster_numbers
@@ -100,9 +101,9 @@ def fit_in_groups(problem: Problem, objective: Objective, request: Request, choi
         within = estimate_conditional if choice.kind is GroupKind.CONDITIONAL else estimate_absorbed
         estimate = partial(within, problem, factors, rows)
         found = estimate(objective)
-        problem = replace(
-            problem, rows=found.estimate.objective.rows, encoding=replace(problem.encoding, intercept=False)
-        )  # type: ignore[type-var]
+        assert isinstance(problem.encoding, Named | Numbers)
+        encoding = replace(problem.encoding, intercept=False)
+        problem = replace(problem, rows=found.estimate.objective.rows, encoding=encoding)
 
     def refit(free: Array) -> Estimate:
         return estimate(replace(objective, free=free)).estimate

@@ -119,9 +119,8 @@ def _with_variances(pooled: Estimate, loss: Marginal, count: int) -> MarginalObj
     if pooled.separation is not None:
         free[:, pooled.separation.pinned] = False  # already so far out that nothing more is to be gained
     given = objective.penalty.with_kinks()
-    penalty = Kinked(
-        *(extended(each, 0) for each in (given.ridge, given.lasso, given.lower)), extended(given.upper, np.inf)
-    )
+    ridge, lasso, lower = (extended(each, 0) for each in (given.ridge, given.lasso, given.lower))
+    penalty = Kinked(ridge, lasso, lower, extended(given.upper, np.inf))
     return MarginalObjective.like(replace(objective, penalty=penalty, free=free, spread=None), loss)
 
 

@@ -1,5 +1,6 @@
 """The levels' best effects for given coefficients, and how they move as the coefficients do."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ def best_effects(table: Table, link: Link, base: Array, start: Array, ridge: Arr
         (step,), _ = system.solve(-gradient[None], _allowed_error(gradient, system, at.value))
         gap = -0.5 * float(step @ gradient)
         if not gap > allowed_gap:
-            return Best(at, system, step, gap, system.is_solved and np.isfinite(at.value))
+            return Best(at, system, step, gap, system.is_solved and math.isfinite(at.value))
         if (lower := _lower(table, link, base, at, step, gradient, ridge)) is None:
             break
         at = lower
@@ -106,7 +107,8 @@ def regression_on_levels(
 ) -> Regression:
     """`tolerance` is relative to each column's weighted sum of squares."""
     factors, columns = table.factors, table.columns
-    totals = np.array([factors.totals(weights), *in_parallel(lambda each: factors.totals(each * weights), columns)])
+    of_columns = in_parallel(lambda at: factors.totals(columns[at] * weights), range(len(columns)))
+    totals = np.stack([factors.totals(weights), *of_columns])
 
     def gram_of(rows: slice) -> Array:
         scaled = columns[:, rows] * np.sqrt(weights[rows])
@@ -126,7 +128,8 @@ def less_levels(table: Table, by_level: Array, out: Array | None = None) -> Arra
     result = np.empty_like(table.columns) if out is None else out
 
     def subtract(at: int) -> None:
-        np.subtract(table.columns[at], table.factors.times(by_level[at]), out=result[at])
+        column, of_levels = table.columns[at], table.factors.times(by_level[at])
+        np.subtract(column, of_levels, out=result[at])
 
     list(in_parallel(subtract, range(len(result))))
     return result

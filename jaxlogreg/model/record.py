@@ -184,11 +184,12 @@ def _grouping(record: Record) -> Grouping:
             raise ValueError("its groups and their effects do not fit together")
     if not factors or (kind is GroupKind.CONDITIONAL and len(factors) > 1):
         raise ValueError("its groups are lost")
-    return Grouping(**record | {"kind": kind, "factors": factors})
+    fields: Record = record | {"kind": kind, "factors": factors}
+    return Grouping(**fields)
 
 
 def _group_factor(record: Record) -> GroupFactor:
-    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in record.items()}
+    fields: Record = {key: tuple(value) if isinstance(value, list) else value for key, value in record.items()}
     if (by_column := record["levels"]) is not None:
         fields["levels"] = level_array(by_column[0] if len(by_column) == 1 else zip(*by_column, strict=True))
     return GroupFactor(**fields)
@@ -242,7 +243,7 @@ def _check_shapes(model: Fitted) -> None:
         (found.covariance_root, square),
         (None if found.aliased_combinations is None else found.aliased_combinations[0], (size,)),
         (found.aliased_tolerance, (size,)),
-        (model.grouping and model.grouping.variance_slopes, (size,)),
+        (None if model.grouping is None else model.grouping.variance_slopes, (size,)),
         (found.values_seen, (len(model.encoding.variables) if isinstance(model.encoding, Named) else size - 1,)),
     ]
     shapes_agree = all(part is None or np.shape(part) == shape for part, shape in expected)
