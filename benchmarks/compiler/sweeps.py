@@ -10,7 +10,9 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from jaxlogreg.likelihoods import likelihood_of
+from jaxlogreg.likelihoods import likelihood_of, ordinal_likelihood
+from jaxlogreg.likelihoods.ordinal import PARTS
+from jaxlogreg.ordinal.rows import _on_parts
 from jaxlogreg.rows.blocks import Kernel, StoredBlock, Work
 from jaxlogreg.rows.categorical import Categorical, Category
 from jaxlogreg.rows.orthogonal import _on_working_columns
@@ -21,6 +23,8 @@ from jaxlogreg.solvers import kernels
 
 from . import h100
 from .path import Path, Program
+
+Shapes = Sequence[tuple[int, ...] | None]  # of a kernel's arguments
 
 
 class Table(NamedTuple):
@@ -75,7 +79,7 @@ def sweep(
     *,
     grams: int = 0,
     dtype: type = np.float64,
-    shapes: Sequence[tuple[int, ...] | None] = (),
+    shapes: Shapes = (),
     new_columns: int = 0,
     is_quick: bool = False,
 ) -> Path:
@@ -85,17 +89,27 @@ def sweep(
         kernel, shapes = kernels.bound(kernel, likelihood), [(table.fits, likelihood.logits, table.width + 1), *shapes]
     if new_columns:
         kernel, shapes = _on_working_columns(kernel), [(new_columns, table.width + 1)] * 2 + list(shapes)
+    path = _path(name, table, kernel, shapes, Work(table.fits * likelihood.logits, grams, dtype))
+    return path._replace(most_passes=most_passes, is_quick=is_quick)
 
+
+def ordinal_sweep(name: str, table: Table, kernel: Kernel, grams: int = 0) -> Path:
+    likelihood = ordinal_likelihood([1.0] * table.classes, table.link)
+    kernel = _on_parts(kernels.bound(kernel, likelihood), likelihood.cuts, 1 + table.width)
+    shapes = [None, (1, 1, 1 + table.width + likelihood.gaps)]
+    return _path(name, table, kernel, shapes, Work(PARTS, grams))
+
+
+def _path(name: str, table: Table, kernel: Kernel, shapes: Shapes, work: Work) -> Path:
     def lower() -> list[Program]:
-        stored, block = table.stored(Work(table.fits * likelihood.logits, grams, dtype))
-        center = h100.array((table.width,), center_type(np.dtype(np.float32), np.dtype(dtype)), cards=table.cards)
-        args = [None if shape is None else h100.array(shape, cards=table.cards) for shape in shapes]
-        mesh = h100.mesh(table.cards)
+        (stored, block), dtype = table.stored(work), np.dtype(work.dtype)
+        center = h100.array((table.width,), center_type(np.dtype(np.float32), dtype), cards=table.cards)
+        args = tuple(None if shape is None else h100.array(shape, cards=table.cards) for shape in shapes)
         return [
-            Program(sum_shards.lower(stored, table.rows, center, tuple(args), kernel, mesh, block, np.dtype(dtype)))
+            Program(sum_shards.lower(stored, table.rows, center, args, kernel, h100.mesh(table.cards), block, dtype))
         ]
 
-    return Path(name, lower, table.bytes_on_a_card, most_passes, is_quick=is_quick)
+    return Path(name, lower, table.bytes_on_a_card)
 
 
 TALL, CLASSES = Table(20_000_000, 128), Table(1_000_000, 1024, classes=1000)
@@ -136,6 +150,8 @@ SWEEPS = [
     sweep("Tall, four cards: gradient and Hessian", TALL._replace(cards=4), NEWTON, grams=1),
     sweep("Tall, 5 classes: gradient, float32", TALL._replace(classes=5), GRADIENT, dtype=np.float32),
     sweep("Tall, 5 classes: Hessian", TALL._replace(classes=5), kernels.hessian, grams=10),
+    ordinal_sweep("Tall, 5 ordered classes: gradient", TALL._replace(classes=5), GRADIENT),
+    ordinal_sweep("Tall, 5 ordered classes: gradient and Hessian", TALL._replace(classes=5), NEWTON, grams=1),
     sweep("1,000 classes: gradient, float32", CLASSES, GRADIENT, 8, dtype=np.float32, is_quick=True),
     sweep("1,000 classes: Hessian's factors", CLASSES, kernels.hessian_factors, grams=1, dtype=np.float32),
     sweep("Sparse: gradient", SPARSE, GRADIENT, 2.5, is_quick=True),
