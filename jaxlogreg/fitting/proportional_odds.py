@@ -22,11 +22,18 @@ from ..runtime.arrays import Array, Flat
 from ..runtime.limits import MOST_COVARIANCE_SIDE
 from ..solvers.minimise import Solution, minimise
 from ..solvers.objective import Objective
-from ..solvers.penalties import Ridge
+from ..solvers.penalties import Kinked, Ridge
 from ..solvers.stopping import FLOAT64_TOLERANCE
 from .estimate import Estimate, without_aliased
 
 UNBOUNDED_SWEEPS = 12  # from the bounded optimum; a sound one beyond it is close by
+NO_LOSS = 1e-10  # for each row: a model that separates them all has no optimum, but can fall no further
+
+
+class _OpenGaps(Kinked):
+    """Bounds alone. The larger model is often separated, and then no duality gap could vouch for its fit."""
+
+    is_zero = True
 
 
 def with_proportional_odds(found: Statistics, problem: Problem, fitted: Estimate) -> Statistics:
@@ -47,15 +54,15 @@ def _test(problem: OrdinalProblem, fitted: Estimate, columns: list[int]) -> list
     free = np.pad(fitted.objective.free, ((0, 0), (0, added)), constant_values=True)
     larger = replace(fitted.objective, rows=rows, penalty=Ridge.zero(start.size), free=free, spread=None)
 
-    lower = np.where(np.arange(start.size) < size, -np.inf, 0)[None]
-    bounded = replace(larger, penalty=replace(larger.penalty.with_kinks(), lower=lower))
-    best = _minimised(bounded, start)
+    lower, zeros = np.where(np.arange(start.size) < size, -np.inf, 0)[None], np.zeros_like(start)
+    best = _minimised(replace(larger, penalty=_OpenGaps(zeros, zeros, lower, zeros + np.inf)), start)
     if len(columns) > 1 and not best.theta[:, size:].all():  # a spline's corners lie beyond its rows
         beyond = _minimised(larger, best.theta, UNBOUNDED_SWEEPS)
         gaps = beyond.theta[0, size:].reshape(len(corners), -1).T @ corners
         if beyond.converged[0] and _greatest(plain, -gaps).max() <= 0:
             best = beyond
-    statistic = max(2 * float(fitted.solution.value[0] - best.value[0]), 0.0) if best.converged[0] else math.nan
+    is_known = best.converged[0] or best.value[0] < NO_LOSS * problem.class_totals.sum()
+    statistic = max(2 * float(fitted.solution.value[0] - best.value[0]), 0.0) if is_known else math.nan
     return [statistic, int(without_aliased(larger)[0].free.sum() - fitted.objective.free.sum())]
 
 

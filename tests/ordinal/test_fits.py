@@ -396,3 +396,16 @@ def test_separation_is_found_without_a_matrix(monkeypatch, complete):
             -np.inf,
             np.inf,
         ]
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_steep_and_separated_tables_end_soundly(link, recwarn):
+    """Long steps close gaps, and far rows reach the ends of each link."""
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        x = random.standard_cauchy((40, 2))
+        y = np.argsort(np.argsort(x @ [20, -3] + random.logistic(size=40))) // 5
+        model = jl.fit(x, y, ordinal=True, link=link, weights=random.lognormal(0, 2, 40), term_tests=True)
+        tests = model.summary().proportional_odds["statistic"]
+        assert model.converged and (np.diff(model.thresholds) > 0).all()
+        assert ((tests >= 0) & (tests <= model.summary().deviance + 1e-6)).all()
