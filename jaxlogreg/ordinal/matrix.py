@@ -7,6 +7,8 @@ from ..rows.blocks import DesignBlock
 from ..rows.matrices import DesignMatrix, group_matrix, totals_by_code
 from ..runtime.arrays import Array
 
+MANY_CLASSES = 128  # with more, sums by class repay importing SciPy, and replace a product with a row for each cut
+
 
 class CutMatrix:
     """The plain matrix is multiplied once, whatever the number of classes.
@@ -89,14 +91,17 @@ class CutMatrix:
 
     def _cross(self, by_set: Array) -> Array:
         """(c, all gaps, plain columns), from the plain columns' sums at each cut."""
-        xp, cuts = self.xp, self._cuts
-        is_class = self._codes == xp.arange(cuts.count + 1)[:, None]
+        xp, by_gap = self.xp, self._cuts.by_gap
+        return xp.stack([xp.concatenate([by_gap(self._sums_by_cut(h).T).T for h in sets]) for sets in by_set])
 
-        def of_one(h: Array) -> Array:
-            lower, upper, _ = parts_of(h)
-            return cuts.by_gap(self._plain.transposed_times(is_class[1:] * lower + is_class[:-1] * upper).T).T
-
-        return xp.stack([xp.concatenate([of_one(h) for h in sets]) for sets in by_set])
+    def _sums_by_cut(self, h: Array) -> Array:
+        """(cuts, plain columns)."""
+        (lower, upper, _), classes = parts_of(h), self._cuts.count + 1
+        if self.xp is np and classes > MANY_CLASSES:
+            of_lower, of_upper = (self._plain.group_sums(each, self._codes, classes) for each in (lower, upper))
+            return of_lower[1:] + of_upper[:-1]
+        is_class = self._codes == self.xp.arange(classes)[:, None]
+        return self._plain.transposed_times(is_class[1:] * lower + is_class[:-1] * upper)
 
     def _among_gaps(self, by_set: Array) -> Array:
         """(c, all gaps, all gaps)."""

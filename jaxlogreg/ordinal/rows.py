@@ -10,7 +10,7 @@ from ..rows.base import Result, Rows
 from ..rows.blocks import Argument, DesignBlock, Kernel, StoredBlock, Work
 from ..rows.matrices import totals_by_code
 from ..runtime.arrays import Array, Sums
-from .matrix import in_parts
+from .matrix import MANY_CLASSES, in_parts
 
 # The parts' temporaries, counted as logits, so that a block which is read in place is short enough to stay in cache.
 TEMPORARIES = 21
@@ -51,7 +51,8 @@ class CutRows(Rows):
     def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         logits = PARTS * work.logits * self._set_count
         if work.grams:
-            logits += self._cuts.count // 2
+            needs_row_for_each_cut = self._cuts.count < MANY_CLASSES or self.speed > 1 or self.read_cost
+            logits += self._cuts.count // 2 if needs_row_for_each_cut else 0
         elif self.dtype == np.float64:
             logits += TEMPORARIES
         work = Work(logits, work.grams, np.float64)  # float32 would lose a narrow gap

@@ -245,11 +245,15 @@ def test_a_sample_that_lacks_a_heavy_class_is_not_used():
     assert_allclose(newton_step(model, x, y, weights=weights), 0, atol=1e-8)
 
 
-def test_many_classes():
+@pytest.mark.parametrize("scatters", [False, True])
+def test_many_classes(monkeypatch, scatters):
+    monkeypatch.setattr("jaxlogreg.ordinal.matrix.MANY_CLASSES", 10 if scatters else 100)
     x, y = table(3000, classes=60)
     model = jl.fit(x, y, ordinal=True)
     assert model.converged and model.statistics.sweeps < 10 and model.covariance.shape == (62, 62)
-    assert_allclose(newton_step(model, x, y), 0, atol=1e-9)
+    _, scores, hessian = derivatives(parameters(model), x, y)
+    assert_allclose(np.linalg.solve(hessian, scores.sum(0)), 0, atol=1e-9)
+    assert_allclose(model.covariance, np.linalg.inv(hessian), 1e-6, 1e-10)
 
 
 def test_aliased_columns_are_named():
