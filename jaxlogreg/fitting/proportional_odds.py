@@ -55,7 +55,8 @@ def _test(problem: OrdinalProblem, fitted: Estimate, columns: list[int]) -> list
     larger = replace(fitted.objective, rows=rows, penalty=Ridge.zero(start.size), free=free, spread=None)
 
     lower, zeros = np.where(np.arange(start.size) < size, -np.inf, 0)[None], np.zeros_like(start)
-    best = _minimised(replace(larger, penalty=_OpenGaps(zeros, zeros, lower, zeros + np.inf)), start)
+    bounds = _OpenGaps(zeros, zeros, lower, zeros + np.inf).with_kinks()
+    best = _minimised(replace(larger, penalty=bounds), start)
     if len(columns) > 1 and not best.theta[:, size:].all():  # a spline's corners lie beyond its rows
         beyond = _minimised(larger, best.theta, UNBOUNDED_SWEEPS)
         gaps = beyond.theta[0, size:].reshape(len(corners), -1).T @ corners

@@ -1,6 +1,6 @@
 """An ordinal model's data, ready for the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class OrdinalProblem(Problem):
             )
         rows = CutRows(plain.rows, likelihood.cuts, _has_no_rare_class(plain))
         spread = np.append(plain.spread, np.full(likelihood.gaps, np.inf))
-        return cls(**vars(plain) | {"rows": rows, "spread": spread})
+        return replace(cls(**vars(plain)), rows=rows, spread=spread)
 
     @property
     def free(self) -> Array:
