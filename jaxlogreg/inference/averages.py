@@ -19,6 +19,7 @@ from .thresholds import OrdinalStatistics
 
 BATCH_VALUES = 2**21  # bounds the memory of the quantities whose gradients come from one product
 MOST_GRADIENT_VALUES = 2**28
+VANISHED = 1e-9  # in a separated fit, a smaller probability shows only where the solver stopped on its way to 0
 DIFFERENCE_PRECISION = 1e-6  # of a derivative that was found by central differences
 
 
@@ -95,6 +96,9 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
     if has_errors and isinstance(model.statistics, OrdinalStatistics):
         gradients = model.statistics.from_cuts(gradients, shown_classes(model))
     gradients[undecided == 0] = np.nan  # such certainty comes from coefficients that have no error
+    if model.statistics.signs is not None:
+        are_probabilities = np.array([isinstance(each, Settings) for each in changes for _ in range(each.count)], bool)
+        values[(values < VANISHED) & are_probabilities[:, None, None]] = 0
     return Estimates(values, gradients)
 
 
@@ -120,12 +124,15 @@ class _Asked:
 
     def quantities(self, change: Slope | Settings) -> Iterator[_Quantity]:
         if isinstance(change, Slope):
-            yield self._slope(change.places, change.rates(self._block))
+            yield self._slope(change.places, change.rates(self._block), change.moves_offset)
             return
         own = self._block.x[:, change.places]
         without = self._block.z - self._shift(change.places, own)
-        for columns in change.columns(self._block):
-            yield self._probability(without + self._shift(change.places, columns), change.places, columns, own)
+        for index, columns in enumerate(change.columns(self._block)):
+            z = without + self._shift(change.places, columns)
+            if change.offsets is not None:
+                z += np.subtract(change.offsets[index], self._block.offset)
+            yield self._probability(z, change.places, columns, own)
 
     def _probability(self, z: np.ndarray, places: list[int], columns: Matrix, own: Matrix) -> _Quantity:
         """With `columns` instead of the rows' `own` at `places`."""
@@ -140,9 +147,11 @@ class _Asked:
             jacobians[..., is_decided & self._moves_unbounded(places, change)] = np.nan
         return _Quantity(values, jacobians, None, columns, places, is_decided)
 
-    def _slope(self, places: list[int], rates: Matrix) -> _Quantity:
+    def _slope(self, places: list[int], rates: Matrix, moves_offset: bool) -> _Quantity:
         """A coefficient moves it twice: through the logits, and through the rates at which they move."""
         predicted, logit_rates = self._as_they_are, self._shift(places, rates)
+        if moves_offset:
+            logit_rates = logit_rates + 1
         values = predicted.rates(logit_rates).T[self._shown]
         by_logit = self._of_contrasts([predicted.rate_jacobian(logit_rates, index) for index in self._with_errors])
         if self._has_aliases:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import Column, Frame, Kind, as_values, missing
-from ..data.encoding import Named, aligned
+from ..data.columns import MISSING, Column, Frame, Kind, missing
+from ..data.encoding import Encoding, Named, aligned
 from ..data.frames import as_column
 from ..data.indicators import Values, values_seen
-from ..data.terms import Variable
+from ..data.terms import coded_as
 from ..runtime.arrays import Matrix
 from ..runtime.checks import check_finite, is_sparse
 from ..runtime.errors import listed, warn
@@ -31,6 +31,7 @@ class Slope:
     name: str
     places: list[int]  # the model's columns that depend on the variable
     rates: Callable[[Block], Matrix]  # (rows, places): their derivatives
+    moves_offset: bool = False  # the variable is the offset's column too
 
     count = 1
 
@@ -41,6 +42,7 @@ class Settings:
     places: list[int]
     # The model's at `places`, with every row set to each value in turn; or one row, if all would be the same.
     columns: Callable[[Block], Iterator[Matrix]]
+    offsets: list[float] | None = None  # under each setting, if a variable is the offset's column too
 
     @property
     def count(self) -> int:
@@ -52,13 +54,18 @@ def as_list(values: Any) -> list[Any]:
     return [values] if isinstance(values, str) or not np.iterable(values) else list(values)
 
 
-def chosen_column(name: str, variable: Variable, values: list[Any]) -> Column:
+def chosen_column(encoding: Encoding, name: str, values: list[Any]) -> Column:
     """Values that a user chose for a variable, coded as in training."""
-    column = as_column(values, f"The values of {name!r}")
+    variable, column = encoding.variables[name], as_column(values, f"The values of {name!r}")
     if not values or getattr(column, "ndim", 1) != 1 or missing(column).any():
         raise ValueError(f"The values of {name!r} must be one or more numbers or levels, none missing; got {values!r}.")
     if variable.kind is Kind.BOOLEAN and not set(values) <= {False, True}:
         raise ValueError(f"{name!r} is true or false, so it cannot be {listed(values)}.")
+    factors = encoding.factors.values() if isinstance(encoding, Named) else ()
+    for levels in [variable.levels, *(each.levels for each in factors if each.expression.column == name)]:
+        codes = () if levels is None else coded_as(column, levels, name, lenient=True).codes
+        if unseen := [value for value, code in zip(values, codes) if code == MISSING]:
+            raise ValueError(f"{name!r} has no level {listed(unseen)}. Choose among {listed(levels or (), 20)}.")
     return aligned({name: column}, {name: variable})[name]
 
 
@@ -90,13 +97,13 @@ class Changes:
             remedy = f"For the effect of a chosen change, pass variables={{{name!r}: (before, after)}}."
             warn(f"{name!r} enters the formula in steps, so it has no slope and is left out. {remedy}", UserWarning)
             return None
-        return Slope(name, places, lambda block: derivative(part, block.frame, name))
+        return Slope(name, places, lambda block: derivative(part, block.frame, name), name == self._sample.offset_name)
 
     def settings(self, chosen: Mapping[str, Any]) -> Settings:
         """Every combination of these variables' values. None stands for a variable's usual ones."""
         values = {name: self._usual(name) if each is None else as_list(each) for name, each in chosen.items()}
         check_limit(math.prod(map(len, values.values())), MOST_SETTINGS, "combinations of values", "Ask for fewer.")
-        columns = {name: chosen_column(name, self._encoding.variables[name], each) for name, each in values.items()}
+        columns = {name: chosen_column(self._encoding, name, each) for name, each in values.items()}
         picks = list(product(*(range(len(each)) for each in values.values())))
         labels = list(product(*values.values())) if len(values) != 1 else next(iter(values.values()))
 
@@ -115,23 +122,25 @@ class Changes:
             for label, pick in zip(labels, picks):
                 yield finite_matrix(part, {**others, **frame_of(pick, rows)}, rows, f"{listed(values)} at {label}")
 
+        offsets = None
+        if self._sample.offset_name in values:
+            place = list(values).index(self._sample.offset_name)
+            offsets = [float(each[place]) for each in product(*values.values())]
         if all(name in values for factor in part.factors.values() for name in factor.expression.columns):
             shared = list(encoded({}, 1))
-            return Settings(labels, places, lambda block: iter(shared))
-        return Settings(labels, places, lambda block: encoded(block.frame, len(block.z)))
+            return Settings(labels, places, lambda block: iter(shared), offsets)
+        return Settings(labels, places, lambda block: encoded(block.frame, len(block.z)), offsets)
 
     def _usual(self, name: str) -> list[Any]:
         """A category's levels; or a number's values if they are few, and otherwise its quartiles and extremes."""
-        variable, inputs = self._encoding.variables[name], self._sample.inputs
+        variable = self._encoding.variables[name]
         if variable.levels is not None:
             return [level for level, rows in zip(variable.levels, variable.checksums or repeat(1.0)) if rows]
         if self._is_indicator(name):
             return [False, True] if variable.kind is Kind.BOOLEAN else [0, 1]
         if variable.kind is Kind.DATE:
             raise ValueError(f"{name!r} holds dates. Choose some, as in {{{name!r}: [first, second]}}.")
-        column = inputs[name] if self._sample.is_frame else inputs[:, [self._places[name]]]
-        values = np.ravel(column.toarray() if is_sparse(column) else np.asarray(as_values(column)))
-        values = values[~np.isnan(values)]
+        values = self._sample.numbers_of(name)
         distinct = np.unique(values)
         return (distinct if len(distinct) <= FEW_VALUES else np.unique(np.quantile(values, QUARTILES))).tolist()
 

@@ -29,7 +29,8 @@ def contrast(model: Fitted, variable: str, values: Any, at: Mapping[str, Any], l
     label = f"{variable}: {values[0]} to {values[1]}"
     places = (", ".join(f"{name} = {value}" for name, value in zip(at, each)) for each in product(*at.values()))
     index = pd.Index([f"{label} at {place}" if at else label for place in places], name="contrast")
-    columns = _linear(model, changes).columns(model.statistics, level)
+    of_offset = float(values[1]) - float(values[0]) if variable == model.per_row.get("offset") else 0.0
+    columns = _linear(model, changes, of_offset).columns(model.statistics, level)
     if model.likelihood.has_odds_ratios:
         with np.errstate(over="ignore"):
             columns |= {name: np.exp(columns[source]) for name, source in ODDS_RATIOS.items()}
@@ -46,7 +47,7 @@ def _changes(model: Fitted, variable: str, values: list[Any], at: Mapping[str, l
         raise ValueError(f"The effect of {variable!r} depends on {listed(absent)}. Say where with at={{{example}}}.")
     grid = {variable: values, **at}
     picks = np.indices([len(each) for each in grid.values()]).reshape(len(grid), -1)
-    frame = {name: chosen_column(name, encoding.variables[name], grid[name])[pick] for name, pick in zip(grid, picks)}
+    frame = {name: chosen_column(encoding, name, grid[name])[pick] for name, pick in zip(grid, picks)}
     x = finite_matrix(part, frame, picks.shape[1], f"{variable!r} at {listed(values)}")
     before, after = (x.toarray() if is_sparse(x) else x).reshape(2, picks.shape[1] // 2, len(places))
     changes = np.zeros((len(before), encoding.width))
@@ -54,11 +55,11 @@ def _changes(model: Fitted, variable: str, values: list[Any], at: Mapping[str, l
     return changes
 
 
-def _linear(model: Fitted, changes: np.ndarray) -> Estimates:
+def _linear(model: Fitted, changes: np.ndarray, of_offset: float) -> Estimates:
     """(changes, classes - 1). Where unbounded coefficients take part it is infinite, or NaN if they pull both ways."""
     found, others = model.statistics, model.likelihood.contrast_count
     rows = np.hstack([np.zeros((len(changes), 1)), changes])
-    values = rows @ model.contrasts.T
+    values = rows @ model.contrasts.T + of_offset
     if found.signs is not None:
         pulls = np.sign(rows)[:, None] * found.signs
         is_open = False if found.undetermined is None else (rows != 0) @ found.undetermined.T

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..data.columns import Kind, as_coded, as_values, take_rows
-from ..runtime.checks import is_sparse
 from .averages import Weighting
 from .changes import Changes, chosen_column
 from .effects import Population
+from .sample import matrix_column
 from .slopes import has_steps
 
 EVEN_POINTS, QUANTILE_POINTS = 33, 15  # the second follow the rows where they crowd into one end of the range
@@ -40,18 +40,17 @@ class Curves(Population):
     def grid(self, name: str, chosen: list[Any] | None, most_levels: int) -> Grid:
         """The `chosen` values, or else those that cover the rows."""
         variable, inputs = self._model.encoding.variables[name], self._sample.inputs
-        column = inputs[name] if self._sample.is_frame else inputs[:, [self._model.names.index(name)]]
         if variable.levels is not None or variable.kind in (Kind.BOOLEAN, Kind.DATE):
+            column = inputs[name] if self._sample.is_frame else matrix_column(self._model, inputs, name)
             return self._levels(name, chosen, column, most_levels)
-        numbers = np.ravel(column.toarray() if is_sparse(column) else np.asarray(as_values(column))).astype(float)
-        numbers = np.sort(numbers[~np.isnan(numbers)])
+        numbers = np.sort(self._sample.numbers_of(name).astype(float))
         distinct = 1 + np.count_nonzero(np.diff(numbers))
         is_stepped = self._sample.is_frame and has_steps(self._model.encoding.as_terms.involving(name)[0], inputs, name)
         if distinct <= 2 or (is_stepped and distinct <= most_levels):
             return Grid(chosen or np.unique(numbers).tolist(), False, np.empty(0))
 
         if chosen is not None:  # a line is drawn from left to right
-            chosen = np.sort(as_values(chosen_column(name, variable, chosen))).tolist()
+            chosen = np.sort(as_values(chosen_column(self._model.encoding, name, chosen))).tolist()
 
         def quantiles(count: int) -> np.ndarray:
             return np.unique(numbers[np.rint(np.linspace(TAIL, 1 - TAIL, count) * (len(numbers) - 1)).astype(int)])

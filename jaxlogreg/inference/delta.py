@@ -31,7 +31,7 @@ class Estimates:
         return Estimates(self.values - other.values, self.gradients - other.gradients)
 
     def __truediv__(self, other: "Estimates") -> "Estimates":
-        ratios = self.values / other.values
+        ratios = self.values / np.where(other.values == 0, np.nan, other.values)
         return Estimates(ratios, (self.gradients - _spread(ratios) * other.gradients) / _spread(other.values))
 
     def log(self) -> "Estimates":

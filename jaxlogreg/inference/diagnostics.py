@@ -37,9 +37,14 @@ def diagnostics(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset
             found[2:] = _influence(likelihood, plain, block, own)
         found[:, model.statistics.is_undetermined(block.x)] = np.nan
     result[:2] *= np.sqrt(scale)
-    result[3] *= scale / model.statistics.variance_scale / max(model.statistics.parameters, 1)
+    result[3] *= scale / _dispersion(model.statistics) / max(model.statistics.parameters, 1)
     names = header("pearson", "deviance", "leverage", "cooks_distance").view()
     return pd.DataFrame(sample.spread_out(result.T), _index_of(x), names, copy=False)
+
+
+def _dispersion(found: Statistics) -> float:
+    """Shares vary far less than single trials do, so on the binomial's scale none would seem to have any influence."""
+    return found.dispersion if found.proportions and found.dispersion else found.variance_scale
 
 
 def _index_of(x: Any) -> pd.Index | None:

@@ -9,7 +9,6 @@ import pandas as pd
 from ..data.columns import MISSING, Column, as_coded, combined
 from ..data.encoding import as_matrix
 from ..data.frames import by_name, check_same_order, is_frame
-from ..runtime.checks import is_sparse
 from ..runtime.errors import listed
 from .averages import Weighting, averages, shown_classes
 from .changes import Changes, Settings, Slope, as_list
@@ -17,7 +16,7 @@ from .delta import Estimates, as_table, crossed
 from .fitted import Fitted
 from .grouping import GroupKind
 from .over_groups import averages_over_groups, with_variance
-from .sample import Sample, check_variables, column_of, row_count, row_weights, unpaired
+from .sample import Sample, check_variables, column_of, matrix_column, row_count, row_weights, unpaired
 
 Variables = str | list[str] | Mapping[str, Any] | None  # names, or values by name
 
@@ -120,7 +119,6 @@ def _ways(model: Fitted, x: Any, by: Any, rows: int) -> dict[str, Column]:
     def column(name: str) -> Column:
         if isinstance(names, dict):
             return column_of(names[name], f"Column {name!r}", rows)
-        values = as_matrix(x)[:, [names.index(name)]]
-        return np.ravel(values.toarray() if is_sparse(values) else np.asarray(values))
+        return matrix_column(model, as_matrix(x), name)
 
     return {name: column(name) for name in as_list(by)}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.columns import Column, Frame, take_rows
+from ..data.columns import Column, Frame, as_values, take_rows
 from ..data.encoding import Named, as_matrix
 from ..data.frames import as_column, by_name, check_same_order, is_frame
 from ..runtime.arrays import Matrix
@@ -24,6 +24,7 @@ class Block(NamedTuple):
     frame: Frame  # the variables; empty for an array
     x: Matrix
     z: np.ndarray  # (rows, logits)
+    offset: np.ndarray | None  # its part in them
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,12 @@ class Sample:
     offset: np.ndarray | None
     numbers: np.ndarray  # which of the data's rows they are
     total: int  # of the data's rows
+    offset_name: object  # the column that the offset was read from, which may be a variable too
 
     @classmethod
     def of(cls, model: Fitted, x: Any, offset: Any, wanted: np.ndarray) -> "Sample":
         """Rows that are not `wanted` are never encoded, so may hold levels that the fit dropped with them."""
+        offset_name = model.per_row.get("offset") if offset is None else offset if isinstance(offset, str) else None
         offset = model.offsets(x, offset, len(wanted))
         if offset is not None:
             wanted = wanted & ~(np.isnan(offset.sum(1)) & is_frame(x))
@@ -52,7 +55,7 @@ class Sample:
                 inputs = inputs if wanted.all() else inputs[numbers]
         if offset is not None:
             check_finite(offset := offset[numbers], "offset", rows=numbers)
-        return cls(model, inputs, offset, numbers, len(wanted))
+        return cls(model, inputs, offset, numbers, len(wanted), offset_name)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -87,7 +90,13 @@ class Sample:
         if not np.isfinite(z).all():
             encoding.check_finite(x, numbers)
             raise ValueError("Values in x are so large that the logits overflow. Check their units.")
-        return Block(rows, frame, x, z if self.offset is None else z + self.offset[rows])
+        offset = None if self.offset is None else self.offset[rows]
+        return Block(rows, frame, x, z if offset is None else z + offset, offset)
+
+    def numbers_of(self, name: str) -> np.ndarray:
+        """A numeric variable's values, without the gaps that a term may have kept."""
+        column = as_values(self.inputs[name]) if self.is_frame else matrix_column(self.model, self.inputs, name)
+        return column[~np.isnan(column)]
 
     def spread_out(self, values: np.ndarray) -> np.ndarray:
         """Something for each of its rows, with NaN for the data's others."""
@@ -117,6 +126,11 @@ def _complete_variables(encoding: Named, x: Any, wanted: np.ndarray) -> tuple[Fr
     return frame, numbers[complete]
 
 
+def matrix_column(model: Fitted, matrix: Matrix, name: str) -> np.ndarray:
+    column = matrix[:, [model.names.index(name)]]
+    return np.ravel(column.toarray() if is_sparse(column) else np.asarray(column))
+
+
 def unpaired(x: Any, y: Any = None) -> tuple[Any, Any]:
     """The rows and their labels, whether they came apart or as one pair."""
     is_pair = y is None and isinstance(x, tuple) and len(x) == 2 and (is_frame(x[0]) or np.ndim(x[0]) == 2)
@@ -124,6 +138,10 @@ def unpaired(x: Any, y: Any = None) -> tuple[Any, Any]:
 
 
 def row_count(model: Fitted, x: Any) -> int:
+    if isinstance(x, str):
+        raise ValueError(f"A model holds no rows, so pass the frame first; got {x!r}.")
+    if getattr(x, "ndim", None) == 1 and hasattr(x, "iloc") and any(name in x for name in model.encoding.variables):
+        raise ValueError("x is one row as a Series. Keep it a frame, with double brackets: frame.iloc[[0]].")
     if not is_frame(x):
         return as_matrix(x).shape[0]
     if not isinstance(x, Mapping):

@@ -106,3 +106,13 @@ def test_overdispersion_divides_cooks_distance():
     found = jl.fit(X, SUCCESSES, trials=TRIALS, cov="quasi").diagnostics(X, SUCCESSES, trials=TRIALS)
     counts = np.column_stack([SUCCESSES, TRIALS - SUCCESSES])
     assert_allclose(found, expected(counts, scale=(expected(counts)[:, 0] ** 2).sum() / 296), rtol=1e-5)
+
+
+def test_shares_have_cooks_distance_on_their_own_scale():
+    x, _ = generated(200, 2)
+    shares = 1 / (1 + np.exp(-x[:, 0] - np.random.default_rng(0).normal(0, 0.3, 200)))
+    peer = sm.GLM(shares, sm.add_constant(x), sm.families.Binomial()).fit(scale="X2", tol=1e-13)
+    leverage = peer.get_influence().hat_matrix_diag
+    expected = (peer.resid_pearson / (1 - leverage)) ** 2 * leverage / (3 * peer.scale)  # R's, for quasibinomial
+    assert peer.scale < 0.1
+    assert_allclose(jl.fit(x, shares, proportions=True).diagnostics(x, shares).cooks_distance, expected, rtol=1e-5)

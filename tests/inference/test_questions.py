@@ -282,3 +282,42 @@ def test_margins_of_many_levels_in_sparse_blocks(terms, monkeypatch):
         p = model.predict_proba(rows)[:, 1]
         gradient = p * (1 - p) @ np.insert(model.design(rows, None).matrix.toarray(), 0, 1, axis=1) / len(p)
         assert_allclose(found.loc[level, 1][:2], [p.mean(), np.sqrt(gradient @ model.covariance @ gradient)])
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_a_variable_that_is_also_the_offset_moves_it(link):
+    """An offset of z only moves 1 out of z's coefficient, so every answer is that of the model without one."""
+    plain, shifted = (jl.fit_formula("y ~ x + z * t", FRAME, link=link, offset=each) for each in (None, "z"))
+    for ask in (
+        lambda model: model.contrast("z", (-1, 2), at={"t": [0, 1]}),
+        lambda model: model.margins(FRAME, {"t": None, "z": [-1, 2]}),
+        lambda model: model.marginal_effects(FRAME, by="g"),
+        lambda model: model.marginal_effects(FRAME, variables={"z": (0, 1)}, scale="ratio"),
+    ):
+        assert_allclose(ask(shifted)[COLUMNS], ask(plain)[COLUMNS], rtol=1e-5)
+    held = shifted.margins(FRAME, {"z": [2]}, offset=0).estimate
+    assert_allclose(held, shifted.predict_proba(FRAME.assign(z=2), offset=0)[:, 1].mean())
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_a_ratio_to_a_level_with_no_events_is_infinite(link):
+    frame = FRAME.assign(y=FRAME.y * (FRAME.g != "a"))
+    with pytest.warns(jl.SeparationWarning):
+        model = jl.fit_formula("y ~ x + t + g", frame, link=link)
+    assert model.margins(frame, "g").estimate["a"] == 0
+    assert model.marginal_effects(frame, variables="g", scale="ratio").estimate.tolist() == [np.inf, np.inf]
+    assert model.marginal_effects(frame, variables={"g": ("b", "a")}, scale="ratio").estimate.tolist() == [0]
+    within = model.marginal_effects(frame, variables=["x", "t"], by="g", scale="ratio").estimate
+    assert within.isna().tolist() == [True, False, False] * 2
+
+
+def test_slips_in_a_question_are_named():
+    model = jl.fit_formula("y ~ x + g * C(k)", FRAME)
+    with pytest.raises(ValueError, match="'k' has no level 7. Choose among 0, 1, 2"):
+        model.contrast("g", ("a", "b"), at={"k": 7})
+    with pytest.raises(ValueError, match="'g' has no level 'A'. Choose among 'a', 'b', 'c'"):
+        model.margins(FRAME, {"g": ["a", "A"]})
+    with pytest.raises(ValueError, match="pass the frame first"):
+        model.margins("g")
+    with pytest.raises(ValueError, match="double brackets"):
+        model.marginal_effects(FRAME.iloc[0])
