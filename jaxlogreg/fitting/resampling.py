@@ -11,6 +11,7 @@ from ..data.complete import Setup
 from ..data.orders import checked_order
 from ..data.problem import Problem
 from ..inference.distributions import normal_quantile
+from ..inference.fitted import Fitted
 from ..runtime.arrays import Array
 from ..runtime.checks import check_count
 from ..runtime.devices import DeviceChoice
@@ -44,7 +45,7 @@ class Bootstrap(Fits):
 
 def bootstrap(
     x: Any,
-    y: Any,
+    y: Any = None,
     draws: int = 1000,
     seed: int = 0,
     *,
@@ -53,11 +54,13 @@ def bootstrap(
     level: float = 0.95,
     link: str = "logit",
     ordinal: Any = False,
+    reference: Any = None,
     intercept: bool = True,
     weights: Any = None,
     offset: Any = None,
     trials: Any = None,
     cluster: Any = None,
+    data: Any = None,
     context: dict[str, Any] | None = None,
     device: DeviceChoice = None,
 ) -> Bootstrap:
@@ -73,8 +76,9 @@ def bootstrap(
         seed: the same one gives the same resamples, on any device.
         level: of the percentile intervals.
         cluster: each row's cluster, to resample those.
+        data: another name for a formula's frame.
         context: functions and values that a formula may use, by name.
-        alpha, l1_ratio, link, ordinal, intercept, weights, offset, trials, device: as for `fit`.
+        alpha, l1_ratio, link, ordinal, reference, intercept, weights, offset, trials, device: as for `fit`.
 
     Example:
         >>> draws = jl.bootstrap(*jl.read_xy("data/generated_boundary.csv"), draws=100, alpha=1)
@@ -91,7 +95,7 @@ def bootstrap(
     setup = Setup(
         per_row_options, intercept, device=device, penalised=bool(alpha), link=link, ordinal=checked_order(ordinal)
     )
-    problem = make_problem(source_of(x, y, context), setup)
+    problem = make_problem(source_of(x, y, data, context), setup._replace(reference=reference))
     batch = fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), resampler(problem, seed), warm=True)
     fits = as_fits(batch, problem)
     lowest, highest = _limits(batch, fits, problem)
@@ -105,14 +109,20 @@ def bootstrap(
     return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
 
 
-def source_of(x: Any, y: Any, context: dict[str, Any] | None) -> Source:
+def source_of(x: Any, y: Any, data: Any, context: dict[str, Any] | None) -> Source:
+    if isinstance(x, Fitted):
+        raise ValueError("A model holds no rows to resample. Pass its formula and frame, or x and y, and its options.")
     if not isinstance(x, str):
         if context is not None:
             raise ValueError("context holds what a formula may use, but x is not a formula. Leave it out.")
+        if data is not None:
+            raise ValueError("data is a formula's frame, but x is not a formula. Leave it out.")
         return Source(x, y)
     from ..data.formulas.formula import Formula
 
-    return Source(y, formula=Formula(x, context))
+    if (y is None) == (data is None):
+        raise ValueError("A formula needs one frame: pass it second, or as data=.")
+    return Source(y if data is None else data, formula=Formula(x, context))
 
 
 def resampler(problem: Problem, seed: int) -> PerRow:

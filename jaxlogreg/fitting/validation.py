@@ -45,6 +45,7 @@ def validate(
     link: str = "logit",
     proportions: bool = False,
     ordinal: Any = False,
+    reference: Any = None,
     intercept: bool = True,
     weights: Any = None,
     survey_weights: Any = None,
@@ -52,6 +53,7 @@ def validate(
     trials: Any = None,
     cluster: Any = None,
     level: float = 0.95,
+    data: Any = None,
     context: dict[str, Any] | None = None,
     device: DeviceChoice = None,
 ) -> Validation:
@@ -66,8 +68,9 @@ def validate(
         seed: the same one gives the same resamples.
         cluster: each row's cluster, to resample those.
         level: of the AUC's interval.
+        data: another name for a formula's frame.
         context: functions and values that a formula may use, by name.
-        alpha, l1_ratio, link, proportions, ordinal, intercept: as for `fit`.
+        alpha, l1_ratio, link, proportions, ordinal, reference, intercept: as for `fit`.
         weights, survey_weights, offset, trials, device: likewise.
 
     Example:
@@ -79,7 +82,8 @@ def validate(
     alpha = check_number(alpha, "alpha")
     per_row = dict(weights=weights, survey_weights=survey_weights, offset=offset, trials=trials, cluster=cluster)
     setup = Setup(per_row, intercept, device=device, penalised=alpha > 0, link=link, proportions=proportions)
-    problem = make_problem(source_of(*unpaired(x, y), context), setup._replace(ordinal=checked_order(ordinal)))
+    setup = setup._replace(ordinal=checked_order(ordinal), reference=reference)
+    problem = make_problem(source_of(*unpaired(x, y), data, context), setup)
     batch, resamples = _refitted(problem, alpha, l1_ratio, draws, seed)
     with solving(problem):
         whole = estimate(checked_regularisation(problem.encoding, l1_ratio).objective(problem, alpha), problem.start())

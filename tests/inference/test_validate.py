@@ -105,3 +105,24 @@ def test_separated_resamples_stay_out_of_the_unbounded_scores(resamples):
 def test_the_seed_decides():
     first, again, other = (jl.validate(X, Y, 5, seed).auc for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_the_frame_may_be_named_and_the_event_chosen():
+    """Under cloglog, which class is the event changes the model."""
+    x, y = generated(200, 1)
+    frame = pd.DataFrame({"x": x[:, 0], "y": np.where(y, "died", "lived")})
+    options = dict(data=frame, draws=3, link="cloglog", reference="lived")
+    peer = sm.GLM(y, sm.add_constant(x), sm.families.Binomial(sm.families.links.CLogLog())).fit(tol=1e-13)
+    assert_allclose(jl.validate("y ~ x", **options).apparent["log_loss"], -peer.llf / 200)
+    assert_allclose(jl.bootstrap("y ~ x", **options).coef, jl.bootstrap(x, y, 3, link="cloglog").coef, rtol=1e-6)
+
+
+@pytest.mark.parametrize("resample", [jl.validate, jl.bootstrap])
+def test_what_cannot_be_resampled_is_named(resample):
+    x, y = generated(50, 1)
+    with pytest.raises(ValueError, match="A model holds no rows"):
+        resample(jl.fit(x, y), x)
+    with pytest.raises(ValueError, match="needs one frame"):
+        resample("y ~ x")
+    with pytest.raises(ValueError, match="x is not a formula"):
+        resample(x, y, data=x)
