@@ -184,3 +184,9 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             jl.compare(*arguments)
+
+
+def test_an_offset_and_weights_are_told_from_a_plain_fit():
+    options = [{}, {"offset": "severity"}, {"weights": np.full(len(FRAME), 2)}]
+    notes = str(jl.compare([jl.fit_formula(FORMULAS[0], FRAME, **each) for each in options]))
+    assert "Model (2): Offset: severity." in notes and "Model (3): Frequency weights: given." in notes

@@ -9,6 +9,8 @@ from .groups import about_groups
 from .summary import Summary
 from .wording import covariance_name, penalties, references, title
 
+PER_ROW_NAMES = {"offset": "Offset", "weights": "Frequency weights", "survey_weights": "Survey weights"}
+
 
 def notes_on(summaries: Mapping[str, Summary], style: Style) -> Iterator[str]:
     models_by_note: dict[str, list[str]] = {}
@@ -32,6 +34,9 @@ def _own_notes(summary: Summary, style: Style) -> Iterator[str]:
     yield title(model)
     if model.grouping is not None:
         yield from about_groups(model.grouping)
+    for role, wording in PER_ROW_NAMES.items():
+        if source := model.per_row.get(role):
+            yield f"{wording}: {source if isinstance(source, str) else 'given'}"
     yield from penalties(found)
     shown = "Odds ratios" if style.odds_ratios else "Coefficients"
     if found.covariance_kind is None:
