@@ -154,3 +154,17 @@ def test_a_probability_as_a_label_has_a_loss_but_no_accuracy():
     assert_allclose(jl.log_loss(BINARY, [[1.0]], [0.25]), np.log1p(np.e) - 0.25, rtol=1e-6)
     with pytest.raises(ValueError, match="threshold"):
         jl.accuracy(BINARY, [[1.0]], [0.25])
+
+
+def test_a_row_with_a_gap_is_not_given_a_label():
+    params, rows = jl.Params([1.0, 2.0], 0.0), pd.DataFrame({"a": [1.0, 2.0], "b": [1.0, np.nan]})
+    for call in (lambda: jl.classify(params, rows), lambda: jl.accuracy(params, rows, [1, 0])):
+        with pytest.raises(ValueError, match="NaN at row 1, column 1"):
+            call()
+    assert np.isnan(jl.forward(params, rows)).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("weights, x, remedy", [((10, 64), (5, 64), r"\.T"), ((64, 10), (5, 8, 8), r"\(-1, 64\)")])
+def test_a_wrong_layout_is_told_its_remedy(weights, x, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        jl.forward(jl.Params(np.zeros(weights)), np.zeros(x))

@@ -88,3 +88,23 @@ def test_loss_curves_take_a_curve_a_run_or_a_dict():
     assert_allclose(lines["0.1, validation"].get_ydata(), run.validation_loss)
     with pytest.raises(ValueError, match="dict"):
         jl.plots.loss_curves([run, run], ax=axis())
+
+
+def test_a_curve_that_blew_up_does_not_flatten_the_others():
+    curves = {"slow": [0.7, 0.6, 0.5], "fast": [0.7, 0.01, 0.001]}
+    assert jl.plots.loss_curves(curves).get_yscale() == "linear"
+    assert jl.plots.loss_curves(curves | {"too fast": [0.7, 900.0, np.nan]}).get_yscale() == "log"
+
+
+@pytest.mark.parametrize("draw", [jl.plots.loss_surface, jl.plots.boundaries])
+def test_the_model_comes_before_the_rows(draw):
+    with pytest.raises(ValueError, match="a run or a Params, before x and y"):
+        draw(TX, TY, jl.Params([1.0]))
+
+
+def test_a_level_with_no_interval_does_not_look_exact():
+    frame = pd.DataFrame({"g": list("aaabbbc"), "y": [0, 1, 1, 0, 0, 1, 0]})
+    with pytest.warns(jl.SeparationWarning):
+        model = jl.fit_formula("y ~ g", frame)
+    (note,) = jl.plots.effect(model, frame, "g").texts
+    assert (note.get_text(), note.xy) == ("no interval", (2, 0))

@@ -10,7 +10,7 @@ from ..core import Params
 VALIDATION_LOSS = 2  # its place among the curves: loss, accuracy, validation loss, validation accuracy
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Run:
     """What `train` found.
 
@@ -27,6 +27,8 @@ class Run:
 
     Example:
         >>> run = jl.train([[-1.0], [1.0]], [0, 1], epochs=2, learning_rate=1.0)
+        >>> run
+        <Run: 2 epochs, loss 0.6931 to 0.3477, accuracy 1>
         >>> run.loss.round(3)
         array([0.693, 0.474, 0.348])
         >>> run.trajectory.weights.shape
@@ -42,6 +44,12 @@ class Run:
     validation_loss: np.ndarray | None = None
     validation_accuracy: np.ndarray | None = None
     best_epoch: int | None = None
+
+    def __repr__(self) -> str:
+        scores = f"loss {self.loss[0]:.4g} to {self.loss[-1]:.4g}, accuracy {self.accuracy[-1]:.4g}"
+        if self.validation_loss is not None:
+            scores += f", lowest validation loss {self.validation_loss[self.best_epoch]:.4g} at epoch {self.best_epoch}"
+        return f"<Run: {len(self.loss) - 1:,} epochs, {scores}>"
 
 
 def _at(path: Params, rows: int | slice) -> Params:

@@ -10,6 +10,7 @@ BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"  # distinct to colour-blin
 PANEL_WIDTH, PANEL_HEIGHT = 6.4, 4.8  # in inches: matplotlib's own default
 
 Drawing = Callable[..., object]  # called with `ax=`
+MOST_POINTS = 3000  # in a scatter: more would hide each other, and what lies beneath them
 
 
 def literal(text: object) -> str:

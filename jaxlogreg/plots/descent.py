@@ -17,8 +17,9 @@ from ..runtime.labels import as_labels, check_labels
 from ..runtime.settings import jax_settings
 from .axes import BLUE, GREEN, ORANGE, labelled, literal
 
-MOST_LINES = 500  # more only darken the figure, and each takes time to draw
+MOST_BOUNDARIES = 500  # more only darken the figure, and each takes time to draw
 LINE_STYLES = ("-", "--", "-.", ":")
+BLOWN_UP = 5  # times the highest starting loss; on an even scale, such a curve would flatten the others
 EARLY_TO_LATE = LinearSegmentedColormap.from_list("epochs", ["#D9F0A3", GREEN, "#00352A"])
 SURFACE_POINTS = 241  # along each side
 SURFACE_LEVELS = 24
@@ -147,6 +148,8 @@ def _exact_fit(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, bool]:
 
 def _points(params: Params | Run, columns: int) -> np.ndarray:
     """A row of weights and bias for each point of a run or a trajectory, or the one row of a model."""
+    if not isinstance(params, Params | Run):
+        raise ValueError(f"The first argument must be a run or a Params, before x and y; got {type(params).__name__}.")
     weights, bias = params.trajectory if isinstance(params, Run) else params
     weights = np.atleast_2d(weights)
     if weights.shape[1:] != (columns,) or np.asarray(bias).shape not in ((), weights.shape[:1]):
@@ -219,7 +222,7 @@ def loss_curves(
     *,
     title: str = "Loss by epoch",
 ) -> Axes:
-    """The loss by epoch.
+    """The loss by epoch; on a log scale if some curve blew up, so that the others still show.
 
     Args:
         curves: a `run.loss`; or a run, which adds any validation loss; or a dict of either, by each line's name.
@@ -236,9 +239,14 @@ def loss_curves(
     ax = labelled(ax, "epoch", "log-loss", title)
     for index, (name, loss) in enumerate(lines):
         ax.plot(loss, label=literal(name), linestyle=LINE_STYLES[index % len(LINE_STYLES)])
+    losses = [loss[np.isfinite(loss)] for _, loss in lines if np.isfinite(loss).any()]
+    if losses and max(map(np.max, losses)) > BLOWN_UP * max(loss[0] for loss in losses) > 0:
+        ax.set_yscale("log")
     if log_epochs:
         ax.set_xscale("symlog", linthresh=1)
         ax.set_xlim(left=0)
+    elif ax.get_xscale() == "linear":
+        ax.locator_params("x", integer=True)
     if any(name for name, _ in lines):
         ax.legend()
     return ax
@@ -311,7 +319,7 @@ def boundaries(
     shades = ScalarMappable(Normalize(0, int(epochs[-1])), EARLY_TO_LATE)
     ax = classes(x, y, names, ax)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim(), title=literal(title or "Decision boundary"))
-    for index in np.unique(np.linspace(0, len(points) - 1, MOST_LINES).round().astype(int)):
+    for index in np.unique(np.linspace(0, len(points) - 1, MOST_BOUNDARIES).round().astype(int)):
         a, b, bias = points[index]
         squared_length = a * a + b * b
         if not 0 < squared_length < np.inf:  # weights of zero, or ones that blew up, make no line

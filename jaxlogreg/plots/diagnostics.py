@@ -12,11 +12,10 @@ from ..data.frames import as_column, by_name, is_frame
 from ..fitting.paths import Path
 from ..model.model import Model
 from ..runtime.arithmetic import ceil_div
-from .axes import BLUE, ORANGE, labelled
+from .axes import BLUE, MOST_POINTS, ORANGE, labelled
 from .labels import MOST_LINES, abridged, short
 
 MOST_GREY_LINES = 190  # more only darken a path's figure, and each takes time to draw
-MOST_POINTS = 3000  # more would hide the regions beneath them
 
 
 def has_two_numbers(model: Model) -> bool:

@@ -140,6 +140,10 @@ def _draw_points(ax: Axes, grid: Grid, lines: list[Line]) -> None:
         across = places + 0.6 * ((index + 0.5) / len(lines) - 0.5)
         ax.plot(across, estimate, "o" if index < MOST_LINES else "s", color=color, markersize=4, label=name)
         ax.vlines(across, low, high, color=color)
+        if not np.isnan(low).all():  # beside points with intervals, one without would look exact
+            lacks_interval = np.isnan(low) & ~np.isnan(estimate)
+            for point in zip(across[lacks_interval], estimate[lacks_interval]):
+                ax.annotate("no interval", point, (0, 5), textcoords="offset points", ha="center", fontsize=7)
     names = [short(_plain(value), LONGEST_LEVEL) for value in grid.values]
     if max(map(len, names)) * len(names) <= LEVEL_LETTERS:
         ax.set_xticks(places, names)

@@ -7,12 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..model.model import Model
-from .axes import BLUE, ORANGE, labelled
+from .axes import BLUE, MOST_POINTS, ORANGE, labelled
 from .labels import short
 
 MARKERS = "osD^v"  # one for each row that is named
 CELLS = 150  # along each axis; of many rows, one in each cell shows all that the rest would
-MOST_POINTS = 3000
 SMALLEST_AREA, LARGEST_AREA = 5, 130  # in square points
 LONGEST_ROW_NAME = 16
 

@@ -1,6 +1,7 @@
 """What stands between a user and the pure functions: conversions, checks, and meshes with explicit axes."""
 
 import inspect
+import math
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec, auto_axes
 
-from .checks import as_numbers
+from .checks import as_numbers, check_finite
 from .forks import check_jax_not_inherited
 from .labels import as_labels, check_labels, is_label
 from .settings import public_jit, usual_promotion
@@ -27,6 +28,7 @@ def checked_jit(function: Callable[..., Result]) -> Callable[..., Result]:
     """
     signature = inspect.signature(function)
     takes_fractions = function.__name__ != "accuracy"  # a probability as a label has a loss, but is never right
+    hides_gaps = function.__name__ in ("classify", "accuracy")  # a logit of NaN would pass for the label 0
 
     def label_rules(params: Any) -> dict[str, Any]:
         binary = params.weights.ndim == 1
@@ -55,6 +57,8 @@ def checked_jit(function: Callable[..., Result]) -> Callable[..., Result]:
         given = signature.bind(*args, **kwargs).arguments
         arrays = {name: _as_params(each) if name == "params" else as_array(each, name) for name, each in given.items()}
         result = jitted(*arrays.values())  # first, since it names wrong shapes
+        if hides_gaps:
+            _check_known_rows(arrays["x"])
         if "y" in arrays:
             check_known_labels(arrays["y"], **label_rules(arrays["params"]), for_more=FOR_MORE_CLASSES)
         return result
@@ -92,15 +96,21 @@ def check_known_labels(y: Any, classes: int, fractions: bool, for_more: str) -> 
         check_labels(as_numbers(y, "y"), classes, fractions=fractions, for_more=for_more)
 
 
+def _check_known_rows(x: Any) -> None:
+    """Only rows on the host: reading a device's would make every call wait for it."""
+    if isinstance(x, np.ndarray) and x.size:
+        check_finite(x.reshape(-1, x.shape[-1]), "x")
+
+
 def _check_shapes(params: Any, x: jax.Array, y: jax.Array | None = None) -> None:
     """Most of these would broadcast, and give a wrong number silently."""
     weights, bias = np.shape(params.weights), np.shape(params.bias)
     if len(weights) not in (1, 2) or weights[1:] == (1,):
         raise ValueError(f"weights must have shape (d,) for two classes, or (d, K) for K classes; got {weights}.")
     if x.shape[-1:] != weights[:1]:
-        remedy = " For a single column use x.reshape(-1, 1)." if weights[0] == 1 else ""
         raise ValueError(
-            f"x must have shape (n, {weights[0]}) to match weights of shape {weights}; got {x.shape}.{remedy}"
+            f"x must have shape (n, {weights[0]}) to match weights of shape {weights}; got {x.shape}."
+            + _remedy_for_width(weights, x.shape)
         )
     if params.bias is not None and bias != weights[1:] and (bias, len(weights)) != ((1,), 1):
         wanted = f"of shape {weights[1:]}, one for each class" if weights[1:] else "a number"
@@ -111,6 +121,16 @@ def _check_shapes(params: Any, x: jax.Array, y: jax.Array | None = None) -> None
             "" if not is_table else " Use np.ravel(y)." if y.shape[-1] == 1 else " For one-hot rows use y.argmax(-1)."
         )
         raise ValueError(f"y must have shape {x.shape[:-1]}, one label for each row of x; got {y.shape}.{remedy}")
+
+
+def _remedy_for_width(weights: tuple[int, ...], x: tuple[int, ...]) -> str:
+    if weights[0] == 1:
+        return " For a single column use x.reshape(-1, 1)."
+    if weights[1:] and weights[1:] == x[-1:]:
+        return " Weights have a column for each class, so scikit-learn's coef_ needs .T."
+    if math.prod(x[-2:]) == weights[0]:
+        return f" To lay each picture out as a row, use x.reshape(-1, {weights[0]})."
+    return ""
 
 
 def on_any_mesh(function: Callable[..., Result], *args: Any, like_rows: jax.Array | None = None) -> Result:
