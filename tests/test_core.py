@@ -168,3 +168,16 @@ def test_a_row_with_a_gap_is_not_given_a_label():
 def test_a_wrong_layout_is_told_its_remedy(weights, x, remedy):
     with pytest.raises(ValueError, match=remedy):
         jl.forward(jl.Params(np.zeros(weights)), np.zeros(x))
+
+
+def test_labels_in_another_order_than_their_rows_are_refused():
+    x, y = pd.DataFrame({"a": [-1.0, 1.0]}), pd.Series([0, 1])
+    params = jl.Params([1.0], 0.0)
+    for call in (
+        lambda y: jl.accuracy(params, x, y),
+        lambda y: jl.train(x, y, 1).accuracy[-1],
+        lambda y: jl.train(x, [0, 1], 1, validation=(x, y)).validation_accuracy[-1],
+    ):
+        assert call(y) == 1
+        with pytest.raises(ValueError, match="same index labels in different orders"):
+            call(y[::-1])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..runtime.checks import EXTENSION_DTYPE, as_numbers, is_sparse
+from ..runtime.checks import EXTENSION_DTYPE, as_numbers, check_same_index, is_sparse
 from ..runtime.errors import listed
 from .columns import UNNAMED_INDEX, Coded, Column, Kind, as_values, level_array
 
@@ -105,20 +105,10 @@ def float_frame_as_array(frame: Any) -> np.ndarray | None:
 
 
 def check_same_order(given: Mapping[str, Any]) -> None:
-    """Rows pair up by position. If pandas indexes would pair them otherwise, either might be meant."""
-    given = {name: each.to_native() if _is_a(each, "narwhals", "Series") else each for name, each in given.items()}
-    indexes = [
-        (name, each.index)
-        for name, each in given.items()
-        if _is_a(each, "pandas", "Series") or _is_a(each, "pandas", "DataFrame")
-    ]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
-        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
-            raise ValueError(
-                f"{first_name} and {name} have the same index labels in different orders. To pair rows by label, "
-                f"reindex {name} like {first_name}; to pair them by position, pass it with .to_numpy()."
-            )
+    """`check_same_index`, also for series that narwhals has wrapped."""
+    check_same_index(
+        {name: each.to_native() if _is_a(each, "narwhals", "Series") else each for name, each in given.items()}
+    )
 
 
 def as_column(values: Any, name: str) -> Column:

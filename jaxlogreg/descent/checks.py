@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from ..core import Params, is_binary
-from ..runtime.checks import as_numbers, check_count, check_finite, check_number, one_per_row
+from ..runtime.checks import as_numbers, check_count, check_finite, check_number, check_same_index, one_per_row
 from ..runtime.errors import DivergenceWarning, listed, warn
 from ..runtime.labels import as_labels, check_labels, how_to_recode
 from .history import Run
@@ -86,6 +86,7 @@ def _checked_list(rates: Any) -> np.ndarray:
 
 
 def checked_rows(x: Any, y: Any, x_name: str, y_name: str) -> tuple[Any, np.ndarray]:
+    check_same_index({x_name: x, y_name: y})
     x = as_numbers(x, x_name)
     if x.ndim != 2:
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import numbers
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -65,6 +65,20 @@ def one_per_row(values: Any, name: str, rows: int) -> Any:
     if len(values) != rows:
         raise ValueError(f"x has {rows} rows but {name} has {len(values)}; they must match.")
     return values
+
+
+def check_same_index(given: Mapping[str, Any]) -> None:
+    """Rows pair up by position. If pandas indexes would pair them otherwise, either might be meant."""
+    if (pandas := sys.modules.get("pandas")) is None:
+        return
+    indexes = [(name, each.index) for name, each in given.items() if isinstance(each, pandas.Series | pandas.DataFrame)]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
+            raise ValueError(
+                f"{first_name} and {name} have the same index labels in different orders. To pair rows by label, "
+                f"reindex {name} like {first_name}; to pair them by position, pass it with .to_numpy()."
+            )
 
 
 def check_finite(values: Any, name: str, columns: Sequence[str] | None = None, rows: Any = None) -> None:

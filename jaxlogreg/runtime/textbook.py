@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec, auto_axes
 
-from .checks import as_numbers, check_finite
+from .checks import as_numbers, check_finite, check_same_index
 from .forks import check_jax_not_inherited
 from .labels import as_labels, check_labels, is_label
 from .settings import public_jit, usual_promotion
@@ -55,6 +55,7 @@ def checked_jit(function: Callable[..., Result]) -> Callable[..., Result]:
     @wraps(jitted)
     def call(*args: Any, **kwargs: Any) -> Result:
         given = signature.bind(*args, **kwargs).arguments
+        check_same_index({name: given[name] for name in ("x", "y") if name in given})
         arrays = {name: _as_params(each) if name == "params" else as_array(each, name) for name, each in given.items()}
         result = jitted(*arrays.values())  # first, since it names wrong shapes
         if hides_gaps:
@@ -93,7 +94,9 @@ def check_known_labels(y: Any, classes: int, fractions: bool, for_more: str) -> 
         return
     check_jax_not_inherited()
     with jax.ensure_compile_time_eval(), jax.transfer_guard("allow"), usual_promotion():
-        check_labels(as_numbers(y, "y"), classes, fractions=fractions, for_more=for_more)
+        check_labels(
+            np.asarray(y) if isinstance(y, float | int) else y, classes, fractions=fractions, for_more=for_more
+        )
 
 
 def _check_known_rows(x: Any) -> None:
