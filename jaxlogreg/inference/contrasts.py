@@ -10,7 +10,7 @@ import pandas as pd
 from ..runtime.checks import is_sparse
 from ..runtime.errors import listed
 from .changes import as_list, chosen_column, finite_matrix
-from .delta import Estimates, as_table
+from .delta import Estimates, as_table, warn_if_undetermined
 from .fitted import Fitted
 from .sample import check_variables
 
@@ -31,6 +31,7 @@ def contrast(model: Fitted, variable: str, values: Any, at: Mapping[str, Any], l
     index = pd.Index([f"{label} at {place}" if at else label for place in places], name="contrast")
     of_offset = float(values[1]) - float(values[0]) if variable == model.per_row.get("offset") else 0.0
     columns = _linear(model, changes, of_offset).columns(model.statistics, level)
+    warn_if_undetermined(model, columns["estimate"], "Choose other values, or merge the variables that overlap.")
     if model.likelihood.has_odds_ratios:
         with np.errstate(over="ignore"):
             columns |= {name: np.exp(columns[source]) for name, source in ODDS_RATIOS.items()}

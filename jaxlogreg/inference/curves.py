@@ -1,5 +1,6 @@
 """The mean probability along one variable, at a cost that does not multiply the rows by the values."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -77,6 +78,14 @@ class Curves(Population):
         if len(self._sample) > most * (1 if self._groups is None else len(self._groups)):
             self._thin(self._risks({name: [each[len(each) // 2]] for name, each in chosen.items()}), most)
         return self.margins(chosen, level)
+
+    def _table(self, columns: Mapping[str, np.ndarray], index: pd.Index | None) -> pd.DataFrame:
+        if np.isnan(columns["estimate"]).all():
+            raise ValueError(
+                "There is nothing to draw: this variable is aliased with others, so each value of it makes rows unlike "
+                "any in training. Pass only the rows and values that can go together, or merge those variables."
+            )
+        return super()._table(columns, index)
 
     def _risks(self, fixed: dict[str, list[Any]]) -> np.ndarray:
         """Each row's chance of the rarest class, with the variables fixed. Rows alike in it have like curves."""

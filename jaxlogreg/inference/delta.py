@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..runtime.errors import listed, warn
+from .fitted import Fitted
 from .statistics import Statistics
 
 ERRORS_AT_ONCE = 128  # their whole covariance is formed, of which only the diagonal is wanted
@@ -53,6 +55,16 @@ class Estimates:
         """A table's, with the last axis of the values, that of the classes, varying slowest."""
         values, errors = (each.reshape(-1, each.shape[-1]).T.ravel() for each in (self.values, self.errors(statistics)))
         return statistics.distribution.columns(values, errors, level)
+
+
+def warn_if_undetermined(model: Fitted, estimates: np.ndarray, remedy: str) -> None:
+    """A NaN that aliasing causes looks like a fault, since the summary has a coefficient for the variable."""
+    if model.statistics.aliased_combinations is not None and (count := np.isnan(estimates).sum()):
+        warn(
+            f"{count:,} of {estimates.size:,} estimates are NaN. The data cannot determine a combination of values "
+            f"that it never had, and so the fit set aside {listed(model.aliased, 3)}. {remedy}",
+            UserWarning,
+        )
 
 
 def as_table(columns: Mapping[str, np.ndarray], index: pd.Index, classes: Sequence[Any]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from ..data.frames import by_name, check_same_order, is_frame
 from ..runtime.errors import listed
 from .averages import Weighting, averages, shown_classes
 from .changes import Changes, Settings, Slope, as_list
-from .delta import Estimates, as_table, crossed
+from .delta import Estimates, as_table, crossed, warn_if_undetermined
 from .fitted import Fitted
 from .grouping import GroupKind
 from .over_groups import averages_over_groups, with_variance
@@ -86,6 +86,8 @@ class Population:
         return average(self._sample, self._weighting, changes)
 
     def _table(self, columns: Mapping[str, np.ndarray], index: pd.Index | None) -> pd.DataFrame:
+        remedy = "Ask about only the rows and values that can go together, or merge the variables that overlap."
+        warn_if_undetermined(self._model, columns["estimate"], remedy)
         if index is None:
             index = pd.Index(["all"], name="rows") if self._groups is None else self._groups
         elif self._groups is not None:

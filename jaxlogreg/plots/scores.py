@@ -32,7 +32,7 @@ def _each_class(y: Any, probabilities: ArrayLike, classes: Any) -> list[_OneClas
         raise ValueError(f"Pass predict_proba's result, of shape ({len(codes)}, {len(classes)}) here; got {p.shape}.")
     if (codes == UNKNOWN).any():
         raise ValueError(
-            f"y has values that are not among the classes, {listed(classes)}. For counts of successes, "
+            f"y has values that are not among the classes, {listed(classes)}. For counts or shares, "
             "give each row twice, with the labels 1 and 0, and its successes and failures as weights."
         )
     rows = np.flatnonzero((codes != MISSING) & ~np.isnan(p[:, 0]))

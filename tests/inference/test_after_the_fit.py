@@ -209,12 +209,14 @@ def test_what_the_data_cannot_determine_is_nan(tmp_path):
         assert np.isnan(result).tolist() == [[True, True], [False, False]]
     assert model.predict(rows)[0] is None
     assert np.isfinite(model.predict_proba(frame)).all()
-    effects = model.marginal_effects(frame)
+    with pytest.warns(UserWarning, match="2 of 6 estimates are NaN"):
+        effects = model.marginal_effects(frame)
     assert list(effects.index[effects.estimate.isna()]) == ["g[T.b]", "k[T.1]"]
     assert effects.std_error.isna().equals(effects.estimate.isna())
 
     twins = np.column_stack([X, 2 * X[:, 0]])
-    effects = jl.fit(twins, Y).marginal_effects(twins)
+    with pytest.warns(UserWarning, match="2 of 3 estimates are NaN"):
+        effects = jl.fit(twins, Y).marginal_effects(twins)
     assert effects.estimate.isna().tolist() == [True, False, True]
     assert effects.estimate["x1"] == pytest.approx(sm.Logit(Y, sm.add_constant(X)).fit(disp=0).get_margeff().margeff[1])
     assert np.isfinite(jl.LogisticRegression(C=np.inf).fit(twins, Y).predict_proba([[1, 1, 0]])).all()
@@ -237,7 +239,7 @@ def test_two_way_clusters():
 
 @pytest.mark.parametrize("plot", ["roc", "calibration"])
 def test_counts_are_no_labels_to_plot(plot):
-    with pytest.raises(ValueError, match="counts of successes"):
+    with pytest.raises(ValueError, match="counts or shares"):
         getattr(jl.plots, plot)([1, 5, 9], np.full((3, 2), 0.5), [0, 1])
 
 

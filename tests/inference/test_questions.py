@@ -196,18 +196,21 @@ def test_tests_that_have_no_answer():
     for text in ("x2", "x2 = x1"):
         with pytest.raises(ValueError, match="'x2' is aliased"):
             twins.wald_test(text)
-    assert twins.contrast("x0", (0, 1)).isna().all(axis=None)
+    with pytest.warns(UserWarning, match="set aside 'x2'"):
+        assert twins.contrast("x0", (0, 1)).isna().all(axis=None)
 
 
 def test_an_empty_cell_and_a_separated_level():
     frame = FRAME[(FRAME.g != "b") | (FRAME.t == 0)]
     model = jl.fit_formula("y ~ g * t", frame)
     assert model.wald_test("g:t").df == 1
-    for found in (
-        model.contrast("t", (0, 1), {"g": list("abc")}),
-        model.marginal_effects(frame, variables="t", by="g"),
-        model.margins(frame, "g"),
+    for ask in (
+        lambda: model.contrast("t", (0, 1), {"g": list("abc")}),
+        lambda: model.marginal_effects(frame, variables="t", by="g"),
+        lambda: model.margins(frame, "g"),
     ):
+        with pytest.warns(UserWarning, match="1 of 3 estimates are NaN"):
+            found = ask()
         assert found.estimate.isna().tolist() == found.std_error.isna().tolist() == [False, True, False]
     frame = FRAME.assign(y=FRAME.y * (FRAME.g != "b"))
     with pytest.warns(jl.SeparationWarning):
@@ -321,3 +324,14 @@ def test_slips_in_a_question_are_named():
         model.margins("g")
     with pytest.raises(ValueError, match="double brackets"):
         model.marginal_effects(FRAME.iloc[0])
+
+
+def test_an_effect_that_aliasing_hides_says_how_to_ask_for_it():
+    frame = FRAME.assign(extra=np.where(FRAME.g == "a", "no service", FRAME.t.astype(str)))
+    model, served = jl.fit_formula("y ~ x + g + extra", frame), frame[frame.g != "a"]
+    with pytest.warns(UserWarning, match="2 of 2 estimates are NaN.*no service.*only the rows"):
+        model.marginal_effects(frame, variables="extra")
+    with pytest.raises(ValueError, match="nothing to draw"):
+        jl.plots.effect(model, frame, "extra")
+    off, on = (model.predict_proba(served.assign(extra=each))[:, 1].mean() for each in "01")
+    assert_allclose(model.marginal_effects(served, variables={"extra": ("0", "1")}).estimate, on - off)
