@@ -14,6 +14,7 @@ SUITES = {
     "fitting": "Exact fits and prediction",
     "inference": "Statistics",
     "categories": "Frames of categories",
+    "serving": "Serving",
     "many_fits": "Many fits and L1",
     "processes": "Whole processes",
     "memory": "Memory and scaling",

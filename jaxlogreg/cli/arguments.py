@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 MOST_SKIPPED = 100_000  # lines in one range, which is held as a list; more is surely a slip
+UNSEEN = ["error", "average", "blank"]
 
 
 class _Once(argparse.Action):
@@ -112,6 +113,7 @@ def _add_model(fit: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--l1-ratio", metavar="R", type=float, default=0.0, help="0 for ridge (default), 1 for the lasso"
     )
+    group.add_argument("--standardize", action="store_true", help="penalise as if each column had a spread of 1")
     group.add_argument("--folds", metavar="K", type=int, help="for --alpha cv; default: 5")
     group.add_argument("--firth", action="store_true", help="Firth's correction, for small or separated data")
     group.add_argument("--quadrature", metavar="POINTS", type=int, help="for --random; 1 is Laplace; default: enough")
@@ -124,6 +126,17 @@ def _add_model(fit: argparse.ArgumentParser) -> None:
     group.add_argument("--intervals", choices=["wald", "profile"], help="default: wald, or profile with --firth")
     group.add_argument("--level", type=float, help="of the intervals; default: 0.95")
     group.add_argument("--term-tests", action="store_true", help="a likelihood-ratio test of each whole term")
+
+
+def _add_policies(fit: argparse.ArgumentParser) -> None:
+    group = fit.add_argument_group("gaps, and rare or new levels (saved with the model)")
+    group.add_argument(
+        "--impute", action="store_true", help="keep rows with gaps: a median and an indicator, or a level of their own"
+    )
+    group.add_argument("--min-count", metavar="N", type=float, help="levels with fewer rows share one level")
+    group.add_argument(
+        "--unseen", choices=UNSEEN, default="error", help="for a new level in prediction; default: error"
+    )
 
 
 def _add_results(fit: argparse.ArgumentParser) -> None:
@@ -147,11 +160,15 @@ def parser() -> argparse.ArgumentParser:
     fit = commands.add_parser("fit", help="fit a model and print its table", usage="%(prog)s FILE [options]")
     _add_columns(fit)
     _add_model(fit)
+    _add_policies(fit)
     _add_results(fit)
     _add_reading(fit)
 
     predict = commands.add_parser("predict", help="predict each row of a file", usage="%(prog)s MODEL FILE [options]")
     predict.add_argument("model", metavar="MODEL", type=Path, help="a file from fit --save or Model.save")
     predict.add_argument("--output", metavar="CSV", type=Path, help="default: standard output")
+    group = predict.add_argument_group("predictions")
+    _repeatable(group, "--keep", "COLUMN", "copy this column into the output, as it is written")
+    group.add_argument("--unseen", choices=UNSEEN, help="for a level that training never saw; default: as in the fit")
     _add_reading(predict)
     return top

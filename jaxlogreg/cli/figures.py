@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from .. import plots
 from ..data.files.dataset import Dataset
 from ..display.evaluation import Evaluation
-from ..fitting.cross_validation import Search
 from ..fitting.paths import Path, path_of
-from ..fitting.regularisation import checked_regularisation
+from ..fitting.regularisation import checked_regularisation, standardised
 from ..fitting.sources import make_problem
 from ..model.model import Model
 from ..plots.axes import Drawing
@@ -22,14 +21,14 @@ PATH_MULTIPLES = np.logspace(3, -1, 25)  # of a given alpha; mostly larger ones,
 
 
 def drawings_for(
-    model: Model, dataset: Dataset, scores: dict[str, Evaluation], search: Search | None, options: FitOptions
+    model: Model, dataset: Dataset, scores: dict[str, Evaluation], options: FitOptions
 ) -> dict[str, Drawing]:
     drawings: dict[str, Drawing] = {}
     if model.likelihood.has_odds_ratios:
         drawings["odds_ratios"] = partial(plots.odds_ratios, model)
     if scores:
         drawings |= _of_scores(model, scores)
-    return drawings if model.grouping is not None else drawings | _of_the_fit(model, dataset, search, options)
+    return drawings if model.grouping is not None else drawings | _of_the_fit(model, dataset, options)
 
 
 def _of_scores(model: Model, scores: dict[str, Evaluation]) -> dict[str, Drawing]:
@@ -44,17 +43,17 @@ def _of_scores(model: Model, scores: dict[str, Evaluation]) -> dict[str, Drawing
     return {"roc": partial(scored, plots.roc), "calibration": partial(scored, calibration)}
 
 
-def _of_the_fit(model: Model, dataset: Dataset, search: Search | None, options: FitOptions) -> dict[str, Drawing]:
+def _of_the_fit(model: Model, dataset: Dataset, options: FitOptions) -> dict[str, Drawing]:
     drawings: dict[str, Drawing] = {}
     if has_two_numbers(model) and _has_labels(model) and dataset.names is None:
         chunk = next(dataset.chunks())
         drawings["decision_boundary"] = partial(plots.decision_boundary, model, chunk.x, labels_of(chunk, dataset))
-    alpha = model.statistics.alpha
+    alpha, searched, losses = model.alpha, model.statistics.searched_alphas, model.statistics.fold_losses
     if alpha and not dataset.streamed:
-        alphas = alpha * PATH_MULTIPLES if search is None else search.alphas
+        alphas = alpha * PATH_MULTIPLES if searched is None else searched
         drawings["penalty_path"] = partial(plots.penalty_path, _path(model, dataset, alphas, options), alpha)
-    if search is not None:
-        drawings["cross_validation"] = partial(plots.validation_curve, search.alphas, search.scores, alpha)
+    if losses is not None:
+        drawings["cross_validation"] = partial(plots.validation_curve, searched, -losses[:, None], alpha)
     return drawings
 
 
@@ -70,4 +69,5 @@ def _path(model: Model, dataset: Dataset, alphas: np.ndarray, options: FitOption
     reference = model.classes.tolist()[0] if _has_labels(model) and not options.ordinal else None
     setup = options.penalised_setup(per_row)._replace(class_weight=options.class_weight, reference=reference)
     problem = make_problem(source, setup)
-    return path_of(problem, checked_regularisation(problem.encoding, options.l1_ratio), alphas)
+    plain = checked_regularisation(problem.encoding, options.l1_ratio)
+    return path_of(problem, standardised(plain, problem) if options.standardize else plain, alphas)

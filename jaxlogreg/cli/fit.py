@@ -8,9 +8,7 @@ from dataclasses import replace
 from ..data.files.dataset import Dataset, open_dataset
 from ..data.orders import Order
 from ..display.evaluation import Evaluation
-from ..fitting.cross_validation import Search, choose_alpha
 from ..fitting.fit import Options, fit_source
-from ..fitting.sources import make_problem
 from ..model.model import Model
 from .common import read_options, skipped_records
 from .datasets import label_spelled, rows_of, side_of_split, without_clusters
@@ -35,11 +33,9 @@ def _run(args: Namespace, notes: list[str]) -> None:
         note(text)
 
     options = replace(options, ordinal=_order(options.ordinal, dataset))
-    alpha, search = _choose_alpha(dataset, options)
-    if search is not None:
-        note(f"{options.folds}-fold cross-validation chose alpha = {alpha:.4g}.")
-    # A penalised fit has no errors to cluster, so its clusters serve only to keep splits honest.
-    model = _fit(without_clusters(dataset) if alpha else dataset, alpha, options)
+    model = _fit(dataset, options)
+    if (losses := model.statistics.fold_losses) is not None:
+        note(f"{len(losses)}-fold cross-validation chose alpha = {model.alpha:.4g}.")
     found = model.statistics
     uninformative = 0 if model.grouping is None else model.grouping.dropped_rows
     if found.rows + found.dropped + found.weightless + uninformative != dataset.rows:
@@ -58,7 +54,7 @@ def _run(args: Namespace, notes: list[str]) -> None:
     from ..plots import save_figures
     from .figures import drawings_for
 
-    drawings = drawings_for(model, dataset, scores, search, options)
+    drawings = drawings_for(model, dataset, scores, options)
     if options.report:
         from .page import Analysis, write_page
 
@@ -69,23 +65,24 @@ def _run(args: Namespace, notes: list[str]) -> None:
         note(f"Wrote {', '.join(path.name for path in paths)} in {options.plot}.")
 
 
-def _choose_alpha(dataset: Dataset, options: FitOptions) -> tuple[float, Search | None]:
-    """The penalty's strength, and the cross-validation that chose it, if one did."""
-    if options.alpha != "cv":
-        return options.alpha, None
-    if dataset.streamed:
+def _fit(dataset: Dataset, options: FitOptions) -> Model:
+    if dataset.streamed and options.alpha == "cv":
         raise ValueError("--alpha cv needs the rows in memory. Give alpha a value, or pass --no-stream.")
-    source, per_row = rows_of(dataset)
-    problem = make_problem(source, options.penalised_setup(per_row))
-    search = choose_alpha(problem, options.l1_ratio, options.folds, options.seed, options.class_weight)
-    return search.alpha, search
-
-
-def _fit(dataset: Dataset, alpha: float, options: FitOptions) -> Model:
-    source, per_row = rows_of(dataset)
+    if dataset.streamed and options.impute:
+        raise ValueError("--impute needs the rows in memory, for their medians. Pass --no-stream.")
+    if dataset.names is not None and (options.impute or options.min_count is not None):
+        raise ValueError("A LIBSVM file has no gaps or categories, so leave out --impute and --min-count.")
+    # A penalised fit has no errors to cluster, so its clusters serve only to keep splits whole.
+    source, per_row = rows_of(dataset if options.alpha in (0, "cv") else without_clusters(dataset))
     chosen = Options(
-        alpha,
+        options.alpha,
         options.l1_ratio,
+        standardize=options.standardize,
+        folds=options.folds,
+        seed=options.seed,
+        missing="impute" if options.impute else "drop",
+        min_count=options.min_count,
+        unseen=options.unseen,
         link=options.link,
         proportions=options.proportions,
         ordinal=options.ordinal,
@@ -120,8 +117,7 @@ def _score_held_out(dataset: Dataset, share: float, usable_rows: int, options: F
     without_inference = replace(options, cov="none", intervals=None, term_tests=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the table and its warnings are about the full fit
-        alpha, _ = _choose_alpha(training, options)
-        refit = _fit(without_clusters(training), alpha, without_inference)
+        refit = _fit(training if options.alpha == "cv" else without_clusters(training), without_inference)
     scores = evaluated(refit, side_of_split(dataset, share, options.seed, held_out=True), options.device)
     unscored = usable_rows - refit.statistics.rows - scores.rows
     if unscored > 0:

@@ -10,11 +10,11 @@ from ..data.files.dataset import Choices
 from ..data.formulas.groupings import split_groupings
 from ..data.groups import Columns
 from ..data.orders import Order
+from ..data.policies import Policies
 from ..fitting.request import GROUP_FEATURES
 from ..runtime.checks import check_count, check_number
 from .common import check_destination
 
-DEFAULT_FOLDS = 5
 DEFAULT_LEVEL = 0.95
 
 
@@ -27,7 +27,11 @@ class FitOptions:
     link: str
     proportions: bool
     ordinal: Order | str  # the list is text until the file's labels are known
-    folds: int
+    folds: int | None
+    standardize: bool
+    impute: bool
+    min_count: float | None
+    unseen: str
     firth: bool
     no_intercept: bool
     balanced: bool
@@ -60,7 +64,7 @@ class FitOptions:
         setup = Setup(
             per_row, self.intercept, device=self.device, penalised=True, link=self.link, proportions=self.proportions
         )
-        return setup._replace(ordinal=self.ordinal)
+        return setup._replace(ordinal=self.ordinal, policies=Policies(self.impute, self.min_count or 0, self.unseen))
 
 
 def fit_options(args: Namespace) -> FitOptions:
@@ -72,13 +76,16 @@ def fit_options(args: Namespace) -> FitOptions:
     check_count(args.seed, "--seed", 0)
     if args.folds is not None and args.alpha != "cv":
         raise ValueError("--folds has no effect without --alpha cv.")
-    folds = DEFAULT_FOLDS if args.folds is None else check_count(args.folds, "--folds", 2)
+    if args.folds is not None:
+        check_count(args.folds, "--folds", 2)
+    if args.min_count is not None:
+        check_number(args.min_count, "--min-count")
     if args.holdout is not None:
         check_number(args.holdout, "--holdout", 0.001, 0.9)
     alpha = _alpha(args.alpha)
     _check_combinations(args, penalised=alpha != 0)
     level = DEFAULT_LEVEL if args.level is None else args.level
-    given: dict[str, Any] = vars(args) | {"alpha": alpha, "folds": folds, "level": level, "groups": _groups(args)}
+    given: dict[str, Any] = vars(args) | {"alpha": alpha, "level": level, "groups": _groups(args)}
     return FitOptions(**{each.name: given[each.name] for each in fields(FitOptions)})
 
 
@@ -108,6 +115,8 @@ def _alpha(text: str) -> float | Literal["cv"]:
 def _check_combinations(args: Namespace, penalised: bool) -> None:
     if args.l1_ratio and not penalised:
         raise ValueError("--l1-ratio has no effect without a penalty. Add --alpha 1, say, or --alpha cv.")
+    if args.standardize and not penalised:
+        raise ValueError("--standardize has no effect without a penalty. Add --alpha 1, say, or --alpha cv.")
     if args.level is not None and penalised:
         raise ValueError("--level has no effect on a penalised fit, which has no intervals.")
     if args.odds_ratios and (penalised or args.json or args.cov == "none"):

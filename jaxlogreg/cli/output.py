@@ -1,7 +1,7 @@
 """Predictions as CSV. Arrow prints numbers far faster than Python does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..data.arrow import number_array, text_array
 from ..runtime.threads import in_parallel, process_cores
 
 VALUES_AT_ONCE = 2**18  # for each thread: more would hold more text in memory; fewer would call Arrow more often
+NEGATIVE_NUMBER = r"^ *-([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)? *$"
 
 
 def as_cell(label: object) -> str:
@@ -24,12 +25,44 @@ def as_cell(label: object) -> str:
     return text
 
 
-def write_header(file: BinaryIO, classes: Sequence[object]) -> None:
-    file.write(",".join([*(as_cell(f"p_{label}") for label in classes), "prediction\n"]).encode())
+def as_cells(texts: pa.Array) -> pa.Array:
+    """`as_cell` of each, but a negative number stays one. Few cells need anything, so only those go through Python."""
+    texts = texts.cast(pa.large_string())
+    is_special = pc.match_substring_regex(texts, r'^[\s\pZ\pC]*[-=+@]|[,"\r\n]')
+    is_changed = pc.and_not(is_special, pc.match_substring_regex(texts, NEGATIVE_NUMBER.replace("[.,]", "[.]")))
+    changed = [
+        f'"{text}"' if re.search(NEGATIVE_NUMBER, text) else as_cell(text)
+        for text in texts.filter(is_changed).to_pylist()
+    ]
+    return pc.replace_with_mask(texts, is_changed, text_array([text.encode() for text in changed]))
 
 
-def write_predictions(file: BinaryIO, p: np.ndarray, classes: Sequence[object]) -> None:
-    """A line for each row: its probabilities and its likeliest class, or empty cells where they are NaN."""
+class KeptColumns:
+    """Columns of the input, which are read in other portions than its predictions are made in."""
+
+    def __init__(self, portions: Iterator[Sequence[pa.Array]]) -> None:
+        self._portions = portions
+        self._waiting: list[Sequence[pa.Array]] = []
+
+    def take(self, rows: int) -> list[pa.Array]:
+        while sum(len(each[0]) for each in self._waiting) < rows or not self._waiting:
+            if (portion := next(self._portions, None)) is None:
+                raise ValueError("The file changed while it was being read. Run the command again.")
+            self._waiting.append([each.cast(pa.large_string()) for each in portion])
+        columns = [pa.concat_arrays(parts) for parts in zip(*self._waiting)]
+        self._waiting = [[column[rows:] for column in columns]]
+        return [column[:rows] for column in columns]
+
+
+def header(classes: Sequence[object], kept: Sequence[str] = ()) -> bytes:
+    own = [*(f"p_{label}" for label in classes), "prediction"]
+    if twice := [name for name in kept if name in own]:
+        raise ValueError(f"The output has a column {twice[0]!r} of its own, so cannot --keep one. Rename it.")
+    return (",".join(map(as_cell, [*kept, *own])) + "\n").encode()
+
+
+def write_predictions(file: BinaryIO, p: np.ndarray, classes: Sequence[object], kept: Sequence[pa.Array] = ()) -> None:
+    """A line for each row: its `kept` cells, then its probabilities and likeliest class, which are empty for NaN."""
     line_ends = text_array([f"{as_cell(label)}\n".encode() for label in classes] + [b"\n"])
     comma = text_array([b","])[0]
     step = max(1, VALUES_AT_ONCE // len(classes))
@@ -37,7 +70,8 @@ def write_predictions(file: BinaryIO, p: np.ndarray, classes: Sequence[object]) 
     def text_from(start: int) -> memoryview:
         part = p[start : start + step]
         known = ~np.isnan(part[:, 0])
-        cells = [number_array(column, known).cast(pa.large_string()) for column in part.T]
+        cells = [as_cells(column[start : start + step]) for column in kept]
+        cells += [number_array(column, known).cast(pa.large_string()) for column in part.T]
         best = number_array(np.where(known, part.argmax(1), len(classes)), np.ones(len(part), bool))
         lines = pc.binary_join_element_wise(*cells, line_ends.take(best), comma, null_handling="replace")
         # Arrow holds the lines end to end in one buffer, so they are written without a copy.

@@ -112,7 +112,8 @@ def _clearest_variables(model: Model) -> list[str]:
         for place in encoding.terms[term.name]
     }
     rows = sorted(model.summary().terms, key=clarity, reverse=True)
-    return list(dict.fromkeys(name for row in rows for name in variables_of.get(row["term"], ())))
+    names = (name for row in rows for name in variables_of.get(row["term"], ()))
+    return [name for name in dict.fromkeys(names) if name in encoding.variables]  # an indicator of gaps is none
 
 
 def _as_address(draw: Drawing, size: tuple[float, float]) -> str:

@@ -25,7 +25,7 @@ from ..runtime.errors import listed
 from ..runtime.progress import Progress
 from .common import check_destination, read_options, skipped_records
 from .notes import note
-from .output import write_header, write_predictions
+from .output import KeptColumns, header, write_predictions
 from .scores import KEPT_VALUES, has_scores, scores_line
 
 OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".arrow", ".json", ".jsonl", ".tsv", ".gz", ".zip"}
@@ -34,14 +34,17 @@ OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".arrow", ".js
 class Input(NamedTuple):
     chunks: Callable[[], Iterator[tuple[object, Column | None]]]  # the model's inputs, and the labels if there are any
     rows: int
+    table: Table | None = None
 
 
 def run(args: Namespace) -> None:
     check_destination(args.output, args.file, args.model)
     if args.output and args.output.suffix.lower() in OTHER_FORMATS:
         raise ValueError(f"Predictions are written as plain CSV, not {args.output.suffix}. Name the output .csv.")
-    model = load(args.model)
+    model, keep = load(args.model).with_unseen(args.unseen), list(dict.fromkeys(args.keep))
+    first_line = header(model.classes.tolist(), keep)
     source, scorer = _open(model, args), Scorer(model.likelihood, KEPT_VALUES)
+    kept = _kept_columns(source, keep, args.file) if keep else None
     written = blank = unknown = 0
     destination = replacing(args.output) if args.output else nullcontext(sys.stdout.buffer)
     with destination as file, Progress("predict", "rows", source.rows) as progress:
@@ -49,8 +52,8 @@ def run(args: Namespace) -> None:
             z = logits_of(model, x, None, args.device)
             p = model.likelihood.probabilities(z)
             if not written:
-                write_header(file, model.classes.tolist())
-            write_predictions(file, p, model.classes.tolist())
+                file.write(first_line)
+            write_predictions(file, p, model.classes.tolist(), () if kept is None else kept.take(len(p)))
             written += len(p)
             blank += int(np.isnan(p[:, 0]).sum())
             if y is not None and has_scores(model) and not model.statistics.proportions:
@@ -66,6 +69,13 @@ def run(args: Namespace) -> None:
         note(f"{unknown:,} rows have a label that the model does not know, so they are not scored.")
     if scorer.rows:
         note(f"Against the {scorer.rows:,} labelled rows of this file: {scores_line(Evaluation(model, scorer))}")
+
+
+def _kept_columns(source: Input, names: list[str], path: Path) -> KeptColumns:
+    if source.table is None:
+        raise ValueError(f"{path} is a LIBSVM file, which has no named columns to --keep.")
+    source.table.check_has(names)
+    return KeptColumns(source.table.as_written(names))
 
 
 def _open(model: Model, args: Namespace) -> Input:
@@ -126,7 +136,7 @@ def _table_input(model: Model, path: Path, options: ReadOptions, streamed: bool)
         x = frame if by_name else np.column_stack([as_values(frame[name]) for name in inputs])
         return x, None if label is None else frame[label]
 
-    return Input(lambda: map(inputs_and_label, table.chunks()), table.rows)
+    return Input(lambda: map(inputs_and_label, table.chunks()), table.rows, table)
 
 
 def _selection(table: Table, model: Model, inputs: list[str], label: str | None) -> Selection:

@@ -3,6 +3,7 @@
 import json
 import math
 
+from ..data.encoding import Named
 from ..data.files.dataset import Dataset
 from ..display.evaluation import Evaluation
 from ..display.groups import variance_rows
@@ -43,6 +44,16 @@ def text_report(model: Model, scores: dict[str, Evaluation], options: FitOptions
     return "\n".join(lines)
 
 
+def _policies(model: Model) -> dict[str, object]:
+    encoding = model.encoding
+    imputed, factors = (encoding.imputed, encoding.factors) if isinstance(encoding, Named) else ({}, {})
+    return {
+        "imputed": {name: each._asdict() for name, each in imputed.items()},
+        "pooled": {text: list(factor.pooled) for text, factor in factors.items() if factor.pooled},
+        "unseen": encoding.unseen,
+    }
+
+
 def json_report(model: Model, dataset: Dataset, scores: dict[str, Evaluation]) -> str:
     summary, found = model.summary(), model.statistics
     result = {
@@ -54,7 +65,8 @@ def json_report(model: Model, dataset: Dataset, scores: dict[str, Evaluation]) -
         "classes": model.classes.tolist(),
         **{name: getattr(summary, name) for name in FIGURES},
         **{name: getattr(model, name) for name in ("converged", "aliased", "separated")},
-        **{name: getattr(found, name) for name in ("missing", "alpha", "l1_ratio")},
+        **{name: getattr(found, name) for name in ("missing", "alpha", "l1_ratio", "standardized")},
+        **_policies(model),
         "covariance_kind": covariance_name(found),
         **{name: {score: getattr(each, score) for score in SHOWN_SCORES} for name, each in scores.items()},
         "term_tests": {name: test._asdict() for name, test in summary.tests_by_term.items()},

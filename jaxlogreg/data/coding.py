@@ -35,7 +35,7 @@ Subset = dict[str, bool]  # some of a term's factors, and whether each is reduce
 
 
 def check_width(columns: float) -> None:
-    remedy = "Leave out identifiers and free text, or group rare levels."
+    remedy = "Leave out identifiers and free text, or pool rare levels with min_count."
     check_limit(columns, MOST_ENCODED_COLUMNS, "columns after encoding", remedy)
 
 

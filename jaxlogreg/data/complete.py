@@ -14,7 +14,9 @@ from .formulas.evaluation import Learning, computing
 from .frames import as_column, by_name, check_same_order, column_names, float_frame_as_array, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .groups import Columns
+from .imputation import imputable
 from .orders import Order, in_order
+from .policies import Policies
 from .specification import Specification, WantedFactor
 from .survey import sampled_cells
 
@@ -47,9 +49,15 @@ class Setup(NamedTuple):
     proportions: bool = False
     ordinal: Order = False
     group_roles: Sequence[str] = ()  # those of `per_row` that are a grouped model's factors
+    policies: Policies = Policies()
+    not_inputs: Collection[str] = ()  # a frame's columns that have some other use
 
     def penalises(self, term: str) -> bool:
         return self.penalised and term not in self.keep_reference
+
+    def without(self, role: str) -> "Setup":
+        """A column that this per-row option named does not then become an input."""
+        return self._replace(per_row=self.per_row | {role: None}, not_inputs=_names_in(role, self.per_row[role]))
 
     @property
     def given(self) -> Given:
@@ -118,9 +126,12 @@ def _lined_up(x: Any, y: Any, setup: Setup, share_memory: bool) -> Complete:
     if framed:
         _check_names(given, named, column_names(x))
     columns = {role: _option(values, role, setup) for role, values in given.items() if role not in named}
+    if not framed and setup.policies.impute:
+        raise ValueError('missing="impute" is for data frames. Pass x as one, or as a dict of columns.')
     if not framed:
         return _complete_matrix(as_matrix(x), setup.names, columns, setup, drop=False)
-    if share_memory and not named and setup.formula is None and (array := float_frame_as_array(x)) is not None:
+    is_plain = setup.formula is None and not (named or setup.not_inputs or setup.policies.impute)
+    if share_memory and is_plain and (array := float_frame_as_array(x)) is not None:
         return _complete_matrix(array, column_names(x), columns, setup, drop=True)
     return _complete_frame(by_name(x), named, columns, setup)
 
@@ -199,6 +210,7 @@ def _complete_frame(
         parts = [as_column(given[name], role) for name in names]
         columns[role] = _shares(parts) if role == "y" and setup.proportions else combined(parts)
     available = [name for name in given if not any(name in names for names in named.values())]
+    available = [name for name in available if name not in setup.not_inputs]
     outcome = setup.outcome
     if setup.formula is None:
         specification = Specification.of_columns(available)
@@ -222,7 +234,8 @@ def _complete_frame(
     sampled = sampled_cells(columns)
 
     shown = {role: " and ".join(names) for role, names in named.items()} | {"y": outcome or "y"}
-    keep, counts, weightless = _kept_rows(frame, columns, shown, specification)
+    imputed = imputable(specification, frame) if setup.policies.impute else []
+    keep, counts, weightless = _kept_rows(frame, columns, shown, specification, imputed)
     if len(keep) < rows:
         frame, columns = take_rows(frame, keep), take_rows(columns, keep)
     numbers = keep if len(keep) < rows else range(rows)
@@ -231,12 +244,12 @@ def _complete_frame(
 
 
 def _kept_rows(
-    frame: Frame, columns: Frame, shown: Mapping[str, str], specification: Specification
+    frame: Frame, columns: Frame, shown: Mapping[str, str], specification: Specification, imputed: Collection[str]
 ) -> tuple[np.ndarray, dict[str, int], int]:
     """Their numbers; how many others each column or term lacks; and how many have no weight."""
     counted = ~_weightless(columns)
     expressions = {text: factor.expression for text, factor in specification.factors.items()}
-    gaps = required_gaps(expressions.values(), frame)
+    gaps = required_gaps(expressions.values(), frame, imputed)
     gaps |= {shown.get(role, role): rows for role, rows in gaps_in(columns).items()}
     keep = np.flatnonzero(counted & none_of(gaps.values()) if gaps else counted)
     counts = {name: count for name, rows in gaps.items() if (count := int(np.sum(rows & counted)))}

@@ -87,7 +87,7 @@ def _entries(
     entries: list[Entry] = []
     stride = 1
     for coding in product.codings:
-        own = _own_entries(coding, factors[coding.factor], values[coding.factor])
+        own = own_entries(coding, factors[coding.factor], values[coding.factor])
         if entries:
             entries = [
                 Entry(a.column + stride * b.column, np.multiply(a.values, b.values, dtype=float))
@@ -103,7 +103,8 @@ def _entries(
     ]
 
 
-def _own_entries(coding: Coding, factor: Factor, values: np.ndarray) -> list[Entry]:
+def own_entries(coding: Coding, factor: Factor, values: np.ndarray) -> list[Entry]:
+    """One factor's part in a product, with its columns counted from 0."""
     if factor.levels is None:
         if coding.complement:
             return [Entry(0, 1.0 - values), Entry(1, values)]

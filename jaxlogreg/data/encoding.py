@@ -1,8 +1,8 @@
 """How the user's columns become the model's, remembered so that prediction does the same."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,13 +11,16 @@ import numpy as np
 from ..rows.blocks import is_categorical
 from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse, one_per_row
 from ..runtime.errors import listed
-from .columns import Coded, Column, Frame, Kind, as_values, missing, none_of, take_rows
-from .design import design_matrix
+from .averaging import narrowing, with_average_levels
+from .columns import MISSING, Coded, Column, Frame, Kind, as_values, missing, none_of, take_rows
+from .design import design_matrix, is_mostly_zeros
 from .files.options import FIRST_INDEX
 from .files.spellings import is_number
 from .formulas.expressions import FUNCTIONS, TRANSFORMS, Expression
 from .frames import as_column, by_name, check_same_order, is_frame
 from .gaps import gaps_of_terms, required_gaps
+from .imputation import filled
+from .policies import Imputed
 from .terms import Coding, Factor, Product, Term, Variable, coded_as
 
 FEWEST_CODED_VALUES = 2**19  # a smaller matrix is built and multiplied sooner than the many calls that codes take
@@ -41,6 +44,7 @@ class Encoding(ABC):
     """`names` are the model's columns, and `terms` groups their positions by what they encode."""
 
     intercept: bool
+    unseen: str  # what a level that training never saw gets
 
     @property
     @abstractmethod
@@ -67,12 +71,20 @@ class Encoding(ABC):
         """
 
     @abstractmethod
+    def with_unseen(self, policy: str) -> "Encoding": ...
+
+    @abstractmethod
     def check_finite(self, x: Any, rows: Any = None) -> None: ...
 
     @property
     def by_name(self) -> bool:
         """Whether a frame's columns are matched by their names, and not by position."""
         return True
+
+    @property
+    def input_names(self) -> Collection[str]:
+        """Those that a row must have."""
+        return self.variables.keys() if self.by_name else ()
 
     @property
     @abstractmethod
@@ -96,6 +108,10 @@ class Numbers(Encoding):
     intercept: bool
     labels: Sequence[str] | None = None
     first_index: int | None = None  # where they came from a LIBSVM file
+    unseen: str = "error"
+
+    def with_unseen(self, policy: str) -> "Numbers":
+        return replace(self, unseen=policy)
 
     @property
     def width(self) -> int:
@@ -149,6 +165,27 @@ class Named(Encoding):
     coded_terms: Sequence[Term]
     column_names: list[str]
     intercept: bool
+    imputed: Mapping[str, Imputed] = field(default_factory=dict)
+    unseen: str = "error"
+
+    def with_unseen(self, policy: str) -> "Named":
+        uncounted = [each.levels for each in self.factors.values() if each.levels and each.counts is None]
+        if policy == "average" and any(levels != [False, True] for levels in uncounted):
+            raise ValueError('This model was saved without the counts that unseen="average" needs. Refit it.')
+        factors = {text: replace(factor, unseen=policy) for text, factor in self.factors.items()}
+        return replace(self, factors=factors, unseen=policy)
+
+    @cached_property
+    def may_average(self) -> bool:
+        return any(factor.may_average for factor in self.factors.values())
+
+    @cached_property
+    def widened(self) -> tuple["Named", Any]:
+        """The same with each category's average as a level, and the matrix that turns its columns into these."""
+        terms, factors = with_average_levels(self.coded_terms, self.factors)
+        names = [term.name for term in terms for _ in range(term.width)]  # only messages use them
+        wider = replace(self, factors=factors, coded_terms=terms, column_names=names)
+        return wider, narrowing(self.products, self.factors)
 
     @property
     def width(self) -> int:
@@ -233,7 +270,7 @@ class Named(Encoding):
         """The variables of the rows that every term has a value for, coded as in training; and which rows they are."""
         frame, rows = self._selected(data)
         expressions = {text: factor.expression for text, factor in self.factors.items()}
-        complete = none_of([np.zeros(rows, bool), *required_gaps(expressions.values(), frame).values()])
+        complete = none_of([np.zeros(rows, bool), *required_gaps(expressions.values(), frame, self.imputed).values()])
         frame = self.aligned(frame if complete.all() else take_rows(frame, complete), lenient)
         for text, factor in self.factors.items():
             if not factor.expression.is_elementwise and complete.sum() > 1:
@@ -243,6 +280,9 @@ class Named(Encoding):
                 own = {name: frame[name] for name in factor.expression.columns}
                 check_rows(text, compute, own, compute(own))
         gaps = gaps_of_terms(expressions, frame, lambda text: self.factors[text].computed(text, frame, lenient))
+        if self.unseen == "blank" and complete.any():
+            categories = {text: factor for text, factor in self.factors.items() if factor.levels is not None}
+            gaps |= {text: factor.values(text, frame, lenient) == MISSING for text, factor in categories.items()}
         if gaps:
             complete[complete] = kept = none_of(gaps.values())
             frame = take_rows(frame, kept)
@@ -263,7 +303,20 @@ class Named(Encoding):
         return columns, rows
 
     def aligned(self, frame: Frame, lenient: bool = False) -> Frame:
-        return aligned(frame, self.inputs, lenient)
+        """Each variable with the type and the levels that it had in training, and with its gaps imputed."""
+        columns = {
+            name: _aligned(frame[name], name, variable, lenient, self._keeps_unseen(name, lenient))
+            for name, variable in self.inputs.items()
+        }
+        return filled(columns, self.imputed, self.inputs) if self.imputed else columns
+
+    def _keeps_unseen(self, name: str, lenient: bool) -> bool:
+        """Whether its factors decide what a new level gets. One has no place in the order that a formula compares."""
+        if self.unseen == "error":
+            return lenient and name in self.imputed  # as a gap, it would be imputed
+        return self.inputs[name].kind is not Kind.ORDERED or not any(
+            name in each.expression.columns and each.expression.column is None for each in self.factors.values()
+        )
 
     def matrix(self, frame: Frame, rows: int, lenient: bool = False) -> Any:
         """The model's columns, from complete and aligned rows."""
@@ -277,21 +330,32 @@ class Named(Encoding):
             return self.matrix(frame, rows)
         values, x = self._values(frame, lenient), None
         is_small = whole and rows * self.width < FEWEST_CODED_VALUES
-        if not is_small and any(factor.levels is not None for factor in self.factors.values()):
+        has_levels = any(factor.levels is not None for factor in self.factors.values())
+        if not is_small and has_levels and not self._has_averages(values):
             from .compact import compact_matrix
 
-            x = compact_matrix(self._products, self.factors, values, rows, share_memory=whole)
+            x = compact_matrix(self.products, self.factors, values, rows, share_memory=whole)
         return self.matrix_of(values, rows) if x is None else x
 
     def matrix_of(self, values: Mapping[str, np.ndarray], rows: int) -> Any:
         """The model's columns, from its factors' values."""
-        return design_matrix(self._products, self.factors, values, rows)
+        if self._has_averages(values):
+            wider, to_own_columns = self.widened
+            x = wider.matrix_of(values, rows) @ to_own_columns
+            return x.toarray() if is_sparse(x) and not is_mostly_zeros(self.products, self.factors) else x
+        return design_matrix(self.products, self.factors, values, rows)
+
+    def _has_averages(self, values: Mapping[str, np.ndarray]) -> bool:
+        return self.may_average and any(
+            factor.may_average and values[text].max(initial=0) == len(factor.levels or ())
+            for text, factor in self.factors.items()
+        )
 
     def _values(self, frame: Frame, lenient: bool = False) -> dict[str, np.ndarray]:
         return {text: factor.values(text, frame, lenient) for text, factor in self.factors.items()}
 
     @cached_property
-    def _products(self) -> list[Product]:
+    def products(self) -> list[Product]:
         return [product for term in self.coded_terms for product in term.products]
 
 
@@ -311,9 +375,9 @@ def aligned(frame: Frame, variables: Mapping[str, Variable], lenient: bool = Fal
     return {name: _aligned(frame[name], name, variable, lenient) for name, variable in variables.items()}
 
 
-def _aligned(column: Column, name: str, variable: Variable, lenient: bool) -> Column:
+def _aligned(column: Column, name: str, variable: Variable, lenient: bool, keep_unseen: bool = False) -> Column:
     if variable.levels is not None:
-        return replace(coded_as(column, variable.levels, name, lenient), kind=variable.kind)
+        return replace(coded_as(column, variable.levels, name, lenient, keep_unseen), kind=variable.kind)
     if not isinstance(column, Coded):
         return column
     if column.holds_numbers:

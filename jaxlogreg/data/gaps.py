@@ -1,6 +1,6 @@
 """Which rows are incomplete. A row is when one of its terms is, in training and in prediction alike."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -8,10 +8,12 @@ from .columns import Column, Frame, gaps_in, missing, none_of
 from .formulas.expressions import Expression
 
 
-def required_gaps(expressions: Iterable[Expression], frame: Frame) -> dict[str, np.ndarray]:
+def required_gaps(
+    expressions: Iterable[Expression], frame: Frame, imputed: Collection[str] = ()
+) -> dict[str, np.ndarray]:
     """The missing values of each column that some term cannot do without."""
     required = {name for each in expressions for name in each.columns if name not in each.optional_columns}
-    return gaps_in({name: column for name, column in frame.items() if name in required})
+    return gaps_in({name: column for name, column in frame.items() if name in required and name not in imputed})
 
 
 def gaps_of_terms(

@@ -66,7 +66,9 @@ def checked_chunk(complete: Complete, encoding: Encoding, whole: bool = False) -
         encoding.check_width_of(variables := x)
     else:
         variables = {name: x[name] for name in encoding.variables}  # a chunk may have them in another order
-        x = as_matrix(encoding.as_terms.stored_matrix(encoding.as_terms.aligned(x), len(numbers), whole))
+        terms, frame = encoding.as_terms, encoding.as_terms.aligned(x)
+        variables |= {name: frame[name] for name in terms.imputed}
+        x = as_matrix(terms.stored_matrix(frame, len(numbers), whole))
     amounts = _amounts(complete)
     weights = np.prod(list(amounts.values()), axis=0) if amounts else None
     rows = len(numbers) if weights is None else int(np.count_nonzero(weights))
@@ -128,6 +130,12 @@ def repeats(complete: Complete) -> np.ndarray | None:
     if "survey_weights" in amounts:
         amounts["survey_weights"] = amounts["survey_weights"] / amounts["survey_weights"].mean()
     return np.prod(list(amounts.values()), axis=0) if amounts else None
+
+
+def copies_of(complete: Complete) -> np.ndarray | None:
+    """How many observations each row is: its frequency weight times its trials."""
+    amounts = [values for role, values in _amounts(complete).items() if role != "survey_weights"]
+    return np.prod(amounts, axis=0) if amounts else None
 
 
 def _numbers(column: Column, name: str, rows: RowNumbers) -> np.ndarray:

@@ -4,18 +4,34 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime.errors import listed
 from .coding import Labelled, Options, category_options, coded_terms, number_options
-from .columns import Coded, Column, Frame, Kind, Level, as_coded, as_values, kind_of, level_array, missing, take_rows
+from .columns import (
+    Coded,
+    Column,
+    Frame,
+    Kind,
+    Level,
+    Totals,
+    as_coded,
+    as_values,
+    kind_of,
+    level_array,
+    missing,
+    take_rows,
+)
 from .complete import Complete, Setup
 from .encoding import Encoding, Named, Numbers, aligned
 from .formulas.evaluation import Learning, computing
 from .formulas.expressions import TRANSFORMS, Expression
-from .inputs import repeats
-from .schema import Description, merged_descriptions, variables_of
+from .imputation import filled, learn_imputation, with_indicators
+from .inputs import copies_of, repeats
+from .policies import GAP_LEVEL, RARE_LEVEL, Policies
+from .schema import Description, merged_descriptions, seen_in_all, variables_of
 from .specification import Category, WantedFactor
 from .tally import Tally, check_enough_rows
 from .terms import Coding, Factor, Variable, coded_as
@@ -25,19 +41,28 @@ def learn_encoding(
     descriptions: Sequence[Description], rows: Complete, setup: Setup, streamed: bool = False
 ) -> Encoding:
     """`descriptions` cover all rows. Those of a stream or of several processes are more than `rows`."""
-    specification = rows.specification
+    specification, policies = rows.specification, setup.policies
     if specification is None:
         width = reduce(merged_descriptions, descriptions)
         assert isinstance(width, int)
-        return Numbers(width, setup.intercept, rows.names, setup.first_index)
+        return Numbers(width, setup.intercept, rows.names, setup.first_index, policies.unseen)
     if not len(rows.numbers) and not setup.distributed:
         check_enough_rows(Tally(stored_rows=rows.weightless, dropped=rows.dropped, missing=rows.missing))
-    variables = variables_of(descriptions, specification)
+    seen = seen_in_all(descriptions)
+    variables, copies = variables_of(seen, specification), copies_of(rows)
+    imputed = learn_imputation(specification, rows.x, variables, copies) if policies.impute else {}
+    specification = with_indicators(specification, imputed) if imputed else specification
+    counts = {name: each.counts or {} for name, each in seen.items()}
+    for name, each in imputed.items():
+        if each.median is None:
+            gaps = each.rows if copies is None else float(copies[missing(rows.x[name])].sum())
+            counts[name] = counts[name] | {None: gaps}
     computed = [each.expression for each in specification.factors.values() if each.expression.column is None]
     used = {name: variables[name] for expression in computed for name in expression.columns}
     learner = _Learner(
         variables,
-        aligned(rows.x, used),
+        filled(aligned(rows.x, used), imputed, variables),
+        _Counting(counts, copies, policies),
         repeats(rows) if any(each.may_use_other_rows for each in computed) else None,
         has_all_rows=not (streamed or setup.distributed),
         is_formula=specification.outcome is not None,
@@ -53,7 +78,33 @@ def learn_encoding(
         alone = intercept and text not in crossed
         factors[text], options[text] = learner.factor(wanted, penalised=text not in unpenalised, alone=alone)
     terms, names = coded_terms(specification.terms, options, intercept)
-    return Named(variables, factors, terms, names, intercept)
+    return Named(variables, factors, terms, names, intercept, imputed, policies.unseen)
+
+
+class _Counting(NamedTuple):
+    counts: Mapping[str, Totals]  # of each variable's levels; and under None, of its gaps if they are imputed
+    copies: np.ndarray | None
+    policies: Policies
+
+
+def _with_levels(text: str, factor: Factor, levels: list[Level], counts: Totals, policies: Policies) -> Factor:
+    """With its rare levels pooled, and a level for its gaps."""
+    own = {level: counts.get(level, 0) for level in levels if counts.get(level, 0) >= policies.min_count}
+    pooled = [level for level in levels if level not in own]
+    added: Totals = {RARE_LEVEL: sum(counts.get(level, 0) for level in pooled)} if pooled else {}
+    if counts.get(None):
+        added[GAP_LEVEL] = counts[None]
+    if taken := [level for level in added if level in levels]:
+        raise ValueError(f"{text!r} has a level {listed(taken)}, which min_count or missing would add. Rename it.")
+    return replace(
+        factor,
+        levels=[*own, *added],
+        counts=[*own.values(), *added.values()],
+        pooled=pooled,
+        imputed=None in counts,
+        has_gap_level=GAP_LEVEL in added,
+        unseen=policies.unseen,
+    )
 
 
 def _side_by_side(outcome: WantedFactor) -> list[WantedFactor]:
@@ -70,16 +121,19 @@ class _Learner:
         self,
         variables: Mapping[str, Variable],
         frame: Frame,
+        counting: _Counting,
         weights: np.ndarray | None,
         has_all_rows: bool,
         is_formula: bool,
     ) -> None:
         self._variables, self._frame, self._weights = variables, frame, weights
-        self._has_all_rows, self._is_formula = has_all_rows, is_formula
+        self._counting, self._has_all_rows, self._is_formula = counting, has_all_rows, is_formula
 
     def factor(self, wanted: WantedFactor, penalised: bool, alone: bool) -> tuple[Factor, Options]:
         """It is `alone` if it is in no interaction, and beside an intercept."""
         text, expression, category = wanted
+        if expression.column is not None and expression.column not in self._variables:  # an indicator of gaps
+            return Factor(expression), number_options(text, Factor(expression), ())
         if expression.column is None:
             factor, values = self._computed(wanted)
             kind = kind_of(values)
@@ -101,9 +155,21 @@ class _Learner:
         category = category or Category()
         if category.levels:
             _check_covers(text, category.levels, levels)
-        factor = replace(factor, levels=category.levels or levels)
+        counts = self._counts(expression, values)
+        if counts and category.levels and isinstance(category.levels[0], str) and not isinstance(levels[0], str):
+            counts = {level if level is None else str(level).removesuffix(".0"): n for level, n in counts.items()}
+        if counts is None:
+            factor = replace(factor, levels=category.levels or levels)
+        else:
+            factor = _with_levels(text, factor, category.levels or levels, counts, self._counting.policies)
         with computing(text):
-            return factor, category_options(text, category.levels or levels, category, penalised)
+            return factor, category_options(text, factor.levels or [], category, penalised)
+
+    def _counts(self, expression: Expression, values: Column) -> Totals | None:
+        """None for a test such as C(a > 1) on rows that are not all here. Both of its values are levels anyway."""
+        if expression.column is not None:
+            return self._counting.counts[expression.column]
+        return as_coded(values).totals(self._counting.copies) if self._has_all_rows else None
 
     def _computed(self, wanted: WantedFactor) -> tuple[Factor, Column]:
         """The factor with its transforms learned, and enough of its values to tell its type and levels."""

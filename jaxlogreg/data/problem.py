@@ -71,6 +71,25 @@ class Problem:
         assert isinstance(self.rows, MemoryRows)
         return self.rows
 
+    @property
+    def plain_rows(self) -> Rows:
+        """With the model's columns and no others."""
+        return self.rows
+
+    def model_parts(self, theta: Flat) -> dict[str, Any]:
+        """The fields of a `Model` that follow from one fit's parameters."""
+        (coef,), (intercept,) = self.coefficients(theta)
+        kept = {role: each for role, each in self.given.items() if role not in ("cluster", "strata", "class_weight")}
+        return {
+            "coef": coef,
+            "intercept": intercept,
+            "classes": self.classes,
+            "likelihood": self.fitted_likelihood(theta),
+            "encoding": self.encoding,
+            "per_row": {role: source if isinstance(source, str) else True for role, source in kept.items()},
+            "outcome": self.outcome,
+        }
+
     def for_solver(self, rows: MemoryRows) -> Rows:
         """Such rows, in the form of this problem's own."""
         return rows

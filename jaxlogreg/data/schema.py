@@ -10,6 +10,7 @@ from ..runtime.errors import listed
 from .columns import Coded, Column, Kind, Totals, as_coded, kind_of, merged_totals
 from .complete import Complete
 from .files.spellings import is_number
+from .inputs import copies_of
 from .specification import Specification
 from .terms import Variable
 
@@ -24,6 +25,7 @@ class Seen(NamedTuple):
     kind: str | None  # None if those rows have no values
     checksums: Totals | None  # positive for each level that occurs
     span: list[float] | None
+    counts: Totals | None = None  # of each level's observations
 
 
 Description = int | dict[str, Any]  # a bare array's width; or each column's `Seen`, as a tuple
@@ -37,15 +39,18 @@ def describe_columns(complete: Complete, first_row: int = 0) -> Description:
     is_formula = specification.outcome is not None
     coded = {name for name, column in frame.items() if name in categories or kind_of(column) is not Kind.NUMBER}
     row_hashes = _row_hashes(first_row, rows) if coded else None
-    seen = {}
+    seen, copies = {}, copies_of(complete) if coded else None
     for name, column in frame.items():
         kind = kind_of(column)
         if isinstance(column, Coded) and kind is Kind.TEXT and name not in categories:
             _check_is_categories(name, column)
         has_levels = name in coded and (kind is not Kind.DATE or name in categories)
-        checksums = as_coded(column).totals(row_hashes) if has_levels else None
+        checksums = counts = None
+        if has_levels:
+            levels = as_coded(column)
+            checksums, counts = levels.totals(row_hashes), levels.totals(copies)
         span = _span(column) if is_formula and rows and name not in coded else None
-        seen[name] = (kind.value if rows else None, checksums, span)
+        seen[name] = (kind.value if rows else None, checksums, span, counts)
     return seen
 
 
@@ -104,13 +109,18 @@ def _merged(name: str, earlier: Seen, later: Seen) -> Seen:
         ends = [*(earlier.span or ()), *(later.span or ())]
         kind = earlier.kind if earlier.kind == later.kind else Kind.NUMBER.value
         return Seen(kind, None, [min(ends), max(ends)] if ends else None)
-    return Seen(earlier.kind, merged_totals(earlier.checksums, later.checksums), None)
+    counts = merged_totals(earlier.counts or {}, later.counts or {})
+    return Seen(earlier.kind, merged_totals(earlier.checksums, later.checksums), None, counts)
 
 
-def variables_of(descriptions: Sequence[Description], specification: Specification) -> dict[str, Variable]:
+def seen_in_all(descriptions: Sequence[Description]) -> dict[str, Seen]:
     merged = reduce(merged_descriptions, descriptions)
     assert isinstance(merged, dict)
-    return {name: _variable(Seen(*seen), name in specification.categories) for name, seen in merged.items()}
+    return {name: Seen(*seen) for name, seen in merged.items()}
+
+
+def variables_of(columns: dict[str, Seen], specification: Specification) -> dict[str, Variable]:
+    return {name: _variable(seen, name in specification.categories) for name, seen in columns.items()}
 
 
 def _variable(seen: Seen, is_category: bool) -> Variable:

@@ -1,6 +1,8 @@
 """What an encoding is made of: variables, the factors computed from them, and the products that are its columns."""
 
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +14,8 @@ from .columns import MISSING, UNKNOWN, Coded, Column, Frame, Kind, Level, as_cod
 from .formulas.evaluation import Evaluation, computing
 from .formulas.expressions import Expression
 from .formulas.transforms import Transform
+
+LEADING_ZERO = re.compile(r"0\d+")  # such a code is not the same once it has been read as a number
 
 
 class Variable(NamedTuple):
@@ -30,7 +34,40 @@ class Factor:
 
     expression: Expression
     learned: tuple[Transform, ...] = ()
-    levels: list[Level] | None = None
+    levels: list[Level] | None = None  # its own; then one for those `pooled`, and one for gaps, where it has them
+    counts: list[float] | None = None  # of each level's training rows. Format 1 has none
+    pooled: Sequence[Level] = ()
+    imputed: bool = False  # whether a gap has a code: that of its level, or else the average's
+    has_gap_level: bool = False
+    unseen: str = "error"
+
+    @property
+    def may_average(self) -> bool:
+        return self.counts is not None and (self.unseen == "average" or (self.imputed and not self.has_gap_level))
+
+    @property
+    def shares(self) -> np.ndarray:
+        counts = np.array(self.counts, float)
+        return counts / counts.sum()
+
+    @property
+    def average_code(self) -> int:
+        """One past its levels."""
+        return len(self.counts or self.levels or ())
+
+    @property
+    def gap_code(self) -> int:
+        return self.average_code - self.has_gap_level if self.imputed else MISSING
+
+    @property
+    def unseen_code(self) -> int:
+        return self.average_code if self.unseen == "average" and self.counts else MISSING
+
+    @cached_property
+    def codes(self) -> dict[Level, int]:
+        """Of each value that training saw."""
+        own = (self.levels or [])[: self.average_code - self.has_gap_level - bool(self.pooled)]
+        return dict(zip(own, range(len(own)))) | dict.fromkeys(self.pooled, len(own))
 
     def computed(self, text: str, frame: Frame, lenient: bool = False) -> Column:
         if self.expression.column is not None:
@@ -42,10 +79,18 @@ class Factor:
         """Codes into the levels, or numbers. If `lenient`, what training never saw is missing, and not an error."""
         column = self.computed(text, frame, lenient)
         if self.levels is not None:
-            return coded_as(column, self.levels, self.expression.column or text, lenient).codes
+            return self._coded(column, self.expression.column or text, lenient)
         if isinstance(column, Coded) and not column.holds_numbers:
             raise ValueError(f"{text!r} gave numbers in training, but here gives {listed(column.levels, 3)}.")
         return as_values(column)
+
+    def _coded(self, column: Column, name: str, lenient: bool) -> np.ndarray:
+        keep_unseen = self.unseen != "error" or (lenient and self.imputed)  # as a gap, it would be imputed
+        coded = coded_as(column, list(self.codes), name, lenient, keep_unseen)
+        if not (self.pooled or self.imputed or len(coded.levels) > len(self.codes)):
+            return coded.codes
+        unseen = [self.unseen_code] * (len(coded.levels) - len(self.codes))
+        return coded.looked_up(np.array([*self.codes.values(), *unseen], np.int32), self.gap_code)
 
 
 def spelled_out(column: Coded) -> Coded:
@@ -53,25 +98,41 @@ def spelled_out(column: Coded) -> Coded:
     return column.respelled(lambda code: str(code).removesuffix(".0"))
 
 
-def coded_as(column: Column, levels: list[Level], name: str, lenient: bool) -> Coded:
-    """The column over the levels of training."""
-    column = as_coded(column)
+def coded_as(column: Column, levels: list[Level], name: str, lenient: bool, keep_unseen: bool = False) -> Coded:
+    """The column over the levels of training. Any others follow them if `keep_unseen`, or are missing if `lenient`."""
+    given = column = as_coded(column)
     if column.holds_numbers and isinstance(levels[0], str):  # codes that training read as text
         column = spelled_out(column)
     codes = column.recoded(levels)
     if codes is not column.codes and (unknown := codes == UNKNOWN).any():
+        unseen = column.levels[np.unique(column.codes[unknown]).astype(np.intp)]
+        if keep_unseen:
+            _check_same_type(given, levels, name)
+            return column.with_levels([*levels, *unseen.tolist()])
         if not lenient:
-            unseen = column.levels[np.unique(column.codes[unknown]).astype(np.intp)]
             raise ValueError(
                 f"Column {name!r} has the level {listed(unseen)} in {unknown.sum():,} row(s), which training never "
-                f"saw; it saw {listed(levels)}. Recode those rows or refit with them. For blank predictions there, "
-                "make it missing (--missing on the command line, where --ignore-case also forgives capitals)."
+                f'saw; it saw {listed(levels)}. Fit or predict with unseen="average", or "blank" for no prediction '
+                "there (--unseen on the command line, where --ignore-case also forgives capitals)."
             )
         codes = np.maximum(codes, MISSING)
     same_levels = codes is column.codes and len(levels) == len(column.levels)
     return Coded(
         codes.view(np.int8) if codes.dtype == bool else codes, column.levels if same_levels else level_array(levels)
     )
+
+
+def _check_same_type(column: Coded, levels: list[Level], name: str) -> None:
+    """Text for numbers, or numbers that have lost their leading zeros, would pass for levels that are new."""
+    if column.holds_numbers:
+        differs = any(isinstance(level, str) and LEADING_ZERO.fullmatch(level) for level in levels)
+    else:
+        differs = level_array(levels).dtype != object
+    if differs:
+        raise ValueError(
+            f"Column {name!r} held {'text' if column.holds_numbers else 'numbers'} in training, such as "
+            f"{listed(levels[:1])}, but here holds such as {listed(column.levels[:1])}. Convert it."
+        )
 
 
 @dataclass(frozen=True)

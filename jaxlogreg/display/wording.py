@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+from ..data.encoding import Named
+from ..data.policies import RARE_LEVEL
 from ..inference.fitted import Fitted
 from ..inference.statistics import CovarianceKind, Statistics
 from ..runtime.errors import listed
@@ -61,11 +63,14 @@ def _heading(model: Fitted, odds_ratios: bool) -> Iterator[str]:
         scale += " (Wald for thresholds)" if model.likelihood.is_ordinal and found.intervals is not None else ""
         yield f"Covariance: {covariance_name(found)}; {intervals} intervals{scale}{tests}"
     yield from references(model)
+    yield from policies(model)
 
 
 def penalties(found: Statistics) -> Iterator[str]:
     if found.alpha:
-        yield f"Penalty: {_penalty_name(found.l1_ratio)}, alpha={found.alpha:g}"
+        chosen = "" if found.fold_losses is None else f", chosen by {len(found.fold_losses)}-fold cross-validation"
+        columns = " on standardised columns" if found.standardized else ""
+        yield f"Penalty: {_penalty_name(found.l1_ratio)}{columns}, alpha={found.alpha:g}{chosen}"
     if found.bounded:
         yield "Coefficients are held within bounds"
     if found.firth:
@@ -76,6 +81,23 @@ def penalties(found: Statistics) -> Iterator[str]:
 def references(model: Fitted) -> Iterator[str]:
     if levels := reference_levels(model.encoding):
         yield "Reference levels: " + _some([f"{name} = {level!r}" for name, level in levels.items()])
+
+
+def policies(model: Fitted) -> Iterator[str]:
+    encoding = model.encoding
+    if isinstance(encoding, Named):
+        imputed = [
+            f"{name} ({each.rows:,} rows, {'a level' if each.median is None else f'median {each.median:g}'})"
+            for name, each in encoding.imputed.items()
+            if each.rows
+        ]
+        if encoding.imputed:
+            yield "Imputed: " + (_some(imputed) or "nothing in training, which had no gaps")
+        pooled = {text: len(factor.pooled) for text, factor in encoding.factors.items() if factor.pooled}
+        if pooled:
+            yield f"Pooled as {RARE_LEVEL}: " + _some([f"{text} ({count:,} levels)" for text, count in pooled.items()])
+    if encoding.unseen != "error":
+        yield "Unseen levels: " + ("averaged over" if encoding.unseen == "average" else "no prediction")
 
 
 def title(model: Fitted) -> str:
@@ -164,6 +186,9 @@ def _footing(model: Fitted, terms: int) -> Iterator[str]:
 
 def _goodness_of_fit(model: Fitted) -> Iterator[str]:
     found, degrees = model.statistics, residual_df(model)
+    if math.isnan(found.deviance):
+        yield "This is one of many fits, which keep no deviance or errors. For those, refit it with init=."
+        return
     on_degrees = "" if math.isnan(degrees) or found.strata else f" on {digits.count(degrees)} residual df"
     yield f"Deviance {found.deviance:,.2f}{on_degrees}; null deviance {found.null_deviance:,.2f}"
     if found.dispersion is not None:

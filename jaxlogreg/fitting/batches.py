@@ -1,8 +1,8 @@
 """Many fits that share `x`, as columns of one matrix product."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ..solvers.resident import devices_to_solve_on, moved_to
 from ..solvers.separation import undecided_grams
 from ..solvers.solve import solve
 from .estimate import estimate, solving
+from .members import Members, shared_by
 from .paths import warn_of_failures
 from .regularisation import checked_regularisation
 
@@ -33,8 +34,8 @@ PerRow = Callable[[int, int], dict[str, Array]]  # the labels or weights of the 
 
 
 @dataclass(frozen=True)
-class Fits:
-    """What `fit_many` returns. The first axis of each array counts fits.
+class Fits(Members):
+    """What `fit_many` returns. The first axis of each array counts fits, and `fits[i]` is one of them as a `Model`.
 
     Attributes:
         coef, intercept, thresholds, converged, classes, names: as in a `Model`.
@@ -47,14 +48,8 @@ class Fits:
         ((2, 1), [False, False])
     """
 
-    coef: np.ndarray
-    intercept: np.ndarray
-    converged: np.ndarray
     separated: np.ndarray
     aliased: np.ndarray
-    classes: np.ndarray
-    names: list[str]
-    thresholds: np.ndarray | None = field(default=None, kw_only=True)
 
 
 class Batch(NamedTuple):
@@ -89,8 +84,8 @@ def fit_all(problem: Problem, alpha: float, l1_ratio: float, count: int, per_row
     return Batch._make(map(np.concatenate, zip(*batches)))
 
 
-def as_fits(batch: Batch, problem: Problem) -> Fits:
-    """For the user, who is warned of any that are separated or stopped short."""
+def as_fits(batch: Batch, problem: Problem, alpha: float, l1_ratio: float, by_fit: dict[str, Any]) -> Fits:
+    """For the user, who is warned of any that are separated or stopped short. `by_fit` has statistics that differ."""
     separated = batch.signs.any(1)
     warn_of_failures(batch.converged | separated)
     if separated.any():
@@ -99,7 +94,12 @@ def as_fits(batch: Batch, problem: Problem) -> Fits:
     coef, intercept = problem.coefficients(batch.theta)
     names = list(problem.encoding.names)
     aliased, thresholds = ~batch.free[:, 1 : 1 + len(names)], problem.thresholds(batch.theta)
-    return Fits(coef, intercept, batch.converged, separated, aliased, problem.classes, names, thresholds=thresholds)
+    own: dict[str, Any] = {"alpha": [float(alpha)] * len(coef), "free": batch.free[:, : 1 + len(names)]}
+    if thresholds is None:
+        for name, marks in (("signs", batch.signs), ("undetermined", batch.undetermined)):
+            own[name] = [problem.likelihood.of_contrasts(each) if has else None for each, has in zip(marks, separated)]
+    shared = shared_by(problem, checked_regularisation(problem.encoding, l1_ratio), own | by_fit)
+    return Fits(coef, intercept, batch.converged, problem.classes, names, thresholds, shared, separated, aliased)
 
 
 def _batch_size(count: int, rows: MemoryRows, parameters: int) -> int:

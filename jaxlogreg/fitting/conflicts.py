@@ -9,6 +9,8 @@ class Feature(StrEnum):
     """Something that a fit is asked for, as a message names it."""
 
     PENALTY = "a penalty (alpha)"
+    SEARCH = 'alpha="cv"'
+    IMPUTATION = 'missing="impute"'
     BOUNDS = "bounds"
     FIRTH = "Firth's correction"
     MANY_CLASSES = "more than two classes"
@@ -52,6 +54,17 @@ HAS_SANDWICH = (*ASKS_FOR_SANDWICH, *UNEQUAL_WEIGHTS)
 IN_GROUPS = (Feature.CONDITIONAL, Feature.ABSORBED, Feature.RANDOM)
 
 CONFLICTS = (
+    Conflict([Feature.SEARCH], IN_GROUPS, "Give alpha a value, or make the factor a term of the model."),
+    Conflict(
+        [Feature.SEARCH],
+        [Feature.STREAM, Feature.PROCESSES],
+        "The folds need all rows in one process's memory. Choose alpha on a sample, and give it as a value.",
+    ),
+    Conflict(
+        [Feature.IMPUTATION],
+        [Feature.STREAM, Feature.PROCESSES],
+        "A median needs all rows in one process's memory. Fill the gaps as the rows are read.",
+    ),
     Conflict(
         [Feature.ORDINAL],
         [Feature.PROPORTIONS, Feature.TRIALS],

@@ -13,6 +13,7 @@ from ..rows.blocks import DesignBlock, Kernel
 from ..rows.memory import MemoryRows
 from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import ByLogit, Sums
+from ..runtime.checks import check_number
 from ..solvers import kernels
 from ..solvers.objective import Objective
 from ..solvers.penalties import Ridge
@@ -66,15 +67,17 @@ def search_penalties(
     score: MeanScore | Scorer,
     class_weight: ClassWeight = None,
     selection: str = "best",
+    regularisation: Regularisation | None = None,
 ) -> Search:
-    """Score each pair of an alpha and an l1_ratio on held-out rows."""
+    """Score each pair of an alpha and an l1_ratio on held-out rows. `regularisation` has the rest of the penalty."""
     rows = problem.rows_in_memory
     training = _fold_weights([chosen for chosen, _ in splits], rows.count, _weights_of(rows))
     if class_weight is not None:
         training = _with_class_weights(training, rows.table.y[0], problem.classes.tolist(), class_weight)
     folds = replace(problem, rows=problem.for_solver(rows.with_per_row(weights=training)))
 
-    regularisations = [checked_regularisation(problem.encoding, l1_ratio) for l1_ratio in l1_ratios]
+    common = regularisation or checked_regularisation(problem.encoding, 0.0)
+    regularisations = [replace(common, l1_ratio=check_number(each, "l1_ratio", high=1)) for each in l1_ratios]
     followed = [_fit_folds(folds, len(splits), each, alphas) for each in regularisations]
     thetas, converged = [each.theta for each in followed], np.concatenate([each.converged for each in followed])
     if not converged.all():  # a fold of one class has no optimum to stop short of: its intercept only grows
@@ -94,13 +97,15 @@ def search_penalties(
     return Search(alpha, l1_ratio, alphas, scores, paths, sweeps)
 
 
-def choose_alpha(problem: Problem, l1_ratio: float, folds: int, seed: int, class_weight: ClassWeight) -> Search:
+def choose_alpha(
+    problem: Problem, regularisation: Regularisation, folds: int, seed: int, class_weight: ClassWeight
+) -> Search:
     """`search_penalties` by log-loss, with a grid and folds that suit the problem."""
-    largest, smallest = default_alpha_range(problem, checked_regularisation(problem.encoding, l1_ratio))
+    l1_ratio, (largest, smallest) = regularisation.l1_ratio, default_alpha_range(problem, regularisation)
     count = LASSO_ALPHAS if l1_ratio else 1 + round(RIDGE_ALPHAS_IN_A_DECADE * np.log10(largest / smallest))
     alphas, splits = np.geomspace(largest, smallest, count), _shuffled_splits(problem, folds, seed)
     score = MeanScore(log_likelihood, _weights_of(problem.rows_in_memory))
-    return search_penalties(problem, alphas, [l1_ratio], splits, score, class_weight)
+    return search_penalties(problem, alphas, [l1_ratio], splits, score, class_weight, regularisation=regularisation)
 
 
 def chosen_place(scores: np.ndarray, alphas: np.ndarray, selection: str) -> tuple[int, int]:
@@ -130,18 +135,24 @@ def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
 
     table = problem.rows_in_memory.table
     rows = np.arange(problem.rows.count) if table.weights is None else np.flatnonzero(table.weights[0])
+    labels, groups = np.asarray(table.y[0])[rows], None
     if table.cluster is not None:
         splitter, groups = GroupKFold, table.cluster[0, rows]
+        most, what = len(np.unique(groups)), "clusters"
     elif "trials" in problem.given or problem.proportions:  # shares have no classes to share out
-        splitter, groups = KFold, None
+        splitter, most, what = KFold, len(rows), "rows"
     else:
-        splitter, groups = StratifiedKFold, None
-    splits = splitter(folds, shuffle=True, random_state=seed).split(rows, table.y[0, rows], groups)
+        splitter, most, what = StratifiedKFold, np.bincount(labels.astype(np.intp)).max(), "rows in the largest class"
+    if folds > most:
+        raise ValueError(
+            f"There are {folds:,} folds, but only {most:,} {what}. Use fewer folds, or give alpha a value."
+        )
+    splits = splitter(folds, shuffle=True, random_state=seed).split(rows, labels, groups)
     return [(rows[training], rows[held_out]) for training, held_out in splits]
 
 
 def _fit_folds(folds: Problem, count: int, regularisation: Regularisation, alphas: np.ndarray) -> Followed:
-    together = 1 if regularisation.l1_ratio else _alphas_in_a_sweep(folds, count, len(alphas))
+    together = 1 if regularisation.l1_ratio or regularisation.bounded else _alphas_in_a_sweep(folds, count, len(alphas))
     with solving(folds):
         start = np.repeat(folds.start(), count, axis=0)
         return follow_path(folds, regularisation, alphas, start, folds.free, together)

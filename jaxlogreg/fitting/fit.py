@@ -1,32 +1,43 @@
 """`fit`, `fit_formula` and `fit_stream`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ..data.complete import PER_ROW, Given, Setup
+from ..data.complete import PER_ROW, Setup
 from ..data.orders import checked_order
+from ..data.policies import checked_policies
 from ..data.problem import Problem
 from ..display.separation import separation_message
 from ..model.model import Model
-from ..runtime.arrays import Flat
-from ..runtime.checks import check_number
+from ..runtime.checks import check_count, check_number
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
+from .conflicts import Feature, refuse_conflicts
 from .estimate import Estimate, estimate, solving
-from .regularisation import checked_regularisation, terms_with_a_reference
+from .regularisation import Regularisation, checked_regularisation, standardised, terms_with_a_reference
 from .report import statistics
 from .request import GROUP_FEATURES, Request, check_request
-from .sources import Source, problem_of_one_fit
+from .sources import Source, make_problem, problem_of_one_fit
+from .warm_starts import starting_point
 
 if TYPE_CHECKING:
+    from .cross_validation import Search
     from .in_groups import GroupChoice
+
+DEFAULT_FOLDS = 5
 
 
 class Options(NamedTuple):
     """`fit`'s, as the user gave them. A test keeps the defaults equal to those in its signature."""
 
-    alpha: float = 0.0
+    alpha: float | Literal["cv"] = 0.0
     l1_ratio: float = 0.0
+    standardize: bool = False
+    folds: int | None = None
+    seed: int = 0
+    missing: str = "drop"
+    min_count: float | None = None
+    unseen: str = "error"
     link: str = "logit"
     proportions: bool = False
     ordinal: Any = False
@@ -58,9 +69,15 @@ class Options(NamedTuple):
 def fit(
     x: Any,
     y: Any,
-    alpha: float = 0.0,
+    alpha: float | Literal["cv"] = 0.0,
     l1_ratio: float = 0.0,
     *,
+    standardize: bool = False,
+    folds: int | None = None,
+    seed: int = 0,
+    missing: str = "drop",
+    min_count: float | None = None,
+    unseen: str = "error",
     link: str = "logit",
     proportions: bool = False,
     ordinal: Any = False,
@@ -93,8 +110,15 @@ def fit(
     Args:
         x: an array, sparse matrix or data frame. A frame may hold text and missing values.
         y: labels of any type. With a frame, this and every per-row option may be a column's name.
-        alpha: the penalty's strength; 0 is maximum likelihood.
+        alpha: the penalty's strength; 0 is maximum likelihood. "cv" chooses it by the log-loss on held-out rows.
         l1_ratio: the lasso's share of the penalty, from 0 (ridge) to 1.
+        standardize: penalise as if each column had a standard deviation of 1. `coef` stays in the columns' own units.
+        folds, seed: for `alpha="cv"`: how many folds, by default 5, and which shuffle. A `cluster` stays whole.
+        missing: "drop" a frame's rows that have gaps, or "impute": a number gets its training median and an
+            indicator, and a category a level of its own.
+        min_count: the levels of a category that have fewer observations share one level.
+        unseen: what prediction gives for a level that training never saw: an "error", the "average" of the logits
+            over the training rows' levels, or a "blank".
         link: "logit"; or for two classes or ordered ones, "probit" or "cloglog".
         proportions: `y` holds shares from 0 to 1; or soft labels, as (rows, classes) or a list of columns' names.
             The errors are then sandwich errors (HC0), unless `cov` says otherwise.
@@ -122,7 +146,7 @@ def fit(
             to 20 columns.
         term_tests: add a likelihood-ratio test of each whole term to the summary.
         reference: the class that the others are compared with; it comes first in `model.classes`.
-        init: an earlier model to start from. It changes the time, not the answer.
+        init: an earlier model to start from, whose columns are matched by name. It changes the time, not the answer.
         device: "cpu", "gpu", a JAX device or a list of them; by default the fastest for the size.
         distributed: each process of a `jax.distributed` job brings its own rows.
 
@@ -183,12 +207,8 @@ def fit_stream(chunks: Callable[[], Any], *, y: str | None = None, formula: str 
 
 def fit_source(source: Source, options: Options) -> Model:
     """What every interface calls for one fit."""
-    alpha = check_number(options.alpha, "alpha")
     groups = _groups(source, options)
-    problem = problem_of_one_fit(source, _setup(options, alpha > 0, groups))
-    regularisation = checked_regularisation(problem.encoding, options.l1_ratio, options.penalty_factors, options.bounds)
-    if not alpha and (options.l1_ratio or options.penalty_factors is not None):
-        warn("l1_ratio and penalty_factors have no effect while alpha is 0. Set alpha to penalise.", UserWarning)
+    alpha, search, problem, regularisation = _prepared(source, options, groups)
     request = Request(
         alpha,
         regularisation,
@@ -198,8 +218,9 @@ def fit_source(source: Source, options: Options) -> Model:
         options.level,
         options.term_tests,
         groups and groups.kind,
+        search,
     )
-    warm_start = None if options.init is None else _starting_point(options.init, problem)
+    warm_start = None if options.init is None else starting_point(options.init, problem)
     check_request(request, problem)
 
     objective = regularisation.objective(problem, alpha)
@@ -212,21 +233,55 @@ def fit_source(source: Source, options: Options) -> Model:
             from .in_groups import fit_in_groups
 
             problem, fitted, found, grouping = fit_in_groups(problem, objective, request, groups)
-    (coef,), (intercept,) = problem.coefficients(fitted.theta)
-    model = Model(
-        coef=coef,
-        intercept=intercept,
-        classes=problem.classes,
-        likelihood=problem.fitted_likelihood(fitted.theta),
-        converged=bool(fitted.solution.converged[0]),
-        encoding=problem.encoding,
-        statistics=found,
-        per_row=_needed_in_prediction(problem.given),
-        outcome=problem.outcome,
-        grouping=grouping,
-    )
+    converged = bool(fitted.solution.converged[0])
+    model = Model(**problem.model_parts(fitted.theta), converged=converged, statistics=found, grouping=grouping)
     _warn_about(model, fitted)
     return model
+
+
+def _prepared(
+    source: Source, options: Options, groups: "GroupChoice | None"
+) -> tuple[float, "Search | None", Problem, Regularisation]:
+    """The penalty's strength, the search that chose it if one did, the rows, and the rest of the penalty."""
+    is_searched = isinstance(options.alpha, str) and options.alpha == "cv"
+    if is_searched or options.missing != "drop":
+        asked = {Feature.SEARCH: is_searched, Feature.IMPUTATION: options.missing == "impute"}
+        asked |= {Feature.STREAM: source.streamed, Feature.PROCESSES: options.distributed}
+        asked |= {} if groups is None else {GROUP_FEATURES[groups.kind]: True}
+        refuse_conflicts([feature for feature, is_asked_for in asked.items() if is_asked_for])
+    if is_searched:
+        return _searched(source, options)
+    if isinstance(options.alpha, str):
+        raise ValueError(f'alpha must be a number that is not negative, or "cv"; got {options.alpha!r:.80}.')
+    if options.folds is not None:
+        raise ValueError('folds has no effect without alpha="cv". Give that too, or leave folds out.')
+    alpha = check_number(options.alpha, "alpha")
+    problem = problem_of_one_fit(source, _setup(options, alpha > 0, groups))
+    regularisation = _regularisation(problem, options, alpha > 0)
+    if not alpha and (options.l1_ratio or options.penalty_factors is not None or options.standardize):
+        unused = "l1_ratio and penalty_factors have no effect while alpha is 0, nor has standardize."
+        warn(f"{unused} Set alpha to penalise.", UserWarning)
+    return alpha, None, problem, regularisation
+
+
+def _searched(source: Source, options: Options) -> tuple[float, "Search", Problem, Regularisation]:
+    """Class weights are worked out within each fold. Clusters serve the folds alone: a penalised fit has no errors."""
+    from .cross_validation import choose_alpha
+
+    folds = DEFAULT_FOLDS if options.folds is None else check_count(options.folds, "folds", 2)
+    seed = check_count(options.seed, "seed", 0)
+    problem = make_problem(source, _setup(options._replace(class_weight=None), True, None))
+    regularisation = _regularisation(problem, options, True)
+    search = choose_alpha(problem, regularisation, folds, seed, options.class_weight)
+    if options.class_weight is not None or options.cluster is not None:
+        problem = make_problem(source, _setup(options, True, None).without("cluster"))
+        regularisation = _regularisation(problem, options, True)
+    return search.alpha, search, problem, regularisation
+
+
+def _regularisation(problem: Problem, options: Options, penalised: bool) -> Regularisation:
+    plain = checked_regularisation(problem.encoding, options.l1_ratio, options.penalty_factors, options.bounds)
+    return standardised(plain, problem) if options.standardize and penalised else plain
 
 
 def _groups(source: Source, options: Options) -> "GroupChoice | None":
@@ -253,25 +308,8 @@ def _setup(options: Options, penalised: bool, groups: "GroupChoice | None") -> S
         link=options.link,
         proportions=bool(options.proportions),
         ordinal=checked_order(options.ordinal),
+        policies=checked_policies(options.missing, options.min_count, options.unseen),
     )
-
-
-def _needed_in_prediction(given: Given) -> dict[str, str | bool]:
-    kept = {role: source for role, source in given.items() if role not in ("cluster", "strata", "class_weight")}
-    return {role: source if isinstance(source, str) else True for role, source in kept.items()}
-
-
-def _starting_point(init: Model, problem: Problem) -> Flat | None:
-    if not isinstance(init, Model):
-        raise ValueError(f"init must be a Model from an earlier fit; got {type(init).__name__}.")
-    same_width = init.encoding.width == problem.encoding.width
-    same_inputs = same_width or list(init.encoding.variables) == list(problem.encoding.variables)
-    if not same_inputs or init.classes.tolist() != problem.classes.tolist():
-        raise ValueError("init has other columns or classes than this data. Leave it out.")
-    same_kind = init.likelihood.is_ordinal == problem.likelihood.is_ordinal
-    if init.separated or not (same_width and same_kind):  # a penalty changes how categories are coded
-        return None
-    return problem.parameters_of(init.by_logit, init.likelihood)
 
 
 def _warn_about(model: Model, fitted: Estimate) -> None:

@@ -28,6 +28,7 @@ def largest_alpha(problem: Problem, regularisation: Regularisation, objective: O
         raise FloatingPointError
     slope = objective.by_logit(objective.penalty.steepest_slope(theta, slope))
     pull = abs(slope).max((0, 1)) / np.where(regularisation.factors > 0, regularisation.factors, np.inf)
+    pull = pull if regularisation.scales is None else pull / regularisation.scales
     return float(pull.max() or 1.0) / max(regularisation.l1_ratio, LEAST_L1_RATIO) * ROUNDING_MARGIN
 
 
@@ -43,7 +44,8 @@ def default_min_ratio(problem: Problem, regularisation: Regularisation, largest:
 
 def _spreads_and_factors(problem: Problem, regularisation: Regularisation) -> tuple[np.ndarray, np.ndarray]:
     """Of the penalised columns that vary often. If none does, they are taken for indicators."""
-    known = np.isfinite(problem.spread) & (regularisation.factors > 0)
+    spread = problem.spread if regularisation.scales is None else np.ones(len(problem.spread))
+    known = np.isfinite(spread) & (regularisation.factors > 0)
     if not known.any():
         return np.ones(1), np.array([regularisation.factors.max() or 1.0])
-    return problem.spread[known], regularisation.factors[known]
+    return spread[known], regularisation.factors[known]

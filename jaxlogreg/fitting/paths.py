@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.complete import Setup
 from ..data.orders import checked_order
+from ..data.policies import checked_policies
 from ..data.problem import Problem
 from ..rows.orthogonal import Basis
 from ..runtime.checks import as_numbers, check_count, check_number
@@ -19,29 +20,25 @@ from ..solvers.objective import Objective
 from ..solvers.solve import solve
 from .estimate import estimate, solving
 from .grids import LEAST_MIN_RATIO, default_min_ratio, largest_alpha
-from .regularisation import Regularisation, checked_regularisation, terms_with_a_reference
+from .members import Members, shared_by
+from .regularisation import Regularisation, checked_regularisation, standardised, terms_with_a_reference
 from .sources import Source, make_problem
 
 
 @dataclass(frozen=True)
-class Path:
+class Path(Members):
     """What `fit_path` returns: one row of `coef`, `intercept` and `converged` for each of `alphas`.
 
     `classes` and `names` are as in a `Model`. An ordinal path also has a row of `thresholds` for each.
+    `path[i]` is the `Model` at `alphas[i]`.
 
     Example:
         >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=[10, 1])
-        >>> path.coef.shape
-        (2, 3)
+        >>> path.coef.shape, path[1].alpha
+        ((2, 3), 1.0)
     """
 
     alphas: np.ndarray
-    coef: np.ndarray
-    intercept: np.ndarray
-    converged: np.ndarray
-    classes: np.ndarray
-    names: list[str]
-    thresholds: np.ndarray | None = None
 
 
 def fit_path(
@@ -51,6 +48,10 @@ def fit_path(
     l1_ratio: float = 1.0,
     *,
     min_ratio: float | None = None,
+    standardize: bool = False,
+    missing: str = "drop",
+    min_count: float | None = None,
+    unseen: str = "error",
     link: str = "logit",
     ordinal: Any = False,
     intercept: bool = True,
@@ -71,7 +72,7 @@ def fit_path(
         min_ratio: the last of those, as a share of the first. By default it comes from the columns' spreads, so
             that the path goes past the penalty that predicts best.
         x, y, l1_ratio, link, ordinal, intercept, weights, class_weight, offset, trials: as for `fit`.
-        penalty_factors, bounds, reference, device: likewise.
+        standardize, missing, min_count, unseen, penalty_factors, bounds, reference, device: likewise.
 
     Example:
         >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=20)
@@ -80,10 +81,10 @@ def fit_path(
     """
     setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, reference, device)
     setup = setup._replace(penalised=True, keep_reference=terms_with_a_reference(penalty_factors, bounds))
+    setup = setup._replace(policies=checked_policies(missing, min_count, unseen))
     problem = make_problem(Source(x, y), setup._replace(link=link, ordinal=checked_order(ordinal)))
-    return path_of(
-        problem, checked_regularisation(problem.encoding, l1_ratio, penalty_factors, bounds), alphas, min_ratio
-    )
+    plain = checked_regularisation(problem.encoding, l1_ratio, penalty_factors, bounds)
+    return path_of(problem, standardised(plain, problem) if standardize else plain, alphas, min_ratio)
 
 
 def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_ratio: float | None = None) -> Path:
@@ -105,8 +106,9 @@ def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_r
             SeparationWarning,
         )
     coef, intercepts = problem.coefficients(theta[:, 0])
-    names = list(problem.encoding.names)
-    return Path(alphas, coef, intercepts, converged[:, 0], problem.classes, names, problem.thresholds(theta[:, 0]))
+    names, thresholds = list(problem.encoding.names), problem.thresholds(theta[:, 0])
+    shared = shared_by(problem, regularisation, {"alpha": alphas.tolist(), "sweeps": followed.sweeps.tolist()})
+    return Path(coef, intercepts, converged[:, 0], problem.classes, names, thresholds, shared, alphas)
 
 
 def checked_alphas(alphas: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The user's penalty and bounds, as the solver's objective."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ class Regularisation:
     factors: np.ndarray  # for the intercept, always 0, and each column
     lower: np.ndarray
     upper: np.ndarray
+    scales: np.ndarray | None = None  # each coefficient is penalised as if multiplied by its own
 
     @property
     def bounded(self) -> bool:
@@ -30,17 +31,25 @@ class Regularisation:
         if not (more := len(problem.spread) - len(self.factors)):
             return self
         arrays = (np.append(each, [each[0]] * more) for each in (self.factors, self.lower, self.upper))
-        return Regularisation(self.l1_ratio, *arrays)
+        scales = None if self.scales is None else np.append(self.scales, np.ones(more))
+        return replace(Regularisation(self.l1_ratio, *arrays), scales=scales)
 
     def objective(self, problem: Problem, alphas: float | np.ndarray) -> Objective:
         """One fit for each alpha."""
         for_each_logit, own = problem.likelihood.for_each_logit, self.for_every_column(problem)
         strength = np.reshape(alphas, (-1, 1)) * for_each_logit(own.factors)
-        penalty: Penalty = Ridge(strength * (1 - self.l1_ratio))
+        scales = 1.0 if own.scales is None else for_each_logit(own.scales)
+        penalty: Penalty = Ridge(strength * ((1 - self.l1_ratio) * scales**2))
         if self.bounded or (self.l1_ratio and strength.any()):
             lower, upper = for_each_logit(own.lower[None]), for_each_logit(own.upper[None])
-            penalty = Kinked(penalty.ridge, strength * self.l1_ratio, lower, upper)
+            penalty = Kinked(penalty.ridge, strength * (self.l1_ratio * scales), lower, upper)
         return Objective(problem.rows, problem.likelihood, penalty, problem.free, spread=problem.spread)
+
+
+def standardised(regularisation: Regularisation, problem: Problem) -> Regularisation:
+    from .standardising import standard_deviations
+
+    return replace(regularisation, scales=standard_deviations(problem))
 
 
 def terms_with_a_reference(factors: Any, bounds: Any) -> set[str]:

@@ -1,7 +1,7 @@
 """The statistics of a finished fit, computed while its rows are still at hand."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ NO_GROUPS = GroupsPart()
 
 def statistics(problem: Problem, fitted: Estimate, request: Request, groups: GroupsPart = NO_GROUPS) -> Statistics:
     objective, solution, separation, aliasing = fitted
-    tally, likelihood = problem.tally, problem.likelihood
+    likelihood = problem.likelihood
     if request.firth:
         ((loss,),) = objective.sum(kernels.loss, solution.theta)
     else:
@@ -43,6 +43,41 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
     loss = max(float(loss) - groups.allowance, 0.0)
     null_loss = _null_loss(problem) if groups.null_loss is None else groups.null_loss
     combinations, tolerance = _aliased_combinations(aliasing, objective.rows.center)
+    result = described(
+        problem,
+        request,
+        loss,
+        null_loss,
+        objective.free[0],
+        objective.rows.center,
+        groups.parameters,
+        sweeps=solution.sweeps,
+        signs=None if separation is None else likelihood.of_contrasts(separation.signs),
+        undetermined=None if separation is None else likelihood.of_contrasts(separation.undetermined),
+        aliased_combinations=combinations,
+        aliased_tolerance=tolerance,
+    )
+    if request.cov is None or request.shrunk:
+        return result
+    if groups.rows_stand_in and _has_dispersion(result, request):
+        ((pearson,),) = objective.sum(pearson_statistic, solution.theta)
+        result = replace(result, dispersion=float(pearson) / result.residual_degrees)
+    return with_uncertainty(result, problem, fitted, request)
+
+
+def described(
+    problem: Problem,
+    request: Request,
+    loss: float,
+    null_loss: float,
+    free: np.ndarray,
+    center: np.ndarray,
+    other_parameters: int = 0,
+    sweeps: int = 0,
+    **found: Any,
+) -> Statistics:
+    """The statistics that take no sweep, with those that the solver `found`."""
+    tally, likelihood, search = problem.tally, problem.likelihood, request.search
     result = Statistics(
         rows=tally.rows,
         observations=tally.observations,
@@ -57,31 +92,26 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
         log_likelihood=tally.log_choices - loss,
         deviance=max(2 * (loss - tally.saturated_loss), 0.0),
         null_deviance=2 * (null_loss - tally.saturated_loss),
-        parameters=int(objective.free.sum()) * likelihood.contrast_count + groups.parameters,
-        sweeps=solution.sweeps,
+        parameters=int(free.sum()) * likelihood.contrast_count + other_parameters,
+        sweeps=sweeps,
         alpha=request.alpha,
         l1_ratio=request.regularisation.l1_ratio,
+        standardized=request.regularisation.scales is not None,
+        searched_alphas=None if search is None else search.alphas,
+        fold_losses=None if search is None else -search.scores[:, 0],
         bounded=request.regularisation.bounded,
         firth=request.firth,
         survey=is_survey(problem),
         level=request.level,
-        center=objective.rows.center,
-        free=objective.free[0],
-        signs=None if separation is None else likelihood.of_contrasts(separation.signs),
-        undetermined=None if separation is None else likelihood.of_contrasts(separation.undetermined),
-        aliased_combinations=combinations,
-        aliased_tolerance=tolerance,
+        center=center,
+        free=free,
+        **found,
     )
-    if likelihood.is_ordinal:
-        from ..inference.thresholds import OrdinalStatistics
-
-        result = OrdinalStatistics.without_gaps(result)
-    if request.cov is None or request.shrunk:
+    if not likelihood.is_ordinal:
         return result
-    if groups.rows_stand_in and _has_dispersion(result, request):
-        ((pearson,),) = objective.sum(pearson_statistic, solution.theta)
-        result = replace(result, dispersion=float(pearson) / result.residual_degrees)
-    return with_uncertainty(result, problem, fitted, request)
+    from ..inference.thresholds import OrdinalStatistics
+
+    return OrdinalStatistics.without_gaps(result)
 
 
 def _has_dispersion(found: Statistics, request: Request) -> bool:

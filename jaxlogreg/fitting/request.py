@@ -1,6 +1,6 @@
 """Which statistics a fit is asked for, and the checks that it can give them."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..data.problem import Problem
 from ..data.survey import strata_of
@@ -9,6 +9,9 @@ from ..inference.distributions import check_level
 from ..runtime.limits import MOST_COEFFICIENTS, MOST_COVARIANCE_SIDE, check_limit
 from .conflicts import Feature, refuse_conflicts
 from .regularisation import Regularisation
+
+if TYPE_CHECKING:
+    from .cross_validation import Search
 
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3")
 GROUP_FEATURES = {"conditional": Feature.CONDITIONAL, "absorb": Feature.ABSORBED, "random": Feature.RANDOM}  # by option
@@ -24,6 +27,7 @@ class Request(NamedTuple):
     level: float
     term_tests: bool
     groups: str | None = None  # the option that gave them
+    search: "Search | None" = None  # that chose alpha
 
     @property
     def shrunk(self) -> bool:

@@ -97,7 +97,7 @@ def bootstrap(
     )
     problem = make_problem(source_of(x, y, data, context), setup._replace(reference=reference))
     batch = fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), resampler(problem, seed), warm=True)
-    fits = as_fits(batch, problem)
+    fits = as_fits(batch, problem, alpha, l1_ratio, {"class_counts": None})
     lowest, highest = _limits(batch, fits, problem)
     ends = np.stack([_quantile(lowest, 0.5 - level / 2), _quantile(highest, 0.5 + level / 2)], axis=-1)
     ends = problem.likelihood.for_users(ends, axis=0)

@@ -62,7 +62,7 @@ def chosen_column(encoding: Encoding, name: str, values: list[Any]) -> Column:
     if variable.kind is Kind.BOOLEAN and not set(values) <= {False, True}:
         raise ValueError(f"{name!r} is true or false, so it cannot be {listed(values)}.")
     factors = encoding.factors.values() if isinstance(encoding, Named) else ()
-    for levels in [variable.levels, *(each.levels for each in factors if each.expression.column == name)]:
+    for levels in [variable.levels, *(list(each.codes) or None for each in factors if each.expression.column == name)]:
         codes = () if levels is None else coded_as(column, levels, name, lenient=True).codes
         if unseen := [value for value, code in zip(values, codes) if code == MISSING]:
             raise ValueError(f"{name!r} has no level {listed(unseen)}. Choose among {listed(levels or (), 20)}.")
@@ -151,8 +151,8 @@ class Changes:
     @cached_property
     def _seen(self) -> np.ndarray:
         seen, in_training = values_seen(self._sample.inputs, sample=False), self._sample.model.statistics.values_seen
-        if in_training is not None:
-            return np.maximum(seen, in_training)
+        if in_training is not None:  # the inputs may end with indicators of gaps, which are no variables
+            return np.maximum(seen[: len(in_training)], in_training)
         return seen if len(self._sample) > 1 else np.full_like(seen, Values.OTHERS)  # one row cannot show the kind
 
 

@@ -76,6 +76,11 @@ class Fitted:
         return list(self.encoding.names)
 
     @property
+    def alpha(self) -> float:
+        """The penalty's strength: as given, or as cross-validation chose it."""
+        return self.statistics.alpha
+
+    @property
     def thresholds(self) -> np.ndarray | None:
         """An ordinal model's, rising: P(y <= classes[k]) = F(thresholds[k] - x @ coef). None for any other."""
         return np.array(self.likelihood.thresholds) if self.likelihood.is_ordinal else None
@@ -118,6 +123,11 @@ class Fitted:
         """(classes - 1, 1 + columns): each class's intercept and coefficients against the first class."""
         (theta,) = self.likelihood.against_first(self.by_logit.reshape(1, -1))
         return self.likelihood.of_contrasts(theta)
+
+    def labels_at(self, places: np.ndarray) -> np.ndarray:
+        """Of those classes, with None for -1."""
+        has_gaps = places.min(initial=0) < 0
+        return (np.array([*self.classes.tolist(), None], object) if has_gaps else self.classes)[places]
 
     def refuse_groups(self, what: str, remedy: str, unless: str | None = None) -> None:
         """For what a model of rows in groups does not have, `unless` it is of that kind."""

@@ -1,6 +1,5 @@
 """What a row's groups add to its logit."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from ..data.columns import MISSING, UNKNOWN, Coded, as_coded, combined
 from ..data.frames import as_column, by_name, check_same_order, is_frame
 from ..data.groups import Columns, group_factors
-from ..data.terms import spelled_out
+from ..data.terms import LEADING_ZERO, spelled_out
 from ..likelihoods import Binary
 from ..likelihoods.averaged import Averaged
 from ..runtime.checks import one_per_row
@@ -20,7 +19,6 @@ from .outcomes import Outcomes
 from .sample import Sample, row_count, unpaired
 
 LEAST_PROBABILITY = 1e-300
-LEADING_ZERO = re.compile(r"0\d+")  # such a code is not the same once it has been read as a number
 
 
 def with_groups(model: Fitted, z: np.ndarray, x: Any, groups: Any, lenient: bool = False) -> np.ndarray:
@@ -39,7 +37,7 @@ def with_groups(model: Fitted, z: np.ndarray, x: Any, groups: Any, lenient: bool
         return _within_strata(z[:, 0], *columns.values())[:, None]
     places = {factor: _places(factor, column) for factor, column in columns.items()}
     if grouping.kind is GroupKind.ABSORBED:
-        return z + _absorbed(places, columns, lenient)[:, None]
+        return z + _absorbed(places, columns, model.encoding.unseen, lenient)[:, None]
     return _random(likelihood, grouping, z[:, 0], places)[:, None]
 
 
@@ -101,19 +99,36 @@ def _effects(factor: GroupFactor, places: np.ndarray) -> np.ndarray:
 
 
 def _absorbed(
-    places: Mapping[GroupFactor, np.ndarray], columns: Mapping[GroupFactor, Coded], lenient: bool
+    places: Mapping[GroupFactor, np.ndarray], columns: Mapping[GroupFactor, Coded], policy: str, lenient: bool
 ) -> np.ndarray:
     for factor, own in places.items():
-        if not lenient and (own == UNKNOWN).any():
+        if policy == "error" and not lenient and (own == UNKNOWN).any():
             unseen = columns[factor].levels[np.unique(columns[factor].codes[own == UNKNOWN]).astype(np.intp)]
             raise ValueError(
                 f"{factor.name!r} has {listed(unseen)}, which training never saw, so there is no effect to add. "
-                "Drop those rows, or fit with random= to predict for new groups."
+                'Fit or predict with unseen="average" or "blank" (--unseen on the command line), or fit with random=.'
             )
-    total = np.sum([_effects(factor, own) for factor, own in places.items()], axis=0)
-    islands = [factor.islands[np.maximum(own, 0)] for factor, own in places.items() if factor.islands is not None]
+    total = np.zeros(len(next(iter(places.values()))))
+    for factor, own in places.items():
+        total += np.where((own == UNKNOWN) & (policy == "average"), _mean_effect(factor), _effects(factor, own))
+    islands = [factor.islands[_known(factor, own)] for factor, own in places.items() if factor.islands is not None]
     # No rows connect two islands, so nothing says how their effects compare.
     return np.where(np.ptp(islands, axis=0) > 0, np.nan, total) if islands else total
+
+
+def _mean_effect(factor: GroupFactor) -> float:
+    """Over the groups that have one, each counted once. Effects on several islands have no mean."""
+    assert factor.effects is not None
+    has_effect = np.isfinite(factor.effects)
+    if factor.islands is not None and np.ptp(factor.islands[has_effect]) > 0:
+        return np.nan
+    return float(factor.effects[has_effect].mean())
+
+
+def _known(factor: GroupFactor, places: np.ndarray) -> np.ndarray:
+    """With a group that has an effect in place of any that is new or missing."""
+    assert factor.effects is not None
+    return np.where(places >= 0, places, np.isfinite(factor.effects).argmax())
 
 
 def _random(

@@ -64,7 +64,9 @@ def _cannot_tell(cause: str) -> ValueError:
 
 
 def _optional_columns(encoding: Encoding) -> list[str]:
-    return [name for factor in encoding.as_terms.factors.values() for name in factor.expression.optional_columns]
+    terms = encoding.as_terms
+    handled = [name for factor in terms.factors.values() for name in factor.expression.optional_columns]
+    return [*handled, *(name for name, each in terms.imputed.items() if each.has_indicator)]
 
 
 def _drawn(own: Variable, other: Variable, random: np.random.Generator, rows: int) -> Column:

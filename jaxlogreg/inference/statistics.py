@@ -69,6 +69,9 @@ class Statistics:
     test_degrees: float | None = None  # of the t distribution, for a quasi fit or a survey's design
     class_counts: list[float] | None = None  # `class_totals` without survey or class weights
     inflation: np.ndarray | None = None  # each term's, where a sandwich has replaced the covariance that gives it
+    standardized: bool = False  # the penalty was on columns of unit standard deviation
+    searched_alphas: np.ndarray | None = None  # where cross-validation chose `alpha`
+    fold_losses: np.ndarray | None = None  # (folds, alphas): their mean log-loss on held-out rows
 
     @property
     def contrast_count(self) -> int:

@@ -65,6 +65,7 @@ def _statistics(old: Record) -> Record:
         counts = [int(each.replace(",", "")) for each in re.findall(r"([\d,]+) clusters", words)]
     new = {"covariance_kind": kind, "cluster_counts": counts, "firth": bool(old["firth"]), "weightless": 0}
     new |= {"proportions": False, "strata": 0, "class_counts": None if old["survey"] else old["class_totals"]}
+    new |= {"standardized": False, "searched_alphas": None, "fold_losses": None}
     return old | dict.fromkeys(_UNRECORDED) | new
 
 

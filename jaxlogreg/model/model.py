@@ -1,24 +1,30 @@
 """A fitted model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..data.encoding import Named
+from ..data.policies import checked_unseen
+from ..data.requests import as_columns, single_row
 from ..inference.fitted import Design, Fitted
 from ..runtime.devices import DeviceChoice
 from . import prediction
 
 if TYPE_CHECKING:
     import pandas
+    from sklearn.base import BaseEstimator
 
     from ..core import Params
     from ..display.evaluation import Evaluation
     from ..display.summary import Summary
     from ..inference.effects import Variables
     from ..inference.hypotheses import WaldTest
+    from .one_row import RowScorer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,63 +97,67 @@ class Model(Fitted):
         return {factor.name: factor.sd for factor in factors if factor.sd is not None}
 
     def predict_proba(
-        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None
+        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
     ) -> np.ndarray:
         """(rows, classes). NaN for a frame's row with a missing value, and for a row that the fit cannot determine.
 
         Args:
-            x: rows with the training columns. A frame's are found by name.
+            x: rows with the training columns. A frame's are found by name, as are those of a list of dicts, and of
+                one row as a dict or a Series.
             offset: added to each row's logit. A model that was fitted with one needs it, unless `x` has that column.
             device: as for `fit`.
             groups: for a conditional, absorbed or random-intercept model, each row's groups, unless `x` has those
                 columns. A random factor that is left out of a dict, or a group that is new, is averaged over.
+            unseen: "error", "average" or "blank", in place of the policy that the model was fitted with.
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
             >>> model.predict_proba([[0], [1]]).round(6).tolist()
             [[0.5, 0.5], [0.25, 0.75]]
         """
-        return self._predict(x, offset, device, groups, self.likelihood.probabilities, np.nan)
+        return self.with_unseen(unseen)._predict(x, offset, device, groups, self.likelihood.probabilities, np.nan)
 
     def predict_log_proba(
-        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None
+        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
     ) -> np.ndarray:
-        """The log of `predict_proba(x, offset, device, groups)`, exact even where that rounds to zero.
+        """The log of `predict_proba(x, offset, device, groups, unseen)`, exact even where that rounds to zero.
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
             >>> model.predict_log_proba([[1000]]).round(1).tolist()[0][0]
             -1098.6
         """
-        return self._predict(x, offset, device, groups, self.likelihood.log_probabilities, np.nan)
+        return self.with_unseen(unseen)._predict(x, offset, device, groups, self.likelihood.log_probabilities, np.nan)
 
     def decision_function(
-        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None
+        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
     ) -> np.ndarray:
-        """The logits behind `predict_proba(x, offset, device, groups)`: (rows,), or if multinomial (rows, classes).
+        """The logits of `predict_proba(x, offset, device, groups, unseen)`: (rows,); multinomial, (rows, classes).
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
             >>> np.exp(model.decision_function([[0], [1]])).round(6).tolist()
             [1.0, 3.0]
         """
-        return self.likelihood.for_users(logits_of(self, x, offset, device, groups=groups), axis=1)
+        return self.likelihood.for_users(logits_of(self.with_unseen(unseen), x, offset, device, groups=groups), axis=1)
 
-    def predict(self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None) -> np.ndarray:
-        """The likeliest label by `predict_proba(x, offset, device, groups)`, or None where that gives NaN.
+    def predict(
+        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
+    ) -> np.ndarray:
+        """The likeliest label by `predict_proba(x, offset, device, groups, unseen)`, or None where that gives NaN.
 
         Example:
             >>> model = jl.fit([[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"])
             >>> model.predict([[0], [1]]).tolist()
             ['no', 'yes']
         """
-        best = self._predict(x, offset, device, groups, self.likelihood.likeliest, gap=-1)
-        has_gaps = best.min(initial=0) < 0
-        labels = np.array([*self.classes.tolist(), None], object) if has_gaps else self.classes
-        return labels[best]
+        best = self.with_unseen(unseen)._predict(x, offset, device, groups, self.likelihood.likeliest, gap=-1)
+        return self.labels_at(best)
 
-    def predict_interval(self, x: Any, level: float = 0.95, offset: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper limits for `predict_proba(x, offset)`, at the confidence `level`.
+    def predict_interval(
+        self, x: Any, level: float = 0.95, offset: Any = None, *, unseen: str | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper limits for `predict_proba(x, offset, unseen=unseen)`, at the confidence `level`.
 
         Example:
             >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
@@ -158,7 +168,7 @@ class Model(Fitted):
         from ..inference.intervals import probability_intervals
 
         self.refuse_groups("intervals for a row's probability", "Use contrast, or margins for random intercepts.")
-        return probability_intervals(self, x, offset, level)
+        return probability_intervals(self.with_unseen(unseen), as_columns(x, self.encoding.input_names), offset, level)
 
     def wald_test(self, hypothesis: str | Sequence[str]) -> "WaldTest":
         """A joint test under the fit's own covariance, with a `statistic`, `df` and `p_value`.
@@ -336,6 +346,75 @@ class Model(Fitted):
 
         write(self, path)
 
+    def to_sklearn(self) -> "BaseEstimator":
+        """The same model from scikit-learn's own classes, fitted: for export to ONNX, and hosts without jaxlogreg.
+
+        It is a `LogisticRegression`, in a `Pipeline` if columns need encoding. A model that has no equivalent there
+        is refused.
+
+        Example:
+            >>> model = jl.fit([[0], [0], [1], [1], [1], [1]], [0, 1, 0, 1, 1, 1])
+            >>> model.to_sklearn().predict_proba([[1]]).round(6).tolist()
+            [[0.25, 0.75]]
+        """
+        from .export import to_sklearn
+
+        return to_sklearn(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what prediction has cached."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def with_unseen(self, unseen: str | None) -> "Model":
+        """The same model with another policy, `unseen`, for levels that training never saw. None keeps its own.
+
+        Example:
+            >>> model = jl.fit_formula("y ~ site", {"site": list("aaabbb"), "y": [0, 0, 1, 0, 1, 1]})
+            >>> model.with_unseen("average").predict_proba({"site": "c"}).round(6).tolist()
+            [[0.5, 0.5]]
+        """
+        if unseen is None or checked_unseen(unseen) == self.encoding.unseen:
+            return self
+        if unseen not in self._by_policy:
+            self._by_policy[unseen] = replace(self, encoding=self.encoding.with_unseen(unseen))
+        return self._by_policy[unseen]
+
+    @cached_property
+    def _by_policy(self) -> dict[str, "Model"]:
+        return {}
+
+    @cached_property
+    def _widened(self) -> Fitted:
+        """With a level for each average, so that rows which need one stay sparse. It serves only to predict."""
+        encoding = self.encoding
+        is_determined = self.statistics.aliased_combinations is None  # `determined` needs the columns themselves
+        if not (isinstance(encoding, Named) and encoding.may_average and is_determined):
+            return self
+        wider, to_own_columns = encoding.widened
+        return replace(self, encoding=wider, coef=(to_own_columns @ self.coef.T).T)
+
+    @cached_property
+    def _row_scorer(self) -> "RowScorer | None":
+        if self.grouping is not None or self.statistics.aliased_combinations is not None or not self.encoding.by_name:
+            return None
+        encoding = self._widened.encoding.as_terms
+        if not all(factor.expression.is_storable for factor in encoding.factors.values()):
+            return None
+        from .one_row import RowScorer
+
+        return RowScorer(encoding, self._widened.by_logit)
+
+    def _logits_of_row(self, x: Any, offset: Any) -> np.ndarray | None:
+        """None unless `x` is one ordinary row."""
+        row = single_row(x, self.encoding.input_names)
+        if row is None or self._row_scorer is None or (z := self._row_scorer.logits(row)) is None:
+            return None
+        if offset is None and "offset" not in self.per_row:
+            return z
+        offset = self.per_row["offset"] if offset is None else offset
+        offset = row.get(offset) if isinstance(offset, str) else offset
+        return z + offset if type(offset) in (int, float) and z.size == 1 and np.isfinite(offset) else None
+
     def _predict(
         self,
         x: Any,
@@ -346,6 +425,10 @@ class Model(Fitted):
         gap: float,
         lenient: bool = False,
     ) -> np.ndarray:
+        if not isinstance(x, np.ndarray):
+            if device is None and groups is None and (z := self._logits_of_row(x, offset)) is not None:
+                return finish(z)
+            x = as_columns(x, self.encoding.input_names)
         if self.grouping is None and groups is None:
             return self._predict_alone(x, offset, device, finish, gap, lenient)
         from ..inference.group_logits import with_groups
@@ -359,13 +442,9 @@ class Model(Fitted):
     ) -> np.ndarray:
         """Without any groups."""
         compact = self.statistics.aliased_combinations is None  # `determined` needs the columns themselves
-        design = self.determined(self.design(x, offset, lenient, compact))
-        result = prediction.predict_rows(design.matrix, self.by_logit, design.offset, finish, device)
-        if result is None:
-            numbers = None if design.complete is None else np.flatnonzero(design.complete)
-            self.encoding.check_finite(design.matrix, numbers)
-            raise ValueError("Values in x are so large that the logits overflow. Check their units.")
-        return design.spread_out(result, gap)
+        model = self._widened
+        design = self.determined(model.design(x, offset, lenient, compact))
+        return design.spread_out(prediction.finished(model.encoding, design, model.by_logit, finish, device), gap)
 
 
 def logits_of(

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..data.encoding import Encoding
+from ..inference.fitted import Design
 from ..rows.blocks import Work, is_categorical
 from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import Array, Matrix
@@ -17,6 +19,15 @@ SPARSE_ROWS_FOR_A_THREAD = 10_000  # fewer are multiplied sooner than they are s
 LOGITS_FOR_A_DEVICE = 100  # with fewer, sending rows to a GPU takes longer than multiplying them here
 
 Finish = Callable[[Array], Array]  # from logits (rows, logits) to a result for each row, on NumPy or JAX
+
+
+def finished(encoding: Encoding, design: Design, theta: Array, finish: Finish, device: DeviceChoice) -> Array:
+    """`predict_rows`, with an error that says why a logit is not finite."""
+    result = predict_rows(design.matrix, theta, design.offset, finish, device)
+    if result is None:
+        encoding.check_finite(design.matrix, None if design.complete is None else np.flatnonzero(design.complete))
+        raise ValueError("Values in x are so large that the logits overflow. Check their units.")
+    return result
 
 
 def predict_rows(x: Matrix, theta: Array, offset: Array | None, finish: Finish, device: DeviceChoice) -> Array | None:

@@ -10,6 +10,8 @@ from ..data.encoding import Encoding, Named, Numbers
 from ..data.files.options import Reading
 from ..data.formulas import transforms
 from ..data.formulas.expressions import Expression
+from ..data.imputation import filled
+from ..data.policies import Imputed
 from ..data.terms import Coding, Factor, Product, Term, Variable
 from ..inference.fitted import Fitted
 from ..inference.grouping import GroupFactor, Grouping, GroupKind
@@ -22,6 +24,7 @@ Record = dict[str, Any]
 
 LARGEST_SD = 1e4  # of random intercepts: far past any fit's, and averaging over them takes time in proportion
 
+_OF_LEVELS = ("levels", "counts", "pooled", "imputed", "has_gap_level")
 _TRANSFORMS: dict[str, type[transforms.Transform]] = {
     "scaling": transforms.Scaling,
     "powers": transforms.Powers,
@@ -85,7 +88,7 @@ def _ordinal_parts(record: Record, found: Statistics) -> tuple[Likelihood, Stati
 
 def encoding_record(encoding: Encoding) -> Record:
     if isinstance(encoding, Numbers):
-        return {"kind": "numbers"} | _picked(encoding, ("intercept", "count", "labels", "first_index"))
+        return {"kind": "numbers"} | _picked(encoding, ("intercept", "count", "labels", "first_index", "unseen"))
     named = encoding.as_terms
     named.check_storable()
     return {
@@ -95,6 +98,8 @@ def encoding_record(encoding: Encoding) -> Record:
         "variables": {name: _picked(variable, schema.VARIABLE) for name, variable in named.variables.items()},
         "factors": {text: _factor_record(factor) for text, factor in named.factors.items()},
         "terms": [_term_record(term) for term in named.coded_terms],
+        "imputed": {name: each._asdict() for name, each in named.imputed.items()},
+        "unseen": named.unseen,
     }
 
 
@@ -104,7 +109,7 @@ def _factor_record(factor: Factor) -> Record:
         {"transform": names[type(each)]} | _picked(each, schema.TRANSFORMS[names[type(each)]])
         for each in factor.learned
     ]
-    return _picked(factor.expression, ("code", "columns")) | {"learned": learned, "levels": _plain(factor.levels)}
+    return _picked(factor.expression, ("code", "columns")) | {"learned": learned} | _picked(factor, _OF_LEVELS)
 
 
 def _term_record(term: Term) -> Record:
@@ -157,12 +162,14 @@ def _encoding(record: Record) -> Encoding:
     if record["kind"] == "numbers":
         if record["labels"] is not None and len(record["labels"]) != record["count"]:
             raise ValueError("its columns and their names do not fit together")
-        return Numbers(record["count"], record["intercept"], record["labels"], record["first_index"])
+        return Numbers(record["count"], record["intercept"], record["labels"], record["first_index"], record["unseen"])
     variables = {name: Variable(**each | {"kind": Kind(each["kind"])}) for name, each in record["variables"].items()}
-    factors = {text: _factor(each) for text, each in record["factors"].items()}
-    encoding = Named(
-        variables, factors, [_term(each) for each in record["terms"]], record["names"], record["intercept"]
-    )
+    factors = {text: _factor(each, record["unseen"]) for text, each in record["factors"].items()}
+    terms = [_term(each) for each in record["terms"]]
+    imputed = {name: Imputed(**each) for name, each in record["imputed"].items()}
+    if not imputed.keys() <= variables.keys() or not np.isfinite([each.median or 0 for each in imputed.values()]).all():
+        raise ValueError("what it imputes does not fit its columns")
+    encoding = Named(variables, factors, terms, record["names"], record["intercept"], imputed, record["unseen"])
     encoding.check_storable()
     for factor in factors.values():
         has_words = factor.expression.column is not None and any(isinstance(each, str) for each in factor.levels or ())
@@ -170,7 +177,8 @@ def _encoding(record: Record) -> Encoding:
             raise ValueError("a category's levels are lost")
     if sum(term.width for term in encoding.coded_terms) != encoding.width:
         raise ValueError("its terms and their names do not fit together")
-    encoding.matrix(trial_row(variables), 1, lenient=True)  # whatever else is wrong shows here, and not in prediction
+    row = filled(trial_row(variables), imputed, variables)
+    encoding.matrix(row, 1, lenient=True)  # whatever else is wrong shows here, and not in prediction
     return encoding
 
 
@@ -205,7 +213,13 @@ def trial_row(variables: Mapping[str, Variable]) -> Frame:
     }
 
 
-def _factor(record: Record) -> Factor:
+def _factor(record: Record, unseen: str) -> Factor:
+    if (counts := record["counts"]) is None:
+        has_counts = not (record["pooled"] or record["imputed"] or record["has_gap_level"])
+    else:
+        has_counts = len(counts) == len(record["levels"]) and min(counts) >= 0 and 0 < sum(counts) < np.inf
+    if not has_counts:
+        raise ValueError("a category's levels and their counts do not fit together")
     arrays = [value for each in record["learned"] for value in each.values() if isinstance(value, np.ndarray)]
     if not all(np.isfinite(each).all() for each in arrays):
         raise ValueError("what a transform learned is not finite")
@@ -213,7 +227,8 @@ def _factor(record: Record) -> Factor:
         _TRANSFORMS[each["transform"]](**{key: each[key] for key in schema.TRANSFORMS[each["transform"]]})
         for each in record["learned"]
     ]
-    return Factor(Expression(record["code"], tuple(record["columns"])), tuple(learned), record["levels"])
+    expression = Expression(record["code"], tuple(record["columns"]))
+    return Factor(expression, tuple(learned), **{key: record[key] for key in _OF_LEVELS}, unseen=unseen)
 
 
 def _term(record: Record) -> Term:
@@ -234,6 +249,7 @@ def _check_shapes(model: Fitted) -> None:
         (found.class_counts, (classes,)),
         (found.inflation, None if found.inflation is None else (len(model.encoding.terms),)),
         (found.center, (size - 1,)),
+        (found.searched_alphas, np.shape(found.fold_losses)[1:]),
         (found.free, (size,)),
         (found.signs, table),
         (found.centred_covariance, square),

@@ -41,10 +41,22 @@ FACTOR = {
     "columns": [str],
     "learned": [tuple({"transform": name} | keys for name, keys in TRANSFORMS.items())],
     "levels": (None, [LEVEL]),
+    "counts": (None, [NUMBER]),
+    "pooled": [LEVEL],
+    "imputed": bool,
+    "has_gap_level": bool,
 }
+UNSEEN = ("error", "average", "blank")
 CODING = {"factor": str, "kept": (None, PLACES), "contrasts": (None, MATRIX), "complement": bool}
 TERM = {"name": str, "factors": [str], "products": [{"codings": [CODING], "scale": NUMBER}]}
-NUMBERS = {"kind": "numbers", "intercept": bool, "count": int, "labels": (None, [str]), "first_index": (None, int)}
+NUMBERS = {
+    "kind": "numbers",
+    "intercept": bool,
+    "count": int,
+    "labels": (None, [str]),
+    "first_index": (None, int),
+    "unseen": UNSEEN,
+}
 TERMS = {
     "kind": "terms",
     "intercept": bool,
@@ -52,6 +64,8 @@ TERMS = {
     "variables": ByName(VARIABLE),
     "factors": ByName(FACTOR),
     "terms": [TERM],
+    "imputed": ByName({"median": (None, *NUMBER), "rows": int}),
+    "unseen": UNSEEN,
 }
 READING = {
     "separator": (None, str),
@@ -101,6 +115,9 @@ STATISTICS = {
     "test_degrees": (None, *NUMBER),
     "class_counts": (None, [NUMBER]),
     "inflation": (None, VECTOR),
+    "standardized": bool,
+    "searched_alphas": (None, VECTOR),
+    "fold_losses": (None, MATRIX),
 }
 GROUP_FACTOR = {
     "name": str,

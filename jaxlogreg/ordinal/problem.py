@@ -51,6 +51,10 @@ class OrdinalProblem(Problem):
         assert isinstance(self.rows.plain, MemoryRows)
         return self.rows.plain
 
+    @property
+    def plain_rows(self) -> Rows:
+        return self.rows.plain
+
     def for_solver(self, rows: MemoryRows) -> Rows:
         """A draw or a fold that has missed a class keeps a trace of it, which holds its gap open."""
         (codes,), own = np.asarray(rows.table.y), self.rows_in_memory.table.weights

@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 import jaxlogreg as jl
 from jaxlogreg.data.complete import Setup
 from jaxlogreg.fitting.cross_validation import choose_alpha
+from jaxlogreg.fitting.regularisation import checked_regularisation
 from jaxlogreg.fitting.sources import Source, make_problem
 from tests.oracle import generated, newton, objective
 
@@ -47,14 +48,16 @@ def test_the_grid_follows_the_units_and_light_weights(l1_ratio, power):
 @pytest.mark.parametrize("scale", [1e-4, 1e4])
 def test_cross_validation_chooses_within_its_grid(l1_ratio, scale):
     x, y = generated(300, 30, strength=6)
-    search = choose_alpha(make_problem(Source(x * scale, y), Setup({})), l1_ratio, 3, 0, "balanced")
+    problem = make_problem(Source(x * scale, y), Setup({}))
+    search = choose_alpha(problem, checked_regularisation(problem.encoding, l1_ratio), 3, 0, "balanced")
     assert search.alphas[-1] < search.alpha < search.alphas[0]
 
 
 def test_cross_validation_of_proportions_matches_their_rows_split_in_two():
     x, _ = generated(120)
     shares = np.random.default_rng(0).uniform(size=120) * (x[:, 0] > 0)
-    search = choose_alpha(make_problem(Source(x, shares), Setup({}, proportions=True)), 0, 3, 0, None)
+    problem = make_problem(Source(x, shares), Setup({}, proportions=True))
+    search = choose_alpha(problem, checked_regularisation(problem.encoding, 0), 3, 0, None)
     rows, _ = next(KFold(3, shuffle=True, random_state=0).split(x))
     both, weights = np.repeat([1, 0], len(rows)), np.append(shares[rows], 1 - shares[rows])
     expected = np.append(*newton(np.tile(x[rows], (2, 1)), both, search.alphas[5], weights))

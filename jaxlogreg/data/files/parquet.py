@@ -1,6 +1,6 @@
 """Parquet files. Their columns keep their types, and no rule for text applies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -40,6 +40,14 @@ class ParquetTable(Table):
         names = self._selection.names
         with self._open() as file:
             yield from map(self._frame, file.iter_batches(max(FEWEST_ROWS, CHUNK_VALUES // len(names)), columns=names))
+
+    def as_written(self, names: Sequence[str]) -> Iterator[Sequence[pa.Array]]:
+        with self._open() as file:
+            for rows in file.iter_batches(columns=list(names)):
+                try:
+                    yield [rows.column(name).cast(pa.large_string()) for name in names]
+                except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+                    raise ValueError(f"{self.path}: a column to --keep cannot be written as text ({error}).") from error
 
     def _frame(self, rows: pa.Table | pa.RecordBatch) -> dict[str, Column]:
         columns = {name: from_arrow(rows.column(name)) for name in self._selection.names}

@@ -37,6 +37,7 @@ class Part(NamedTuple):
     problems: list[str]
     total_lines: list[int]  # of rows with a word such as "total"
     characters: int  # of the block
+    written: Sequence[pa.Array] = ()  # the cells of some columns, as they are
 
 
 class Scan:
@@ -47,11 +48,13 @@ class Scan:
         self._places = {name: place for place, name in enumerate(layout.names)}
         self.bad_quote: str | None = None  # why the last pass ended early
 
-    def parts(self, missing: Mapping[str, frozenset[str]], as_text: Collection[str]) -> Iterator[Part]:
+    def parts(
+        self, missing: Mapping[str, frozenset[str]], as_text: Collection[str], written: Sequence[str] = ()
+    ) -> Iterator[Part]:
         """`missing` has the columns to read, each with its words for a missing value."""
         blocks, at_once = self._blocks(), min(2 * process_cores(), MOST_BLOCKS_AT_ONCE)
         for group in read_ahead(iter(lambda: list(islice(blocks, at_once)), [])):
-            yield from in_parallel(partial(self._part, missing=missing, as_text=as_text), group)
+            yield from in_parallel(partial(self._part, missing=missing, as_text=as_text, written=written), group)
 
     def _blocks(self) -> Iterator[Block]:
         layout = self._layout
@@ -62,7 +65,9 @@ class Scan:
             except records.BadQuote as error:
                 self.bad_quote = str(error)
 
-    def _part(self, block: Block, missing: Mapping[str, frozenset[str]], as_text: Collection[str]) -> Part:
+    def _part(
+        self, block: Block, missing: Mapping[str, frozenset[str]], as_text: Collection[str], written: Sequence[str]
+    ) -> Part:
         layout = self._layout
         columns, lines, odd_widths = parsed = records.parse(block, layout.separator, layout.width)
         is_named = np.isin(lines, list(self._skip)) if self._skip else np.zeros(len(lines), bool)
@@ -96,7 +101,8 @@ class Scan:
             name: read_cells(columns[self._places[name]], lines, words, name in as_text)
             for name, words in missing.items()
         }
-        return Part(cells, lines, skipped, ragged, problems, labelled_lines(columns, lines), len(block.text))
+        kept = [columns[self._places[name]] for name in written]
+        return Part(cells, lines, skipped, ragged, problems, labelled_lines(columns, lines), len(block.text), kept)
 
     def _skipped_as_blank(self, block: Block, lines: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
         if not self._empty_cells_are_rows or not is_blank.any():

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from .evidence import Example
 from .formats import naming, report
 from .options import Reading, ReadOptions
 from .spellings import is_number, label_key
+
+if TYPE_CHECKING:
+    import pyarrow
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,10 @@ class Table(ABC):
     @abstractmethod
     def _chunks(self) -> Iterator[dict[str, Column]]:
         """Read the rows again, a few at a time."""
+
+    @abstractmethod
+    def as_written(self, names: Sequence[str]) -> Iterator[Sequence["pyarrow.Array"]]:
+        """The text of these columns' cells, a few rows at a time."""
 
     @property
     def reading(self) -> Reading:

@@ -77,6 +77,9 @@ class TextTable(Table):
             yield self._frame(Gathered.of([part]), totals)
         report([] if self.options.keep_totals else totals.problems())
 
+    def as_written(self, names: Sequence[str]) -> Iterator[Sequence[pa.Array]]:
+        return (part.written for part in self._scan.parts({}, (), names))
+
     def _text_names(self) -> set[str]:
         return {name for name, kind in self._kinds.items() if kind is not Kind.NUMBER}
 

@@ -1,0 +1,154 @@
+"""One row's logits, without the calls to NumPy that a frame's columns take.
+
+Each level's columns are looked up in tables that the frame's own encoder fills. Whatever is not plainly an ordinary
+value is left to that encoder, so it alone raises errors, converts types and decides which rows are blank.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..data.columns import MISSING, Kind, Level
+from ..data.design import own_entries
+from ..data.encoding import Named
+from ..data.frames import as_column
+from ..data.policies import indicator_name
+from ..data.terms import Coding, Factor
+
+Row = Mapping[str, Any]
+Entries = list[tuple[int, float]]  # columns, and their values
+Reader = Callable[[Row], Any]  # a factor's code, its number, or for several columns their (1, columns) array
+Encoder = Callable[[Any], Entries]  # from what a `Reader` gives
+
+NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+
+
+class Unusual(Exception):
+    """The row is one for the frame's encoder."""
+
+
+class RowScorer:
+    def __init__(self, encoding: Named, by_logit: np.ndarray) -> None:
+        self._by_column = np.ascontiguousarray(by_logit.T)
+        self._readers = [_reader(encoding, text) for text in encoding.factors]
+        places = {text: place for place, text in enumerate(encoding.factors)}
+        self._products: list[tuple[Entries, list[tuple[int, int, Encoder]]]] = []
+        start = 1  # after the intercept
+        for product in (each for each in encoding.products if each.width):
+            parts, stride = [], 1
+            for coding in product.codings:
+                parts.append((places[coding.factor], stride, _encoder(coding, encoding.factors[coding.factor])))
+                stride *= coding.width
+            self._products.append(([(start, product.scale)], parts))
+            start += product.width
+
+    def logits(self, row: Row) -> np.ndarray | None:
+        """(1, logits), or None for an unusual row."""
+        try:
+            values = [read(row) for read in self._readers]
+        except (Unusual, KeyError, TypeError, ValueError, OverflowError):
+            return None
+        columns, numbers = [0], [1.0]
+        for entries, parts in self._products:
+            for place, stride, encoded in parts:
+                entries = [(a + stride * b, x * y) for b, y in encoded(values[place]) for a, x in entries]
+            for column, number in entries:
+                columns.append(column)
+                numbers.append(number)
+        if not abs(sum(map(abs, numbers))) < 1e150:  # not finite, or the logits might overflow
+            return None
+        return np.dot([numbers], self._by_column.take(columns, axis=0))
+
+
+def _encoder(coding: Coding, factor: Factor) -> Encoder:
+    if factor.levels is None and coding.kept is None and not coding.complement:
+        return lambda number: [(0, number)]
+
+    def encoded(value: Any) -> Entries:
+        entries = own_entries(coding, factor, value if np.ndim(value) else np.array([value]))
+        return [(np.asarray(column).item(), float(values[0])) for column, values in entries]
+
+    if factor.levels is None:
+        return cache(encoded) if coding.complement else encoded
+    entries = own_entries(coding, factor, np.arange(len(factor.levels)))
+    by_entry = [zip(np.broadcast_to(column, values.shape).tolist(), values.tolist()) for column, values in entries]
+    by_level: list[Entries] = list(map(list, zip(*by_entry)))
+    return by_level.__getitem__
+
+
+def _reader(encoding: Named, text: str) -> Reader:
+    factor, name = encoding.factors[text], encoding.factors[text].expression.column
+    if name is None or (name in encoding.inputs and encoding.inputs[name].kind is Kind.DATE):
+        return _computed(encoding, text)
+    if name not in encoding.inputs:
+        (source,) = (each for each in encoding.imputed if indicator_name(each) == name)
+        return lambda row: float(_is_gap(row[source]))
+    if factor.levels is not None:
+        return _category(name, factor)
+    variable = encoding.inputs[name]
+    if variable.levels is not None:  # a number that another term takes as a category
+        return _computed(encoding, text)
+    return _number(name, encoding.imputed[name].median if name in encoding.imputed else None, variable.kind)
+
+
+def _is_gap(value: Any) -> bool:
+    return value is None or (isinstance(value, NUMBERS) and value != value)
+
+
+def _number(name: str, median: float | None, kind: Kind) -> Reader:
+    def read(row: Row) -> float:
+        value = row[name]
+        if isinstance(value, NUMBERS) and value == value:
+            if kind is Kind.BOOLEAN and value not in (0, 1):
+                raise Unusual
+            return float(value)
+        if median is None or not _is_gap(value):
+            raise Unusual
+        return median
+
+    return read
+
+
+def _category(name: str, factor: Factor) -> Reader:
+    codes: Mapping[Level, int] = factor.codes
+    same_type = str if isinstance(next(iter(codes)), str) else NUMBERS
+    gap, unseen = factor.gap_code, factor.unseen_code
+
+    def read(row: Row) -> int:
+        value = row[name]
+        if isinstance(value, same_type) and value == value:
+            code = codes.get(value, unseen)
+        else:
+            code = gap if _is_gap(value) else MISSING
+        if code == MISSING:
+            raise Unusual
+        return code
+
+    return read
+
+
+def _computed(encoding: Named, text: str) -> Reader:
+    factor = encoding.factors[text]
+    own = replace(encoding, inputs={name: encoding.inputs[name] for name in factor.expression.columns})
+
+    def read(row: Row) -> Any:
+        if any(_is_gap(row[name]) and name not in encoding.imputed for name in own.inputs):
+            raise Unusual
+        frame = {}
+        for name in own.inputs:
+            value = row[name]
+            if not (value is None or isinstance(value, (str, *NUMBERS))):
+                raise Unusual
+            frame[name] = as_column([math.nan if value is None else value], name)
+        values = factor.values(text, own.aligned(frame))
+        if factor.levels is None:
+            return values if values.ndim == 2 else float(values[0])
+        if values[0] == MISSING:
+            raise Unusual
+        return int(values[0])
+
+    return read

@@ -1,0 +1,113 @@
+"""`standardize=True` and `alpha="cv"`."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GroupKFold, StratifiedKFold
+
+import jaxlogreg as jl
+from tests.serving.clicks import clicks
+
+UNITS = np.array([1e-3, 1, 1e3, 5])
+
+
+def table(rows=300):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 4)) + 1
+    return x * UNITS, (rng.random(rows) < expit(x[:, 0] - x[:, 2] - 1)).astype(int), rng.integers(1, 4, rows)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"l1_ratio": 0.5}, {"l1_ratio": 1}, {"class_weight": "balanced"}, {"intercept": False}, {"ordinal": True}],
+)
+def test_standardising_is_fitting_scaled_columns(form, options):
+    x, y, weights = table()
+    y = y + (x[:, 1] > 2) if "ordinal" in options else y
+    spread = np.repeat(x, weights, axis=0).std(0)
+    ours = jl.fit(form(x), y, 20.0, standardize=True, weights=weights, **options)
+    scaled = jl.fit(x / spread, y, 20.0, weights=weights, **options)
+    np.testing.assert_allclose(ours.coef * spread, scaled.coef, atol=1e-6)
+
+
+def test_standardising_a_constant_a_stream_a_path_and_groups():
+    x, y, groups = table()
+    x = np.column_stack([x, np.full(len(x), 0.1)])
+    spread = np.append(x.std(0)[:4], 1)
+    expected = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-12).fit(x / spread, y).coef_[0]
+    streamed = jl.fit_stream(lambda: [(x[:99], y[:99]), (x[99:], y[99:])], alpha=10, standardize=True)
+    for coef in (streamed.coef, jl.fit_path(x, y, [10], 0, standardize=True).coef[0]):
+        np.testing.assert_allclose(coef * spread, expected, atol=1e-6)
+    ours = jl.fit(x, y, 10, absorb=groups, standardize=True)
+    np.testing.assert_allclose(ours.coef * spread, jl.fit(x / spread, y, 10, absorb=groups).coef, atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}, {"cluster": np.arange(300) // 7}])
+def test_the_search_scores_what_scikit_learn_scores(options):
+    x, y, _ = table()
+    model = jl.fit(x, y, "cv", standardize=True, folds=3, seed=4, **options)
+    splitter = (GroupKFold if "cluster" in options else StratifiedKFold)(3, shuffle=True, random_state=4)
+    scaled, alphas = x / x.std(0), model.statistics.searched_alphas
+
+    def peer(alpha):
+        return LogisticRegression(
+            C=1 / alpha, solver="newton-cholesky", tol=1e-11, class_weight=options.get("class_weight")
+        )
+
+    losses = [
+        [log_loss(y[out], peer(alpha).fit(scaled[kept], y[kept]).predict_proba(scaled[out])) for alpha in alphas]
+        for kept, out in splitter.split(x, y, options.get("cluster"))
+    ]
+    np.testing.assert_allclose(model.statistics.fold_losses, losses, atol=1e-6)
+    assert model.alpha == alphas[np.mean(losses, axis=0).argmin()]
+    np.testing.assert_allclose(model.coef * x.std(0), peer(model.alpha).fit(scaled, y).coef_[0], atol=1e-6)
+    assert "on standardised columns" in str(model.summary()) and "3-fold" in str(model.summary())
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_standardised_search_ignores_the_units(l1_ratio):
+    x, y, _ = table()
+    raw, plain = (jl.fit(each, y, "cv", l1_ratio, standardize=True) for each in (x, x / UNITS))
+    assert raw.alpha == pytest.approx(plain.alpha)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ordinal": True},
+        {"link": "probit", "offset": "shift"},
+        {"penalty_factors": {"device": 0, "price": 0, "twin": 0}, "l1_ratio": 0.5},
+        {"bounds": {"price": (0.01, None)}},
+        {"survey_weights": "slot", "missing": "impute"},
+    ],
+)
+def test_the_chosen_model_is_the_fit_at_its_alpha(options):
+    frame = clicks(300).assign(shift=0.3, twin=lambda rows: 2 * rows.price)
+    formula = f"{'slot' if 'ordinal' in options else 'click'} ~ site + device + price + twin"
+    model = jl.fit_formula(formula, frame, alpha="cv", **options)
+    np.testing.assert_allclose(model.coef, jl.fit_formula(formula, frame, alpha=model.alpha, **options).coef)
+    assert np.isfinite(model.statistics.fold_losses).all()
+
+
+def test_a_clusters_column_is_no_input():
+    frame = clicks(200).assign(user=np.arange(200) // 4)
+    assert "user" not in jl.fit(frame, "click", "cv", cluster="user").names
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"alpha": "cv", "random": np.arange(300) % 5}, 'alpha="cv" and random intercepts'),
+        ({"alpha": "cv", "folds": 1}, "folds"),
+        ({"alpha": "cv", "folds": 299}, "Use fewer folds"),
+        ({"alpha": "auto"}, 'or "cv"'),
+        ({"alpha": 1, "folds": 3}, "no effect"),
+    ],
+)
+def test_mistakes(options, message):
+    with pytest.raises(ValueError, match=message):
+        jl.fit(*table()[:2], **options)
