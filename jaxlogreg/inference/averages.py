@@ -131,7 +131,8 @@ class _Asked:
         for index, columns in enumerate(change.columns(self._block)):
             z = without + self._shift(change.places, columns)
             if change.offsets is not None:
-                z += np.subtract(change.offsets[index], self._block.offset)
+                assert self._block.offset is not None
+                z += change.offsets[index] - self._block.offset
             yield self._probability(z, change.places, columns, own)
 
     def _probability(self, z: np.ndarray, places: list[int], columns: Matrix, own: Matrix) -> _Quantity:
