@@ -15,8 +15,11 @@ SUITES = {
     "inference": "Statistics",
     "categories": "Frames of categories",
     "serving": "Serving",
+    "ordinal": "Ordinal models",
+    "grouped": "Conditional, absorbed and random-intercept models",
     "many_fits": "Many fits and L1",
     "processes": "Whole processes",
+    "figures": "Figures",
     "memory": "Memory and scaling",
 }
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"

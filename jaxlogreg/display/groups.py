@@ -63,10 +63,20 @@ def about_groups(grouping: Grouping) -> Iterator[str]:
         yield f"Dropped for having only one outcome: {dropped} ({grouping.dropped_rows:,} rows)"
 
 
+def unbounded_variances(grouping: Grouping) -> Iterator[str]:
+    for factor in grouping.factors:
+        if factor.is_unbounded:
+            yield (
+                f"The groups of {factor.name} and the columns together predict nearly every row, so the standard "
+                f"deviation has no finite estimate, and was stopped at {factor.sd:g}. Use fewer terms, or a penalty."
+            )
+
+
 def notes_on_groups(model: Fitted, grouping: Grouping) -> Iterator[str]:
     if grouping.kind is GroupKind.RANDOM:
         if flat := [each.name for each in grouping.factors if each.sd == 0]:
             yield f"The groups of {' and '.join(flat)} differ no more than chance would make them: the variance is 0."
+        yield from unbounded_variances(grouping)
         if model.likelihood.has_odds_ratios:
             yield "Odds ratios compare rows within one group."
     elif grouping.kind is GroupKind.ABSORBED and model.statistics.class_counts is not None:

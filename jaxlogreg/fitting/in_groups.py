@@ -12,6 +12,7 @@ from ..data.encoding import Named, Numbers
 from ..data.groups import Columns, group_factors
 from ..data.problem import Problem
 from ..data.tally import cluster_numbers
+from ..display.groups import unbounded_variances
 from ..grouped.selection import counted_rows, informative_rows
 from ..inference.grouping import Grouping, GroupKind
 from ..inference.statistics import Statistics
@@ -19,6 +20,7 @@ from ..rows.memory import MemoryRows
 from ..runtime.arrays import Array
 from ..runtime.checks import check_count
 from ..runtime.devices import is_jax_array
+from ..runtime.errors import SeparationWarning, warn
 from ..solvers.objective import Objective
 from .conflicts import Feature, refuse_conflicts
 from .estimate import Estimate
@@ -93,6 +95,8 @@ def fit_in_groups(problem: Problem, objective: Objective, request: Request, choi
     if choice.kind is GroupKind.RANDOM:
         level = None if request.cov is None or request.shrunk else request.level
         found = estimate_random(problem, factors, objective, choice.points, level)
+        for message in unbounded_variances(found.grouping):
+            warn(message, SeparationWarning)
         estimate = partial(estimate_random, problem, factors, points=found.grouping.points, level=None)
     else:
         rows = _informative_rows(problem, factors)

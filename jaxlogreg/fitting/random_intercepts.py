@@ -8,14 +8,16 @@ import numpy as np
 
 from ..data.columns import Coded
 from ..data.problem import Problem
-from ..grouped.marginal import Marginal, MarginalObjective
+from ..grouped.marginal import Marginal
+from ..grouped.marginal_search import MarginalObjective, minimise_marginal
 from ..grouped.selection import Selection, counted_rows, informative_rows, select
 from ..inference.grouping import GroupFactor, Grouping, GroupKind
 from ..inference.variances import Curvature, sd_interval
 from ..likelihoods import Binary
 from ..runtime.arrays import Array, Flat
+from ..runtime.limits import LARGEST_SD
 from ..solvers.factoring import Inverse
-from ..solvers.minimise import Solution, minimise
+from ..solvers.minimise import Solution
 from ..solvers.objective import Objective
 from ..solvers.penalties import Kinked
 from ..solvers.stopping import UNPENALISED_TOLERANCE
@@ -24,7 +26,10 @@ from .report import GroupsPart
 from .within_groups import GroupedEstimate, stored_rows
 
 ROUGH_TOLERANCE = 1e-5  # relative to the objective
-POINTS = (5, 9, 15, 25, 41, 67, 111, 181)  # each about 5/3 of the last
+NO_LOSS = 1e-6  # a single row that is in any doubt has far more
+SECOND_START = 4.0  # for the variances
+POINTS = (5, 9, 15, 25, 41, 67, 111, 181, 301, 501, 835)  # each about 5/3 of the last
+MOST_RUNGS = 5  # of those at a time: a fit with too few points can overshoot to where far more would be needed
 # Quadrature has enough points once the next number changes the answer by less than these.
 SETTLED_LOSS, SETTLED_STEP = 1e-3, 1e-4  # the log-likelihood; and the estimates, in standard errors
 
@@ -36,6 +41,11 @@ def estimate_random(
     assert isinstance(problem.likelihood, Binary)
     _check_factors(problem, factors)
     pooled, stored = estimate(plain, problem.start() * plain.free), stored_rows(problem)
+    if pooled.separation is not None and pooled.solution.value[0] < NO_LOSS:
+        raise ValueError(
+            "The columns alone predict every row perfectly, which leaves nothing to say how the groups differ. "
+            "Drop the columns that give the label away, or use a penalty such as alpha=1."
+        )
     selection = select(stored, problem.rows.center, [each.codes for each in factors.values()], counted_rows(stored))
     loss = Marginal(selection.table.in_basis(pooled.aliasing.basis, pooled.objective.free[0]), problem.likelihood.link)
     objective, width = _with_variances(pooled, loss, len(factors)), plain.free.shape[1]
@@ -44,18 +54,19 @@ def estimate_random(
         solution, points = _with_enough_points(objective, loss, start)
     else:
         loss.use_points(points := points or 1)
-        solution = minimise(objective, start, UNPENALISED_TOLERANCE)
+        solution = _lowest(objective, start, len(factors), UNPENALISED_TOLERANCE)
     (theta,), hessian = solution.theta, None
     described = _described(factors, selection, loss.modes(theta).effects, theta[width:])
     grouping = Grouping(GroupKind.RANDOM, described, parameters=len(factors), points=points)
-    converged = solution.converged & loss.converged
+    converged = solution.converged & loss.converged & (not any(each.is_unbounded for each in described))
     if level is not None:
         curvature = Curvature(loss, theta, objective.free[0], width)
         hessian, slopes = curvature.of_coefficients[None], _in_users_columns(curvature.slopes, pooled)
-        described = tuple(
-            replace(factor, sd_interval=sd_interval(objective, solution, width + at, curvature.errors[at], level))
-            for factor, at in zip(described, selection.places)
-        )
+        if converged[0]:
+            described = tuple(
+                replace(factor, sd_interval=sd_interval(objective, solution, width + at, curvature.errors[at], level))
+                for factor, at in zip(described, selection.places)
+            )
         grouping = replace(grouping, factors=described, variance_slopes=slopes, variance_error=curvature.own_error)
     solution = solution._replace(theta=solution.theta[:, :width], converged=converged, hessian=hessian)
     estimated = pooled._replace(objective=MarginalObjective.like(pooled.objective, loss), solution=solution)
@@ -120,28 +131,37 @@ def _with_variances(pooled: Estimate, loss: Marginal, count: int) -> MarginalObj
         free[:, pooled.separation.pinned] = False  # already so far out that nothing more is to be gained
     given = objective.penalty.with_kinks()
     ridge, lasso, lower = (extended(each, 0) for each in (given.ridge, given.lasso, given.lower))
-    penalty = Kinked(ridge, lasso, lower, extended(given.upper, np.inf))
+    penalty = Kinked(ridge, lasso, lower, extended(given.upper, LARGEST_SD**2))
     return MarginalObjective.like(replace(objective, penalty=penalty, free=free, spread=None), loss)
+
+
+def _lowest(objective: MarginalObjective, start: Flat, variances: int, tolerance: float) -> Solution:
+    """On little data a variance of 0 can be a minimum that is only local, so it gets a second start."""
+    solution = minimise_marginal(objective, start, tolerance)
+    if solution.theta[0, -variances:].all():
+        return solution
+    again = solution.theta.copy()
+    again[:, -variances:] = SECOND_START
+    rival = minimise_marginal(objective, again, tolerance)
+    return rival if rival.converged[0] and rival.value[0] < solution.value[0] - SETTLED_LOSS else solution
 
 
 def _with_enough_points(objective: MarginalObjective, loss: Marginal, start: Flat) -> tuple[Solution, int]:
     """Laplace's approximation gets near cheaply. The points are chosen there, and checked again at the end."""
-    solution = minimise(objective, start, ROUGH_TOLERANCE)
-    fitted, sweeps = 0, solution.sweeps
-    while (needed := _points_needed(objective, loss, solution.theta[0], fitted)) != fitted:
-        fitted = needed or POINTS[-1]
-        loss.use_points(fitted)
-        solution = minimise(objective, solution.theta, UNPENALISED_TOLERANCE)
+    solution = _lowest(objective, start, 1, ROUGH_TOLERANCE)
+    points, sweeps = 0, solution.sweeps
+    while (needed := _points_needed(objective, loss, solution.theta[0], points)) > points:
+        points = needed
+        loss.use_points(points)
+        solution = minimise_marginal(objective, solution.theta, UNPENALISED_TOLERANCE)
         sweeps += solution.sweeps
-        if needed is None:
-            return solution._replace(sweeps=sweeps, converged=np.array([False])), fitted
-    loss.use_points(fitted)
-    return solution._replace(sweeps=sweeps), fitted
+    loss.use_points(points)
+    return solution._replace(sweeps=sweeps, converged=solution.converged & (points < POINTS[-1])), points
 
 
-def _points_needed(objective: MarginalObjective, loss: Marginal, theta: Array, least: int) -> int | None:
-    """The fewest, from `least`, that are enough at `theta`."""
-    fewer, *ladder = [each for each in POINTS if each >= least]
+def _points_needed(objective: MarginalObjective, loss: Marginal, theta: Array, least: int) -> int:
+    """The fewest, from `least`, that are enough at `theta`; or the most that are worth trying before a refit."""
+    fewer, *ladder = [each for each in POINTS if each >= least][:MOST_RUNGS]
     loss.use_points(fewer)
     value, gradient, hessian = loss(theta)
     (free,) = objective.free
@@ -153,4 +173,4 @@ def _points_needed(objective: MarginalObjective, loss: Marginal, theta: Array, l
         if abs(finer_value - value) < SETTLED_LOSS and np.vecdot(inverse(change), change)[0] < SETTLED_STEP**2:
             return fewer
         fewer, value, gradient = more, finer_value, finer_gradient
-    return None
+    return fewer

@@ -67,7 +67,7 @@ def estimate_conditional(
     estimate = Estimate(replace(objective, rows=scored.as_rows()), solution, separation, prepared.aliasing)
     (name,), strata = factors, len(table.factors.first)
     grouping = Grouping(GroupKind.CONDITIONAL, (GroupFactor(name, strata),))
-    return GroupedEstimate(estimate, grouping, GroupsPart(0, loss.allowance, null_value - loss.allowance))
+    return GroupedEstimate(estimate, grouping, GroupsPart(0, loss.allowance, null_value))
 
 
 def estimate_absorbed(problem: Problem, factors: Mapping[str, Coded], rows: Array, plain: Objective) -> GroupedEstimate:
@@ -99,7 +99,7 @@ def estimate_absorbed(problem: Problem, factors: Mapping[str, Coded], rows: Arra
         for at, (name, column) in enumerate(factors.items())
     )
     grouping = Grouping(GroupKind.ABSORBED, described, parameters=len(effects) - redundant)
-    return GroupedEstimate(estimate, grouping, GroupsPart(grouping.parameters, 0.0, null_value))
+    return GroupedEstimate(estimate, grouping, GroupsPart(grouping.parameters, loss.allowance, null_value))
 
 
 def _prepare(problem: Problem, factors: Mapping[str, Coded], rows: Array, plain: Objective) -> _Prepared:
@@ -126,7 +126,7 @@ def _minimise(prepared: _Prepared, loss: Loss) -> tuple[GroupedObjective, Soluti
     """Also gives the loss with no columns."""
     objective = GroupedObjective.like(prepared.objective, loss)
     zeros = np.zeros(objective.free.shape)
-    null_value = loss(zeros[0]).value
+    null_value = loss(zeros[0]).value - loss.allowance
     return objective, minimise(objective, objective.penalty.nearest_allowed(zeros), UNPENALISED_TOLERANCE), null_value
 
 

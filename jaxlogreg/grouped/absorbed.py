@@ -10,13 +10,14 @@ from ..runtime.arrays import Array
 from ..solvers.factoring import unit_diagonal
 from .effects import Best, Regression, best_effects, less_levels, regression_on_levels
 from .factors import System
-from .objective import Evaluation, Loss
+from .objective import ALLOWANCE, Evaluation, Loss
 from .table import Table
 
 EFFECTS_GAP = 1e-11  # of the loss. One more step is then allowed for, which leaves only the power 3/2 of that
 NEWTON_ERROR = 1e-3  # of the Hessian's flattest direction: a smaller one would save no step
 SCORES_ERROR, FINAL_ERROR = 1e-14, 1e-20  # of a column's sum of squares
 DECIDED_SHARE = 1e-10  # of its weight that a decided row keeps, for levels that have no other rows
+HELD = 1e20  # a ridge that keeps a level's effect at 0
 LEAKED = 1e-8  # of a column's largest value: less is what those rows have added to a level's mean
 
 
@@ -33,13 +34,14 @@ class Absorbed(Loss):
     def __init__(self, table: Table, likelihood: Binary) -> None:
         self._table, self._likelihood, self._link = table, likelihood, likelihood.link
         self._anchor: _Anchor | None = None
+        self.allowance = ALLOWANCE * len(table.factors.first) * (1 if table.weights is None else table.weights.mean())
 
     def _evaluate(self, theta: Array) -> Evaluation:
         table, anchor = self._table, self._anchor
         best = self.effects(theta)
         start = None if anchor is None else anchor.regression.coefficients
         regression = regression_on_levels(table, best.at.curvatures, best.system, self._tolerance(), start)
-        value = best.at.value - best.gap
+        value = best.at.value - best.gap + self.allowance
         if anchor is None or value <= anchor.value:
             self._anchor = _Anchor(theta, value, best.at.effects + best.step, regression)
         gradient = table.transposed_times(best.at.residuals) + regression.totals @ best.step
@@ -84,12 +86,22 @@ class Absorbed(Loss):
         table, z = self._table, best.at.logits
         is_open = self._likelihood.margins(z, table.y).open_pairs(self._likelihood.decided_margin)
         columns = self._left_by_levels(best.at.curvatures * np.where(is_open, 1, DECIDED_SHARE), FINAL_ERROR)
+        columns += self._turns(theta, z, columns, is_open)
         for left, whole in zip(columns, table.columns):
             left[abs(left) < LEAKED * abs(whole).max()] = 0
         can_be_placed = best.at.curvatures > table.weighted(np.full(len(z), 2 * np.exp(-FARTHEST)))
         return table._replace(
             columns=columns, offset=z - theta[1:] @ columns, weights=table.weighted(1.0 * can_be_placed)
         )
+
+    def _turns(self, theta: Array, z: Array, columns: Array, is_open: Array) -> Array:
+        """To add to `columns` in the levels that have no undecided row, so that the fit alone gives their logits."""
+        table, factors, coef = self._table, self._table.factors, theta[1:]
+        lacking = z - coef @ columns - (0 if table.offset is None else table.offset)
+        system, totals = System(factors, np.ones(len(z)), HELD * factors.totals(1.0 * is_open)), factors.totals(lacking)
+        (by_level,), _ = system.solve(totals[None], SCORES_ERROR * (lacking @ lacking))
+        shares = coef * np.vecdot(table.columns, table.columns)
+        return np.outer(shares / (shares @ coef or 1.0), factors.times(by_level))
 
     def _left_by_levels(self, weights: Array, tolerance: float) -> Array:
         table = self._table

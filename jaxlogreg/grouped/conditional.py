@@ -15,16 +15,13 @@ from ..rows.matrices import add_up
 from ..runtime.arrays import Array, Sums
 from ..runtime.threads import in_parallel
 from .groups import Block, Groups
-from .objective import Evaluation, Loss
+from .objective import ALLOWANCE, Evaluation, Loss
 from .table import Table
 
 BLOCK_ROWS = 2**14  # whose temporaries stay in cache
 NEGLIGIBLE = 37.0  # exp(-37) is float64's rounding
 NEAR_ENOUGH = 0.25  # events, or standard deviations of their number
 MOST_SHIFTS = 100
-# The chance of m events is known to 1e-16 of 1, not of the loss, which a separated fit takes to 0. The solver judges
-# rounding by the objective's size, so each stratum adds this to it.
-ALLOWANCE = 0.25
 
 
 class Inclusion(NamedTuple):

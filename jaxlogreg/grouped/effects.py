@@ -15,7 +15,9 @@ from .table import Table
 BLOCK_ROWS = 2**15  # whose temporaries stay in cache
 MOST_STEPS = 100  # effects that separate their rows gain about one unit of the logit a step
 MOST_HALVINGS = 40
-LONGEST_STEP = 5.0  # for one effect: a level whose rows all look certain has hardly any curvature to hold it back
+# For one effect's step: a level whose rows all look certain has hardly any curvature to hold it back. It doubles for as
+# long as the effect keeps pressing the same way.
+FIRST_REACH = 5.0
 NOISE = 1e-14  # of the objective
 
 
@@ -59,6 +61,7 @@ class Best(NamedTuple):
 def best_effects(table: Table, link: Link, base: Array, start: Array, ridge: Array | float, allowed_gap: float) -> Best:
     """Newton's method, until a step would gain less than `allowed_gap`."""
     at = at_effects(table, link, base, start, ridge)
+    reach, last_step = np.full(len(start), FIRST_REACH), np.zeros(len(start))
     for _ in range(MOST_STEPS):
         system = System(table.factors, at.curvatures, ridge)
         gradient = table.factors.totals(at.residuals) + ridge * at.effects
@@ -66,9 +69,12 @@ def best_effects(table: Table, link: Link, base: Array, start: Array, ridge: Arr
         gap = -0.5 * float(step @ gradient)
         if not gap > allowed_gap:
             return Best(at, system, step, gap, system.is_solved and math.isfinite(at.value))
-        if (lower := _lower(table, link, base, at, step, gradient, ridge)) is None:
+        presses_on = (step * last_step > 0) & (np.minimum(abs(step), abs(last_step)) > reach)
+        reach = np.where(presses_on, 2 * reach, np.maximum(reach / 2, FIRST_REACH))
+        move = _within_reach(step, reach, gradient, together=bool(table.factors.others))
+        if (lower := _lower(table, link, base, at, move, gradient, ridge)) is None:
             break
-        at = lower
+        at, last_step = lower, step
     return Best(at, system, np.zeros_like(step), 0.0, False)
 
 
@@ -78,15 +84,20 @@ def _allowed_error(gradient: Array, system: System, value: float) -> float:
     return gap * min(1e-3, gap / value)
 
 
+def _within_reach(step: Array, reach: Array, gradient: Array, together: bool) -> Array:
+    """Effects of several factors may have to move `together`, so are all shortened if clipping would spoil the step."""
+    clipped = step.clip(-reach, reach)
+    if together and clipped @ gradient > 0.5 * (step @ gradient):
+        return step / (abs(step) / reach).max()
+    return clipped
+
+
 def _lower(
     table: Table, link: Link, base: Array, at: AtEffects, step: Array, gradient: Array, ridge: Array | float
 ) -> AtEffects | None:
     """A point along the step that is enough lower, if there is one."""
-    clipped = step.clip(-LONGEST_STEP, LONGEST_STEP)
-    if table.factors.others and clipped @ gradient > 0.5 * (step @ gradient):
-        clipped = step * (LONGEST_STEP / abs(step).max())  # crossed effects may have to move together
     for halvings in range(MOST_HALVINGS):
-        move = clipped / 2**halvings
+        move = step / 2**halvings
         trial = at_effects(table, link, base, at.effects + move, ridge)
         if trial.value - at.value <= SUFFICIENT_DECREASE * (move @ gradient) + NOISE * at.value:
             return trial

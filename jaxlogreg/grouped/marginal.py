@@ -4,9 +4,8 @@ Its parameters are the intercept, the coefficients and each factor's variance. T
 that of the mode for the coefficients, and the expected one for the variances, which is near enough to steer by.
 """
 
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +13,13 @@ from ..likelihoods.links import Link
 from ..runtime.arrays import Array
 from .effects import AtEffects, at_effects, best_effects, regression_on_levels
 from .factors import Factors, System
-from .objective import Evaluation, GroupedObjective, Loss
+from .objective import Evaluation, Loss
 from .quadrature import Quadrature, at_the_mode
 from .table import Table
 
 LEAST_VARIANCE = 1e-10  # is added to each, so that 0 has a slope like any other
 MODE_GAP = 1e-10  # of the loss; one more step follows, which squares it
 STEERING_ERROR, ADJOINT_ERROR = 1e-4, 1e-20  # of solutions, relative to their own squared size
-
-
-@dataclass(frozen=True)
-class MarginalObjective(GroupedObjective):
-    exact_hessian: ClassVar[bool] = False
 
 
 class _Anchor(NamedTuple):

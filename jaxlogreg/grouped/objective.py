@@ -10,6 +10,10 @@ from ..runtime.arrays import Array, Flat, Hessians
 from ..solvers.objective import Objective, Precision
 from ..solvers.penalties import Point
 
+# For each group. Conditional and absorbed losses are known to 1e-16 of 1 in each, however near 0 a separated fit takes
+# them. The solver judges rounding by the objective's size, so this is added to that.
+ALLOWANCE = 0.25
+
 
 class Evaluation(NamedTuple):
     value: float

@@ -1,4 +1,4 @@
-"""Adaptive Gauss-Hermite quadrature over one factor's random intercepts, as a correction to Laplace's approximation.
+"""Adaptive quadrature over one factor's random intercepts, as a correction to Laplace's approximation.
 
 A level's nodes are its effect's mode, plus its posterior standard deviation times the standard normal's nodes.
 """
@@ -14,6 +14,10 @@ from .groups import Block
 from .table import Table
 
 BLOCK_VALUES = 2**17  # rows times nodes, whose temporaries stay in cache
+# Past this many points the trapezoid rule takes over. A group with one outcome has a posterior with a steep edge, which
+# Gauss-Hermite nodes resolve only as the root of their number.
+MOST_HERMITE_POINTS = 50
+REACH, EVEN_REACH = 30.0, 2.0  # of its nodes, and of those that are about evenly spaced, in standard deviations
 
 
 class Posterior(NamedTuple):
@@ -32,12 +36,22 @@ def at_the_mode(residuals: Array, scores: Array) -> Posterior:
     return Posterior(zeros, residuals, zeros + 1, zeros, -(scores**2))
 
 
+def _normal_rule(points: int) -> tuple[Array, Array]:
+    """Nodes for a mean over the standard normal, and the logs of their weights."""
+    if points <= MOST_HERMITE_POINTS:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(points)
+        return nodes, np.log(weights / weights.sum())
+    steps = np.linspace(-1, 1, points) * np.arcsinh(REACH / EVEN_REACH)
+    nodes = EVEN_REACH * np.sinh(steps)
+    logs = np.log(np.cosh(steps)) - nodes**2 / 2
+    return nodes, logs - np.log(np.exp(logs).sum())
+
+
 class Quadrature:
     def __init__(self, table: Table, link: Link, points: int) -> None:
-        nodes, weights = np.polynomial.hermite_e.hermegauss(points)
-        self._nodes, self._log_weights = nodes[:, None], np.log(weights / weights.sum())[:, None]
+        self._nodes, self._log_weights = (each[:, None] for each in _normal_rule(points))
         self._table, self._link = table, link
-        self._blocks = list(table.factors.first.blocks(BLOCK_VALUES // points))
+        self._blocks = list(table.factors.first.blocks(max(1, BLOCK_VALUES // points)))
 
     def posterior(self, z: Array, information: Array, variance: float) -> Posterior:
         """`z` are the logits at the mode, and `information` is each level's there."""

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..data.columns import Level
+from ..runtime.limits import LARGEST_SD
 
 
 class GroupKind(StrEnum):
@@ -40,6 +41,11 @@ class GroupFactor:
     @cached_property
     def places(self) -> dict[Level, int]:
         return {} if self.levels is None else {level: place for place, level in enumerate(self.levels.tolist())}
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether the fit was stopped on its way to an infinite variance."""
+        return self.sd is not None and self.sd >= LARGEST_SD
 
     def holds_text(self, column: int) -> bool:
         """In that one of its columns, as far as is known."""

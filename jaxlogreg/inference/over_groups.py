@@ -47,8 +47,8 @@ def with_variance(statistics: Statistics, grouping: Grouping) -> Statistics:
 
     return replace(
         statistics,
-        center=np.append(statistics.center, 0.0),
         free=np.append(statistics.free, True),
+        center=np.append(statistics.center, 0.0),
         centred_covariance=bordered(statistics.centred_covariance, grouping.variance_error**2),
         covariance_root=bordered(statistics.covariance_root, grouping.variance_error),
     )

@@ -1,17 +1,18 @@
-"""The uncertainty of a fit with random intercepts: its exact Hessian, and an interval for each standard deviation."""
+"""The uncertainty of a fit with random intercepts: the coefficients' Hessian, and each spread's interval."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..grouped.marginal import LEAST_VARIANCE, Marginal, MarginalObjective
+from ..grouped.marginal import LEAST_VARIANCE, Marginal
+from ..grouped.marginal_search import MarginalObjective, exact_hessian, minimise_marginal
 from ..runtime.arrays import Array
+from ..runtime.limits import LARGEST_SD
 from ..solvers.factoring import Inverse
-from ..solvers.minimise import Solution, minimise
+from ..solvers.minimise import Solution
 from .distributions import normal_quantile
 from .profiles import MOST_ROUNDS, Ends
 
-STEP = 1e-5  # in standard errors, for differences of the exact gradient
 PROFILE_GAP = 1e-6  # absolute, in a refit's objective
 # The standard error of the log of a standard deviation. Below this, which takes some 50 groups or more, the profile
 # is so nearly a parabola in that log that its ends differ from Wald's by under 1%.
@@ -27,8 +28,8 @@ class Curvature:
     def __init__(self, loss: Marginal, theta: Array, free: Array, width: int) -> None:
         among = free.copy()
         among[width:] &= theta[width:] > 0
-        hessian, moving = _exact_hessian(loss, theta, among), width + np.flatnonzero(among[width:])
-        given_coefficients = np.linalg.inv(hessian[np.ix_(moving, moving)])
+        hessian, moving = exact_hessian(loss, theta, among), width + np.flatnonzero(among[width:])
+        given_coefficients = np.linalg.pinv(hessian[np.ix_(moving, moving)])
         responses = -given_coefficients @ hessian[moving, :width]  # of each variance's best value to each coefficient
         self.of_coefficients = hessian[:width, :width] + hessian[:width, moving] @ responses
         # The error of the variances' sum is `slopes` times the coefficients' errors, plus an independent part.
@@ -37,25 +38,6 @@ class Curvature:
         if among.any():
             errors[among] = np.sqrt(Inverse(hessian[np.ix_(among, among)][None]).matrix().diagonal())
         self.errors = errors[width:]
-
-
-def _exact_hessian(loss: Marginal, theta: Array, among: Array) -> Array:
-    """Over the parameters `among`, with zeros elsewhere.
-
-    The differences run along directions in which the approximate Hessian is the identity, so that correlated columns
-    do not magnify their error. No variance falls along any.
-    """
-    _, gradient, approximate = loss(theta)
-    block = np.ix_(among, among)
-    factored = Inverse(approximate[block][None])
-    root = factored.factor[0] / factored.scale[0][:, None]
-    directions = np.zeros((len(root), len(theta)))
-    directions[:, among] = np.linalg.inv(factored.factor[0]) * factored.scale[0]
-    changes = np.array([loss.value_and_gradient(theta + STEP * each)[1] - gradient for each in directions])
-    whitened = changes @ directions.T / STEP
-    hessian = np.zeros_like(approximate)
-    hessian[block] = root @ (whitened + whitened.T) @ root.T / 2
-    return hessian
 
 
 def sd_interval(
@@ -89,16 +71,22 @@ class _Profile:
         """And whether the refit converged."""
         start = self._last.copy()
         start[0, self._place] = sd**2
-        refit = minimise(self._objective, start, PROFILE_GAP / self._best.value[0])
+        refit = minimise_marginal(self._objective, start, PROFILE_GAP / (1 + self._best.value[0]))
         self._last = refit.theta
         slope = 2 * np.sqrt(sd**2 + LEAST_VARIANCE) * refit.gradient[0, self._place]
         return float(refit.value[0] - self._best.value[0]), float(slope), bool(refit.converged[0])
 
     def end(self, guess: float) -> float:
         estimate, self._last = np.sqrt(self._best.theta[0, self._place]), self._best.theta
-        ends = Ends(np.array([guess - estimate]), self._quantile)
+        ends = Ends(np.array([min(guess, LARGEST_SD) - estimate]), self._quantile)
         for _ in range(MOST_ROUNDS):
-            ends.advance(*map(np.atleast_1d, self.rise_and_slope(max(estimate + ends.distance[0], 0.0))))
+            sd = float(np.clip(estimate + ends.distance[0], 0, LARGEST_SD))
+            rise, slope, converged = self.rise_and_slope(sd)
+            if sd == LARGEST_SD and rise < self._quantile**2 / 2:
+                return np.inf
+            if not converged:
+                break
+            ends.advance(np.array([rise]), np.array([slope]), np.array([converged]))
             if not ends.is_open[0]:
                 return float(estimate + ends.distance[0])
         return np.nan

@@ -9,6 +9,7 @@ from ..runtime.arrays import Array, RowValues, namespace
 from .base import FARTHEST
 
 LOG_PEAK = -0.5 * math.log(2 * math.pi)  # of the normal density
+FLOOR_DISTANCE = math.sqrt(2 * FARTHEST)
 # From here on, so many terms of Laplace's continued fraction are exact in float64. The hazard less the distance
 # would lose its digits there, and JAX's erfcx underflows further out.
 FAR, FRACTION_TERMS = 10.0, 14
@@ -60,7 +61,8 @@ class _ProbitTerms:
         return loss, self._sign * (wrong * self._rarer_rate - right * self._likelier_rate)
 
     def curvature(self) -> RowValues:
-        if_right = self._likelier_rate * (self._likelier_rate + self._distance)
+        # Where the density is held at its floor, so is this: a wild row's distance would outgrow the floor.
+        if_right = self._likelier_rate * (self._likelier_rate + self._xp.minimum(self._distance, FLOOR_DISTANCE))
         return self._wrong * self._rarer_rate * self._excess + (1 - self._wrong) * if_right
 
     def information(self) -> RowValues:

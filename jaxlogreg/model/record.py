@@ -22,7 +22,7 @@ from . import schema
 
 Record = dict[str, Any]
 
-LARGEST_SD = 1e4  # of random intercepts: far past any fit's, and averaging over them takes time in proportion
+LARGEST_SD = 1e3  # of random intercepts: far past any fit's, and averaging over them takes time in proportion
 
 _OF_LEVELS = ("levels", "counts", "pooled", "imputed", "has_gap_level")
 _TRANSFORMS: dict[str, type[transforms.Transform]] = {

@@ -8,6 +8,7 @@ MOST_CROSSED_CATEGORIES = 10  # in one term; each doubles the work of coding it
 MOST_BASIS_COLUMNS = 1_000  # of one spline
 MOST_DEGREE = 50  # of a polynomial or spline
 MOST_GROUPED_VALUES = 1_000_000_000  # rows x columns of a grouped model, which holds a dense copy of them
+LARGEST_SD = 30.0  # of random intercepts: groups so far apart all but decide their rows
 MOST_COVARIANCE_SIDE = 8_192  # parameters; also the limit of the checks for aliasing and separation
 
 

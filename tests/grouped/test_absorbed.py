@@ -6,6 +6,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
+from jaxlogreg.solvers.minimise import MOST_NEWTON_STEPS
 from tests.grouped.tables import panel, with_both_outcomes
 
 LINKS = {"logit": sm.families.links.Logit, "probit": sm.families.links.Probit, "cloglog": sm.families.links.CLogLog}
@@ -144,3 +145,15 @@ def test_the_summary_owns_up_to_the_bias_of_short_panels():
     text = " ".join(str(jl.fit_formula("y ~ a | g", panel(0, 80, (4, 5))).summary()).split())
     assert "With only 4 rows in a level of g" in text and "conditional='g'" in text
     assert "biased" not in str(jl.fit_formula("y ~ a | t", panel(0, 80, (4, 5))).summary())
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("factors", ["g", "g + t"])
+def test_complete_separation_by_a_column_with_heavy_tails(factors, link):
+    frame = long_panel(9)
+    frame["a"] = np.random.default_rng(0).standard_cauchy(len(frame))
+    frame["y"] = (frame.a > frame.groupby("g").a.transform("median")).astype(int)
+    with pytest.warns(jl.SeparationWarning):
+        model = jl.fit_formula(f"y ~ a | {factors}", frame, link=link)
+    assert model.separated == ["a"] and model.statistics.sweeps < MOST_NEWTON_STEPS
+    assert (model.predict(frame) == frame.y).all()

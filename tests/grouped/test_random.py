@@ -216,3 +216,23 @@ def test_likelihood_ratio_tests():
     assert_allclose(
         jl.lr_test(jl.fit_formula("y ~ a + b", frame), full), [statistic, 1, stats.chi2.sf(statistic, 1) / 2], 1e-3
     )
+
+
+def test_groups_that_nearly_always_have_one_outcome(monkeypatch):
+    """Their posteriors have an edge, which takes the trapezoid rule and Newton's method with the exact Hessian."""
+    monkeypatch.setattr("tests.grouped.test_random.GRID", np.linspace(-7, 7, 281))
+    frame = panel(13, 120, (1, 4), 7)
+    frame["y"] = (7 * np.random.default_rng(0).normal(size=120)[frame.g] + frame.b + frame.y > 1).astype(int)
+    frame.loc[::9, "y"] = 1
+    model = jl.fit_formula("y ~ a + b + (1 | g)", frame)
+    assert model.grouping.points > 50
+    assert_matches(model, on_a_grid(frame), 1e-3)
+
+
+def test_an_infinite_variance_is_named():
+    frame = panel(14, 15, (6, 9))
+    frame["y"] = (frame.a > np.sin(frame.g)).astype(int)
+    with pytest.warns(jl.ConvergenceWarning), pytest.warns(jl.SeparationWarning, match="no finite estimate"):
+        assert not jl.fit_formula("y ~ a + (1 | g)", frame).converged
+    with pytest.raises(ValueError, match="predict every row"):
+        jl.fit_formula("y ~ b + (1 | g)", frame.assign(b=frame.y + frame.b / 2))
