@@ -5,7 +5,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 import jaxlogreg as jl
-from jaxlogreg.fitting.report import MOST_PROFILED_TERMS
+from jaxlogreg.fitting.uncertainty import MOST_PROFILED_TERMS
 from tests.oracle import TX, TY, generated
 
 
