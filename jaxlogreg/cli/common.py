@@ -16,7 +16,8 @@ def skipped_records(rows: int, skipped: Mapping[str, int]) -> list[str]:
     """A note that accounts for the records that are not rows."""
     causes = ", ".join(f"{cause}: {count:,}" for cause, count in skipped.items())
     total = sum(skipped.values())
-    return [f"Of {rows + total:,} records, {rows:,} are rows and {total:,} were skipped ({causes})."] if total else []
+    skips = f"{total:,} {'was' if total == 1 else 'were'} skipped"
+    return [f"Of {rows + total:,} records, {rows:,} are rows and {skips} ({causes})."] if total else []
 
 
 def check_destination(path: Path | None, *inputs: Path) -> None:

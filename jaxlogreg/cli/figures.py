@@ -52,7 +52,7 @@ def _of_the_fit(model: Model, dataset: Dataset, options: FitOptions) -> dict[str
     if alpha and not dataset.streamed:
         alphas = alpha * PATH_MULTIPLES if searched is None else searched
         drawings["penalty_path"] = partial(plots.penalty_path, _path(model, dataset, alphas, options), alpha)
-    if losses is not None:
+    if searched is not None and losses is not None:
         drawings["cross_validation"] = partial(plots.validation_curve, searched, -losses[:, None], alpha)
     return drawings
 

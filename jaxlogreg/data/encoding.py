@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -90,6 +90,10 @@ class Encoding(ABC):
     @abstractmethod
     def as_terms(self) -> "Named":
         """The same encoding, spelled out as factors and terms."""
+
+    def with_average_levels(self, coef: np.ndarray) -> tuple[Self, np.ndarray]:
+        """An encoding and (..., columns) coefficients of the same logits, in which an averaged row stays sparse."""
+        return self, coef
 
     def terms_containing(self, name: str) -> list[str]:
         """The other terms that have all of this one's factors."""
@@ -179,8 +183,14 @@ class Named(Encoding):
     def may_average(self) -> bool:
         return any(factor.may_average for factor in self.factors.values())
 
+    def with_average_levels(self, coef: np.ndarray) -> tuple[Self, np.ndarray]:
+        if not self.may_average:
+            return self, coef
+        wider, to_own_columns = self._widened
+        return wider, (to_own_columns @ coef.T).T
+
     @cached_property
-    def widened(self) -> tuple["Named", Any]:
+    def _widened(self) -> tuple[Self, Any]:
         """The same with each category's average as a level, and the matrix that turns its columns into these."""
         terms, factors = with_average_levels(self.coded_terms, self.factors)
         names = [term.name for term in terms for _ in range(term.width)]  # only messages use them
@@ -304,19 +314,24 @@ class Named(Encoding):
 
     def aligned(self, frame: Frame, lenient: bool = False) -> Frame:
         """Each variable with the type and the levels that it had in training, and with its gaps imputed."""
-        columns = {
-            name: _aligned(frame[name], name, variable, lenient, self._keeps_unseen(name, lenient))
-            for name, variable in self.inputs.items()
-        }
+        columns = {name: self._aligned(frame[name], name, lenient) for name in self.inputs}
         return filled(columns, self.imputed, self.inputs) if self.imputed else columns
 
-    def _keeps_unseen(self, name: str, lenient: bool) -> bool:
-        """Whether its factors decide what a new level gets. One has no place in the order that a formula compares."""
-        if self.unseen == "error":
-            return lenient and name in self.imputed  # as a gap, it would be imputed
-        return self.inputs[name].kind is not Kind.ORDERED or not any(
+    def _aligned(self, column: Column, name: str, lenient: bool) -> Column:
+        """With any new levels kept, where its factors decide what they get."""
+        variable = self.inputs[name]
+        if self.unseen == "error":  # a new level that became a gap would be imputed
+            return _aligned(column, name, variable, lenient, keep_unseen=lenient and name in self.imputed)
+        is_compared = variable.kind is Kind.ORDERED and any(
             name in each.expression.columns and each.expression.column is None for each in self.factors.values()
         )
+        column = _aligned(column, name, variable, lenient, keep_unseen=not (is_compared and lenient))
+        if is_compared and isinstance(column, Coded) and len(new := column.levels[len(variable.levels or ()) :]):
+            raise ValueError(
+                f"A term compares the ordered levels of {name!r}, and {listed(new)} has no place among them, whatever "
+                "unseen= says. Recode those rows, or refit with that level."
+            )
+        return column
 
     def matrix(self, frame: Frame, rows: int, lenient: bool = False) -> Any:
         """The model's columns, from complete and aligned rows."""
@@ -340,7 +355,7 @@ class Named(Encoding):
     def matrix_of(self, values: Mapping[str, np.ndarray], rows: int) -> Any:
         """The model's columns, from its factors' values."""
         if self._has_averages(values):
-            wider, to_own_columns = self.widened
+            wider, to_own_columns = self._widened
             x = wider.matrix_of(values, rows) @ to_own_columns
             return x.toarray() if is_sparse(x) and not is_mostly_zeros(self.products, self.factors) else x
         return design_matrix(self.products, self.factors, values, rows)

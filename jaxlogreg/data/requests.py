@@ -33,7 +33,7 @@ def as_columns(x: Any, names: Collection[str]) -> Any:
     """A dict of columns, if `x` is a row or a list of rows; anything else as it is. Every row must have `names`."""
     if (row := single_row(x, names)) is not None:
         return {key: [value] for key, value in row.items()}
-    if not isinstance(x, list | tuple) or not all(isinstance(row, Mapping) for row in x):
+    if not isinstance(x, list) or not all(isinstance(row, Mapping) for row in x):
         return x
     keys = dict.fromkeys(key for row in x for key in row) if x else names
     for index, row in enumerate(x):

@@ -72,7 +72,8 @@ def check_enough_rows(tally: Tally) -> None:
         worst = ", ".join(f"{name!r} in {count:,}" for name, count in Counter(tally.missing).most_common(5))
         raise ValueError(
             f"Missing values would drop {tally.dropped:,} of {tally.dropped + tally.stored_rows:,} rows ({worst}). "
-            "Leave out the worst columns, or fill in or drop those rows yourself."
+            'Leave out the worst columns, or keep the rows with missing="impute" (--drop and --impute on the command '
+            "line), or fill in or drop those rows yourself."
         )
     if not tally.stored_rows:
         raise ValueError("The data is empty: there are no rows to fit.")

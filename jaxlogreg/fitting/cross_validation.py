@@ -142,7 +142,8 @@ def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
     elif "trials" in problem.given or problem.proportions:  # shares have no classes to share out
         splitter, most, what = KFold, len(rows), "rows"
     else:
-        splitter, most, what = StratifiedKFold, np.bincount(labels.astype(np.intp)).max(), "rows in the largest class"
+        by_class = np.bincount(labels.astype(np.intp))
+        splitter, most, what = StratifiedKFold, int(by_class.max()), "rows in the largest class"
     if folds > most:
         raise ValueError(
             f"There are {folds:,} folds, but only {most:,} {what}. Use fewer folds, or give alpha a value."

@@ -84,7 +84,7 @@ class _EachFit:
         y, weights = np.asarray(arrays.get("y", table.y)), arrays.get("weights", table.weights)
         shape, classes = (stop - start, y.shape[1]), problem.classes.tolist()
         counts = _class_totals(y, weights, len(classes), stop - start)
-        factors = np.ones(counts.shape)
+        factors: np.ndarray = np.ones(counts.shape)
         if self._class_weight is not None:
             by_label = [class_factors(self._class_weight, dict(zip(classes, each))) for each in counts.tolist()]
             factors = np.array([[each.get(label, 1.0) for label in classes] for each in by_label])
@@ -93,7 +93,7 @@ class _EachFit:
         self.statistics["class_counts"] += counts.tolist()
         self.statistics["class_totals"] += (counts * factors).tolist()
         self.statistics["observations"] += counts.sum(1).tolist()
-        if self._weights is not None:
+        if self._weights is not None and weights is not None:
             rows = np.count_nonzero(weights, axis=1)
             self.statistics["rows"] += rows.tolist()
             self.statistics["weightless"] += (shape[1] - rows).tolist()

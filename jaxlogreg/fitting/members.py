@@ -47,7 +47,7 @@ class Members:
     def __getitem__(self, index: int) -> Model:
         """One fit as a `Model`, which predicts and can be saved. It has no deviance or standard errors."""
         index, (model, by_fit) = range(len(self))[operator.index(index)], self._shared
-        own = {name: values if values is None else values[index] for name, values in by_fit.items()}
+        own: dict[str, Any] = {name: values if values is None else values[index] for name, values in by_fit.items()}
         likelihood = model.likelihood
         return replace(
             model,
@@ -67,9 +67,10 @@ class Members:
             (2, 5, 2)
         """
         model = self._shared.model
-        design = model.design(as_columns(x, model.encoding.input_names), offset, compact=True)
-        by_logit = np.column_stack([self.intercept.ravel(), self.coef.reshape(self.intercept.size, -1)])
-        z = finished(model.encoding, design._replace(offset=None), by_logit, lambda z: z, device)
+        encoding, coef = model.encoding.with_average_levels(self.coef.reshape(self.intercept.size, len(self.names)))
+        design = replace(model, encoding=encoding).design(as_columns(x, encoding.input_names), offset, compact=True)
+        by_logit = np.column_stack([self.intercept.ravel(), coef])
+        z = finished(encoding, design._replace(offset=None), by_logit, lambda z: z, device)
         by_fit = z.reshape(len(z), len(self), model.likelihood.logits).swapaxes(0, 1)
         rows = len(z) if design.complete is None else len(design.complete)
         p = np.empty((len(self), rows, len(self.classes)))

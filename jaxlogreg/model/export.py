@@ -45,12 +45,10 @@ def to_sklearn(model: Fitted) -> BaseEstimator:
         if encoding.by_name:
             regression.feature_names_in_ = np.array(encoding.names, object)
         return regression
-    coef = model.by_logit[:, 1:]
-    if encoding.may_average:
-        encoding, to_own_columns = encoding.widened
-        coef = (to_own_columns @ coef.T).T
+    encoding, coef = encoding.with_average_levels(model.by_logit[:, 1:])
     example, start = _example(encoding), 0
-    transformers, weights, intercept = [], [], model.by_logit[:, 0].copy()
+    transformers: list[tuple[str, Any, list[str]]] = []
+    weights, intercept = [], model.by_logit[:, 0].copy()
     for product in (each for each in encoding.products if each.width):
         steps = [_step(encoding, coding.factor) for coding in product.codings]
         table = _weights(product, encoding, steps, coef[:, start : start + product.width])

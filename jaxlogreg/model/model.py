@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.encoding import Named
 from ..data.policies import checked_unseen
 from ..data.requests import as_columns, single_row
 from ..inference.fitted import Design, Fitted
@@ -315,6 +314,7 @@ class Model(Fitted):
         from ..inference.outcomes import observed
         from ..inference.scores import Scorer
 
+        x = as_columns(x, self.encoding.input_names)
         sample, outcomes = observed(self, x, y, weights, trials, offset)
         scorer = Scorer(self.likelihood)
         if self.grouping is None and groups is None:
@@ -386,12 +386,10 @@ class Model(Fitted):
     @cached_property
     def _widened(self) -> Fitted:
         """With a level for each average, so that rows which need one stay sparse. It serves only to predict."""
-        encoding = self.encoding
-        is_determined = self.statistics.aliased_combinations is None  # `determined` needs the columns themselves
-        if not (isinstance(encoding, Named) and encoding.may_average and is_determined):
+        if self.statistics.aliased_combinations is not None:  # `determined` needs the columns themselves
             return self
-        wider, to_own_columns = encoding.widened
-        return replace(self, encoding=wider, coef=(to_own_columns @ self.coef.T).T)
+        encoding, coef = self.encoding.with_average_levels(self.coef)
+        return self if encoding is self.encoding else replace(self, encoding=encoding, coef=coef)
 
     @cached_property
     def _row_scorer(self) -> "RowScorer | None":

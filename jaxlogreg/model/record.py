@@ -249,7 +249,7 @@ def _check_shapes(model: Fitted) -> None:
         (found.class_counts, (classes,)),
         (found.inflation, None if found.inflation is None else (len(model.encoding.terms),)),
         (found.center, (size - 1,)),
-        (found.searched_alphas, np.shape(found.fold_losses)[1:]),
+        (found.searched_alphas, None if found.fold_losses is None else found.fold_losses.shape[1:]),
         (found.free, (size,)),
         (found.signs, table),
         (found.centred_covariance, square),

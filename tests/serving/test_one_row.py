@@ -64,6 +64,7 @@ def test_ordinary_rows_never_reach_the_frames_encoder(formula, monkeypatch):
     frame.loc[::5, "site"] = "new"
     rows, expected = frame.to_dict("records"), model.predict_proba(frame)
     np.testing.assert_allclose(model.predict_proba(rows), expected)
+    assert model.evaluate(rows).log_loss == pytest.approx(model.evaluate(frame).log_loss)
     monkeypatch.setattr(Named, "encode", None)
     np.testing.assert_allclose(np.vstack([model.predict_proba(row) for row in rows]), expected)
     np.testing.assert_allclose(np.vstack([model.predict_proba(row) for _, row in frame.iterrows()]), expected)

@@ -124,6 +124,13 @@ def test_a_comparison_sees_a_rare_or_new_level_as_it_is():
     assert tiny - wee == pytest.approx(model.coef[-1]) and model.coef[-1] != 0
 
 
+def test_a_new_level_has_no_place_in_an_order():
+    frame = clicks(gaps=False).astype({"device": pd.CategoricalDtype(["phone", "desk"], ordered=True)})
+    model = jl.fit_formula("click ~ I(device > 'phone')", frame, unseen="average")
+    with pytest.raises(ValueError, match="'tv' has no place"):
+        model.predict({"device": "tv"})
+
+
 def test_questions_after_an_imputing_fit():
     frame = clicks()
     model = jl.fit_formula("click ~ site + price", frame, term_tests=True, **ALL)

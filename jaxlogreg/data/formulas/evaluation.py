@@ -19,7 +19,7 @@ from ...runtime.errors import listed
 from ..columns import UNKNOWN, Coded, Column, Frame, Kind, as_values, missing
 from ..frames import as_column, as_pandas
 from . import transforms
-from .expressions import ARITHMETIC, COMPARISONS, FUNCTIONS, LOGIC, TRANSFORMS, Expression
+from .expressions import ARITHMETIC, COMPARISONS, FUNCTIONS, LOGIC, TRANSFORMS, Expression, called_name
 from .transforms import Spline, Transform
 
 Value = Any  # a Column, a NumPy scalar or text; from the user's own code, anything
@@ -91,7 +91,7 @@ class Evaluation:
         return self._called(node)
 
     def _called(self, call: ast.Call) -> Value:
-        name = ast.unparse(call.func)
+        name = called_name(call)
         if name == "I":
             return self.value(call.args[0])
         if name in TRANSFORMS:

@@ -105,7 +105,7 @@ class Expression:
 
     def function(self, call: ast.Call) -> str | None:
         """The name of what is called, unless the user's context has replaced it."""
-        name = ast.unparse(call.func)
+        name = called_name(call)
         return None if name.partition(".")[0] in self.context else name
 
     def is_known(self, node: ast.expr) -> bool:
@@ -206,6 +206,16 @@ class Expression:
         own_function = self.context.get(ast.unparse(call.func))
         names_inside = getattr(getattr(own_function, "__code__", None), "co_names", ())
         return not HANDLERS_OF_MISSING.isdisjoint([last_name(call), *names_inside])
+
+
+def called_name(call: ast.Call) -> str:
+    """The usual forms are spelled out here, since `ast.unparse` would be much of one row's prediction."""
+    match call.func:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(ast.Name(module), name):
+            return f"{module}.{name}"
+    return ast.unparse(call.func)
 
 
 def last_name(call: ast.Call) -> str:
