@@ -72,18 +72,40 @@ def unbounded_variances(grouping: Grouping) -> Iterator[str]:
             )
 
 
+def missing_ends(grouping: Grouping) -> Iterator[str]:
+    for factor in grouping.factors:
+        if any(map(math.isnan, factor.sd_interval or ())):
+            yield (
+                f"An end of the interval for the standard deviation of {factor.name} could not be found, since the "
+                "data is nearly separated there. Use fewer terms or factors."
+            )
+
+
 def notes_on_groups(model: Fitted, grouping: Grouping) -> Iterator[str]:
     if grouping.kind is GroupKind.RANDOM:
         if flat := [each.name for each in grouping.factors if each.sd == 0]:
             yield f"The groups of {' and '.join(flat)} differ no more than chance would make them: the variance is 0."
         yield from unbounded_variances(grouping)
+        yield from missing_ends(grouping)
         if model.likelihood.has_odds_ratios:
             yield "Odds ratios compare rows within one group."
-    elif grouping.kind is GroupKind.ABSORBED and model.statistics.class_counts is not None:
-        finest = max(grouping.factors, key=lambda each: each.used)
-        size = sum(model.statistics.class_counts) / finest.used
-        if size < FEW_ROWS:
-            yield (
-                f"With only {size:.3g} rows in a level of {finest.name}, the estimates are biased away from 0, "
-                f"typically by {1 / max(size - 1, 1):.0%}. conditional={finest.name!r} has no such bias."
-            )
+    elif grouping.kind is GroupKind.ABSORBED:
+        yield from _notes_on_absorbed(model, grouping)
+
+
+def _notes_on_absorbed(model: Fitted, grouping: Grouping) -> Iterator[str]:
+    if grouping.decided_rows:
+        yield (
+            f"The effects alone predict {grouping.decided_rows:,} of the rows used perfectly, so some effects have no "
+            "finite estimate. Those rows say nothing of the coefficients."
+        )
+    if model.statistics.class_counts is None:
+        return
+    finest = max(grouping.factors, key=lambda each: each.used)
+    size = sum(model.statistics.class_counts) / finest.used
+    if size < FEW_ROWS:
+        link = "" if model.likelihood.has_odds_ratios else ", but needs the logit link"
+        yield (
+            f"With only {size:.3g} rows in a level of {finest.name}, the estimates are biased away from 0, "
+            f"typically by {1 / max(size - 1, 1):.0%}. conditional={finest.name!r} has no such bias{link}."
+        )

@@ -89,14 +89,14 @@ def without_aliased(objective: Objective) -> tuple[Objective, Aliasing]:
 
 
 def separation_proof(objective: Objective, solution: Solution) -> Proof | None:
-    return prove_separation(objective, solution.theta, solution.value, _unrestrained(objective, solution.theta))
+    return prove_separation(objective, solution.theta, solution.value, unrestrained(objective, solution.theta))
 
 
 def _bounded_columns(objective: Objective) -> Array:
     return objective.in_any_parameter(objective.penalty.has_bound)
 
 
-def _unrestrained(objective: Objective, theta: Flat) -> Array:
+def unrestrained(objective: Objective, theta: Flat) -> Array:
     """(1, 1 + columns): those that could grow without end. A coefficient that its bound has stopped cannot."""
     columns = objective.unpenalised_columns
     if not _bounded_columns(objective).any():

@@ -12,7 +12,7 @@ from ..data.encoding import Named, Numbers
 from ..data.groups import Columns, group_factors
 from ..data.problem import Problem
 from ..data.tally import cluster_numbers
-from ..display.groups import unbounded_variances
+from ..display.groups import missing_ends, unbounded_variances
 from ..grouped.selection import counted_rows, informative_rows
 from ..inference.grouping import Grouping, GroupKind
 from ..inference.statistics import Statistics
@@ -20,7 +20,7 @@ from ..rows.memory import MemoryRows
 from ..runtime.arrays import Array
 from ..runtime.checks import check_count
 from ..runtime.devices import is_jax_array
-from ..runtime.errors import SeparationWarning, warn
+from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from ..solvers.objective import Objective
 from .conflicts import Feature, refuse_conflicts
 from .estimate import Estimate
@@ -97,6 +97,8 @@ def fit_in_groups(problem: Problem, objective: Objective, request: Request, choi
         found = estimate_random(problem, factors, objective, choice.points, level)
         for message in unbounded_variances(found.grouping):
             warn(message, SeparationWarning)
+        for message in missing_ends(found.grouping):
+            warn(message, ConvergenceWarning)
         estimate = partial(estimate_random, problem, factors, points=found.grouping.points, level=None)
     else:
         rows = _informative_rows(problem, factors)
@@ -125,8 +127,10 @@ def fit_in_groups(problem: Problem, objective: Objective, request: Request, choi
 def _informative_rows(problem: Problem, factors: Mapping[str, Coded]) -> Array:
     rows = informative_rows(stored_rows(problem), [column.codes for column in factors.values()])
     if not len(rows):
+        dropping = " once the rows of those with only one are dropped" if len(factors) > 1 else ""
         raise ValueError(
-            f"No group of {' and '.join(map(repr, factors))} has both outcomes, so nothing can be compared within one. "
+            f"No group of {' or '.join(map(repr, factors))} has both outcomes{dropping}, "
+            "so nothing can be compared within one. "
             "Check that it is the grouping, and not a row's identifier or a variable that decides the label."
         )
     return rows

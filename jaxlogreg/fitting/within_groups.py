@@ -1,7 +1,8 @@
 """Conditional and absorbed fits. Both compare rows within groups, and learn nothing from a group of one outcome."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,14 @@ from ..rows.blocks import StoredBlock
 from ..rows.memory import MemoryRows
 from ..runtime.arrays import Array
 from ..solvers.aliasing import Aliasing
+from ..solvers.dependence import dependence
 from ..solvers.minimise import Solution, minimise
 from ..solvers.objective import Objective
-from ..solvers.separation import Separation
+from ..solvers.penalties import Ridge
+from ..solvers.separation import Separation, prove_separation, undecided_grams
 from ..solvers.stopping import UNPENALISED_TOLERANCE
 from ..solvers.unbounded import describe_separation
-from .estimate import Estimate, separation_proof, without_aliased
+from .estimate import Estimate, unrestrained, without_aliased
 from .report import GroupsPart
 
 # The mean curvature of the rows along some direction. A separated fit ends far below this.
@@ -62,7 +65,9 @@ def estimate_conditional(
     (theta,) = solution.theta
     if solution.hessian is None:
         solution = solution._replace(hessian=loss(theta).hessian[None])
-    separation = _separation(prepared, solution, lambda: loss.for_separation(theta))
+    separation = None
+    if _has_flat_direction(prepared, solution):
+        separation = _separation(prepared, solution, loss.for_separation(theta), solution)
     scored = table if table.cluster is None else loss.for_scores(theta)
     estimate = Estimate(replace(objective, rows=scored.as_rows()), solution, separation, prepared.aliasing)
     (name,), strata = factors, len(table.factors.first)
@@ -79,7 +84,12 @@ def estimate_absorbed(problem: Problem, factors: Mapping[str, Coded], rows: Arra
     objective, solution, null_value = _minimise(prepared, loss)
     (theta,) = solution.theta
     best = loss.effects(theta)
-    separation = _separation(prepared, solution, lambda: loss.for_separation(theta, best))
+    separation, is_decided = None, _decided_by_effects(selection.table, best.at.logits, problem.likelihood)
+    if _has_flat_direction(prepared, solution):
+        stand_in = loss.for_separation(theta, best)
+        separation = _separation(prepared, solution, stand_in, solution)
+        if separation is None:
+            separation = _hidden_separation(prepared, solution, stand_in, problem.likelihood, is_decided)
     solution = solution._replace(converged=solution.converged & best.converged, hessian=None)
     objective = replace(objective, rows=loss.for_scores(theta, best).as_rows())
     estimate = Estimate(objective, solution, separation, prepared.aliasing)
@@ -98,7 +108,8 @@ def estimate_absorbed(problem: Problem, factors: Mapping[str, Coded], rows: Arra
         )
         for at, (name, column) in enumerate(factors.items())
     )
-    grouping = Grouping(GroupKind.ABSORBED, described, parameters=len(effects) - redundant)
+    decided = int(is_decided.sum())
+    grouping = Grouping(GroupKind.ABSORBED, described, parameters=len(effects) - redundant, decided_rows=decided)
     return GroupedEstimate(estimate, grouping, GroupsPart(grouping.parameters, loss.allowance, null_value))
 
 
@@ -130,18 +141,50 @@ def _minimise(prepared: _Prepared, loss: Loss) -> tuple[GroupedObjective, Soluti
     return objective, minimise(objective, objective.penalty.nearest_allowed(zeros), UNPENALISED_TOLERANCE), null_value
 
 
-def _separation(prepared: _Prepared, solution: Solution, stand_in: Callable[[], Table]) -> Separation | None:
-    """The ordinary proof, on rows that stand in for the groups. They are built only if a direction is very flat."""
-    objective, table = prepared.objective, prepared.selection.table
-    among = np.flatnonzero(objective.unpenalised_columns[0])
-    if (hessian := solution.schedule.exact_hessian) is not None:
-        gram = (table.columns @ table.columns.T)[np.ix_(among - 1, among - 1)]
-        weight = 1.0 if table.weights is None else table.weights.max()
-        if is_positive(hessian[0][np.ix_(among, among)] - SUSPECT_CURVATURE * weight * gram):
-            return None
-    objective = replace(objective, rows=stand_in().as_rows())
-    proof = separation_proof(objective, solution)
+def _has_flat_direction(prepared: _Prepared, solution: Solution) -> bool:
+    """Only then can the fit be separated, and are the rows that would prove it worth building."""
+    if (hessian := solution.schedule.exact_hessian) is None:
+        return True
+    table, among = prepared.selection.table, np.flatnonzero(prepared.objective.unpenalised_columns[0])
+    gram = (table.columns @ table.columns.T)[np.ix_(among - 1, among - 1)]
+    weight = 1.0 if table.weights is None else table.weights.max()
+    return not is_positive(hessian[0][np.ix_(among, among)] - SUSPECT_CURVATURE * weight * gram)
+
+
+def _separation(prepared: _Prepared, solution: Solution, stand_in: Table, witness: Solution) -> Separation | None:
+    """The ordinary proof, on rows that stand in for the groups as the fit `witness` left them."""
+    objective = replace(prepared.objective, rows=stand_in.as_rows())
+    proof = prove_separation(objective, witness.theta, witness.value, unrestrained(objective, solution.theta))
     return None if proof is None else describe_separation(objective, proof, prepared.aliasing.basis)
+
+
+def _hidden_separation(
+    prepared: _Prepared, solution: Solution, stand_in: Table, likelihood: Binary, is_decided: Array
+) -> Separation | None:
+    """A steep but finite slope can decide all of a level's rows, and then nothing places that level in `stand_in`.
+
+    So the directions that the undecided rows leave open are fitted alone, and the proof is tried on that fit. It has
+    none of the rows that the effects alone decide, which `is_decided` marks.
+    """
+    objective = replace(prepared.objective, rows=stand_in.as_rows())
+    (gram,) = undecided_grams(objective, objective.rows, solution.theta, solution.value)
+    open_ = dependence(gram, unrestrained(objective, solution.theta)[0])
+    if not len(open_.columns) or is_decided.all():
+        return None
+    loss = Absorbed(prepared.selection.table.only(~is_decided)._replace(offset=None), likelihood)
+    zeros = np.zeros(solution.theta.shape)
+    restricted = replace(prepared.objective, penalty=Ridge(zeros), span=open_.vectors[None])
+    alone = minimise(GroupedObjective.like(restricted, loss), zeros, UNPENALISED_TOLERANCE)
+    (theta,) = alone.theta
+    return _separation(prepared, solution, loss.for_separation(theta, loss.effects(theta)), alone)
+
+
+def _decided_by_effects(table: Table, logits: Array, likelihood: Binary) -> Array:
+    """Which rows the effects of some two factors predict perfectly. The fit has left any such row far out."""
+    pairs = list(combinations(range(len(table.factors.sizes)), 2))
+    if not pairs or abs(logits).max() < likelihood.decided_margin:
+        return np.zeros(len(logits), bool)
+    return np.any([table.factors.separated_rows(a, b, table.y) for a, b in pairs], axis=0)
 
 
 def _identify(selection: Selection, effects: Array) -> tuple[Array, int]:

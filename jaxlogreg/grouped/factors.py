@@ -34,6 +34,12 @@ class Factors:
         self.parts = [slice(*ends) for ends in pairwise(accumulate(self.sizes, initial=0))]
         self.levels = sum(self.sizes)
 
+    def only(self, is_kept: Array) -> "Factors":
+        """Of some of the rows, and the levels that they have."""
+        sizes = np.bincount(self.first.codes[is_kept])
+        others = [np.unique(codes[is_kept], return_inverse=True)[1] for codes in self.others]
+        return Factors(Groups(sizes[sizes > 0]), others)
+
     def times(self, by_level: Array) -> Array:
         """Each row's sum over its levels."""
         total = self.first.spread(by_level[..., self.parts[0]])
@@ -86,6 +92,20 @@ class Factors:
         codes, size = [self.first.codes, *self.others], self.sizes[a] + self.sizes[b]
         links = sparse.coo_array((np.ones(self.first.rows, bool), (codes[a], codes[b] + self.sizes[a])), (size, size))
         return sparse.csgraph.connected_components(links, directed=False)[1]
+
+    def separated_rows(self, a: int, b: int, y: Array) -> Array:
+        """Whether the effects of two factors can make each row certain, and no other row less likely.
+
+        An event holds one of its levels above minus the other, and a non-event below. Levels that such inequalities
+        join in a cycle must move together, so a row is free to go just if its two levels share no cycle.
+        """
+        from scipy import sparse
+
+        ends = self.places[:, [a, b]]
+        arrows = np.concatenate([ends[y > 0], ends[y < 1, ::-1]])
+        links = sparse.coo_array((np.ones(len(arrows), bool), tuple(arrows.T)), (self.levels, self.levels))
+        cycles = sparse.csgraph.connected_components(links, connection="strong")[1]
+        return cycles[ends[:, 0]] != cycles[ends[:, 1]]
 
 
 class System:

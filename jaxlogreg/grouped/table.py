@@ -21,6 +21,12 @@ class Table(NamedTuple):
     cluster: Array | None
     factors: Factors
 
+    def only(self, is_kept: Array) -> "Table":
+        by_row = (self.weights, self.offset, self.copies, self.cluster)
+        weights, offset, copies, cluster = (None if each is None else each[is_kept] for each in by_row)
+        columns, factors = self.columns.compress(is_kept, axis=1), self.factors.only(is_kept)
+        return Table(columns, self.y[is_kept], weights, offset, copies, cluster, factors)
+
     def logits(self, theta: Array) -> Array:
         """Without the groups' part, from an intercept and the coefficients."""
         z = theta[1:] @ self.columns

@@ -67,6 +67,7 @@ class Grouping:
     # The error of `variance` is these (1 + columns,) times the coefficients' errors, plus an independent part.
     variance_slopes: np.ndarray | None = None
     variance_error: float = 0.0
+    decided_rows: int = 0  # of those in the fit, the ones that absorbed effects alone predict perfectly
 
     @property
     def variance(self) -> float:

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import jaxlogreg as jl
 from jaxlogreg.solvers.minimise import MOST_NEWTON_STEPS
-from tests.grouped.tables import panel, with_both_outcomes
+from tests.grouped.tables import panel, steep_panel, with_both_outcomes
 
 LINKS = {"logit": sm.families.links.Logit, "probit": sm.families.links.Probit, "cloglog": sm.families.links.CLogLog}
 SINGULAR = pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")  # an island makes the dummies so
@@ -129,6 +129,7 @@ def test_effects_that_separate_rows_leave_the_coefficients_right():
     dummies = with_dummies(pd.concat([frame, island]), ["g", "t"])
     assert model.converged and not model.separated
     assert_allclose(model.summary().table[["estimate", "std_error"]].T, [dummies.params[-2:], dummies.bse[-2:]], 1e-6)
+    assert f"The effects alone predict {len(bridge)} of the rows" in str(model.summary())
 
 
 def test_a_separated_column_with_two_factors():
@@ -139,6 +140,19 @@ def test_a_separated_column_with_two_factors():
     dummies = with_dummies(with_both_outcomes(frame[frame.rare == 0], ["g", "t"]), ["g", "t"])
     assert table.estimate["rare"] == -np.inf
     assert_allclose(table[["estimate", "std_error"]][:2].T, [dummies.params[-2:], dummies.bse[-2:]], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("seed", "factors", "link"),
+    [(2, "g", "cloglog"), (6, "g", "logit"), (7, "g", "probit"), (10, "g + t", "probit"), (27, "g + t", "logit")],
+)
+def test_a_steep_slope_does_not_hide_a_separated_column(seed, factors, link):
+    frame = steep_panel(seed)
+    with pytest.warns(jl.SeparationWarning, match="rare"):
+        table = jl.fit_formula(f"y ~ a + rare | {factors}", frame, link=link).summary().table
+    rest = jl.fit_formula(f"y ~ a | {factors}", frame[frame.rare == 0], link=link).summary()
+    assert table.estimate["rare"] == np.inf and "effects alone" not in str(rest)
+    assert_allclose(table.loc["a"][:2], rest.table.loc["a"][:2], 1e-4)
 
 
 def test_the_summary_owns_up_to_the_bias_of_short_panels():

@@ -236,3 +236,10 @@ def test_an_infinite_variance_is_named():
         assert not jl.fit_formula("y ~ a + (1 | g)", frame).converged
     with pytest.raises(ValueError, match="predict every row"):
         jl.fit_formula("y ~ b + (1 | g)", frame.assign(b=frame.y + frame.b / 2))
+
+
+def test_an_end_that_cannot_be_found_is_explained(monkeypatch):
+    monkeypatch.setattr("jaxlogreg.inference.variances.MOST_ROUNDS", 1)
+    with pytest.warns(jl.ConvergenceWarning, match="standard deviation of g could not be found"):
+        summary = jl.fit_formula("y ~ a + (1 | g)", panel(0)).summary()
+    assert np.isnan(summary.random.ci_high["g"]) and "An end of the interval" in str(summary)
