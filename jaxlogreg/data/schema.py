@@ -17,6 +17,7 @@ from .terms import Variable
 FEW_LEVELS = 20
 NEARLY_ALL = 0.9
 HASHED_AT_ONCE = 2**14  # rows, whose intermediate values stay in cache
+COUNTED_AT_ONCE = 2**15  # likewise
 
 
 class Seen(NamedTuple):
@@ -45,13 +46,23 @@ def describe_columns(complete: Complete, first_row: int = 0) -> Description:
         if isinstance(column, Coded) and kind is Kind.TEXT and name not in categories:
             _check_is_categories(name, column)
         has_levels = name in coded and (kind is not Kind.DATE or name in categories)
-        checksums = counts = None
-        if has_levels:
-            levels = as_coded(column)
-            checksums, counts = levels.totals(row_hashes), levels.totals(copies)
+        checksums, counts = _totals(as_coded(column), row_hashes, copies) if has_levels else (None, None)
         span = _span(column) if is_formula and rows and name not in coded else None
         seen[name] = (kind.value if rows else None, checksums, span, counts)
     return seen
+
+
+def _totals(column: Coded, *weights: np.ndarray | None) -> list[Totals]:
+    """`column.totals` of each. The codes are widened once for all of them, and are still in cache when counted."""
+    size = len(column.levels) + 1  # gaps come first
+    step, sums = max(COUNTED_AT_ONCE, 8 * size), np.zeros((len(weights), size))
+    for start in range(0, len(column), step):
+        rows = slice(start, start + step)
+        places = np.add(column.codes[rows], 1, dtype=np.intp)
+        for total, each in zip(sums, weights):
+            total += np.bincount(places, None if each is None else each[rows], size)
+    levels = column.levels.tolist()
+    return [dict(zip(levels, total[1:].tolist())) for total in sums]
 
 
 def _row_hashes(first_row: int, rows: int) -> np.ndarray:
