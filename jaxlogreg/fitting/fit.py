@@ -313,9 +313,11 @@ def _setup(options: Options, penalised: bool, groups: "GroupChoice | None") -> S
 
 
 def _warn_about(model: Model, fitted: Estimate) -> None:
+    factors = () if model.grouping is None else model.grouping.factors
+    has_infinite_variance = any(each.is_unbounded for each in factors)  # of which the fit has already warned
     if fitted.separation is not None:
         warn(separation_message(model), SeparationWarning)
-    elif not model.converged:
+    elif not (model.converged or has_infinite_variance):
         warn(
             f"The fit stopped short of the optimum after {fitted.solution.sweeps:,} sweeps. "
             "Look for nearly identical columns or extreme values, or raise alpha.",

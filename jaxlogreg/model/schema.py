@@ -135,6 +135,7 @@ GROUPING = {
     "kind": ("conditional", "absorb", "random"),
     "factors": [GROUP_FACTOR],
     "dropped_rows": int,
+    "decided_rows": int,
     "parameters": int,
     "points": int,
     "variance_slopes": (None, VECTOR),

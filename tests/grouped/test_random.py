@@ -232,7 +232,7 @@ def test_groups_that_nearly_always_have_one_outcome(monkeypatch):
 def test_an_infinite_variance_is_named():
     frame = panel(14, 15, (6, 9))
     frame["y"] = (frame.a > np.sin(frame.g)).astype(int)
-    with pytest.warns(jl.ConvergenceWarning), pytest.warns(jl.SeparationWarning, match="no finite estimate"):
+    with pytest.warns(jl.SeparationWarning, match="no finite estimate"):
         assert not jl.fit_formula("y ~ a + (1 | g)", frame).converged
     with pytest.raises(ValueError, match="predict every row"):
         jl.fit_formula("y ~ b + (1 | g)", frame.assign(b=frame.y + frame.b / 2))
