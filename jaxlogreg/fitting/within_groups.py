@@ -1,6 +1,6 @@
 """Conditional and absorbed fits. Both compare rows within groups, and learn nothing from a group of one outcome."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -33,6 +33,8 @@ from .report import GroupsPart
 
 # The mean curvature of the rows along some direction. A separated fit ends far below this.
 SUSPECT_CURVATURE = 1e-5
+
+WithinLoss = Conditional | Absorbed
 
 
 class GroupedEstimate(NamedTuple):
@@ -67,7 +69,7 @@ def estimate_conditional(
         solution = solution._replace(hessian=loss(theta).hessian[None])
     separation = None
     if _has_flat_direction(prepared, solution):
-        separation = _separation(prepared, solution, loss.for_separation(theta), solution)
+        separation = _separation(prepared, solution, loss, lambda: Conditional(table._replace(offset=None)))
     scored = table if table.cluster is None else loss.for_scores(theta)
     estimate = Estimate(replace(objective, rows=scored.as_rows()), solution, separation, prepared.aliasing)
     (name,), strata = factors, len(table.factors.first)
@@ -77,19 +79,24 @@ def estimate_conditional(
 
 def estimate_absorbed(problem: Problem, factors: Mapping[str, Coded], rows: Array, plain: Objective) -> GroupedEstimate:
     """Likewise."""
-    assert isinstance(problem.likelihood, Binary)
+    likelihood = problem.likelihood
+    assert isinstance(likelihood, Binary)
     prepared = _prepare(problem, factors, rows, plain)
     selection = prepared.selection
-    loss = Absorbed(selection.table, problem.likelihood)
+    loss = Absorbed(selection.table, likelihood)
     objective, solution, null_value = _minimise(prepared, loss)
+    if is_flat := _has_flat_direction(prepared, solution):
+        solution = _with_last_step_checked(solution, loss)
     (theta,) = solution.theta
     best = loss.effects(theta)
-    separation, is_decided = None, _decided_by_effects(selection.table, best.at.logits, problem.likelihood)
-    if _has_flat_direction(prepared, solution):
-        stand_in = loss.for_separation(theta, best)
-        separation = _separation(prepared, solution, stand_in, solution)
-        if separation is None:
-            separation = _hidden_separation(prepared, solution, stand_in, problem.likelihood, is_decided)
+    is_decided = _decided_by_effects(selection.table, best.at.logits, likelihood)
+
+    def bare_loss() -> Absorbed:
+        """Without the rows that the effects alone decide, since no direction of the columns accounts for those."""
+        table = selection.table if is_decided.all() else selection.table.only(~is_decided)
+        return Absorbed(table._replace(offset=None), likelihood)
+
+    separation = _separation(prepared, solution, loss, bare_loss) if is_flat else None
     solution = solution._replace(converged=solution.converged & best.converged, hessian=None)
     objective = replace(objective, rows=loss.for_scores(theta, best).as_rows())
     estimate = Estimate(objective, solution, separation, prepared.aliasing)
@@ -151,32 +158,34 @@ def _has_flat_direction(prepared: _Prepared, solution: Solution) -> bool:
     return not is_positive(hessian[0][np.ix_(among, among)] - SUSPECT_CURVATURE * weight * gram)
 
 
-def _separation(prepared: _Prepared, solution: Solution, stand_in: Table, witness: Solution) -> Separation | None:
-    """The ordinary proof, on rows that stand in for the groups as the fit `witness` left them."""
-    objective = replace(prepared.objective, rows=stand_in.as_rows())
-    proof = prove_separation(objective, witness.theta, witness.value, unrestrained(objective, solution.theta))
-    return None if proof is None else describe_separation(objective, proof, prepared.aliasing.basis)
+def _with_last_step_checked(solution: Solution, loss: WithinLoss) -> Solution:
+    """The solver takes that step on trust. Along a flat direction it can be so long that the effects are lost."""
+    if isinstance(loss, Absorbed):
+        return solution._replace(theta=loss.trusted(solution.theta[0], solution.value[0])[None])
+    return solution
 
 
-def _hidden_separation(
-    prepared: _Prepared, solution: Solution, stand_in: Table, likelihood: Binary, is_decided: Array
+def _separation(
+    prepared: _Prepared, solution: Solution, loss: WithinLoss, bare_loss: Callable[[], WithinLoss]
 ) -> Separation | None:
-    """A steep but finite slope can decide all of a level's rows, and then nothing places that level in `stand_in`.
+    """The ordinary proof, on rows that stand in for the groups.
 
-    So the directions that the undecided rows leave open are fitted alone, and the proof is tried on that fit. It has
-    none of the rows that the effects alone decide, which `is_decided` marks.
+    A steep but finite slope can decide all of a group's rows, and their stand-ins then mislead. So if the proof fails,
+    the directions that the undecided rows leave open are fitted alone, by a loss with no offset, for a second try.
     """
-    objective = replace(prepared.objective, rows=stand_in.as_rows())
-    (gram,) = undecided_grams(objective, objective.rows, solution.theta, solution.value)
-    open_ = dependence(gram, unrestrained(objective, solution.theta)[0])
-    if not len(open_.columns) or is_decided.all():
-        return None
-    loss = Absorbed(prepared.selection.table.only(~is_decided)._replace(offset=None), likelihood)
-    zeros = np.zeros(solution.theta.shape)
-    restricted = replace(prepared.objective, penalty=Ridge(zeros), span=open_.vectors[None])
-    alone = minimise(GroupedObjective.like(restricted, loss), zeros, UNPENALISED_TOLERANCE)
-    (theta,) = alone.theta
-    return _separation(prepared, solution, loss.for_separation(theta, loss.effects(theta)), alone)
+    objective = replace(prepared.objective, rows=loss.for_separation(solution.theta[0]).as_rows())
+    among = unrestrained(objective, solution.theta)
+    if (proof := prove_separation(objective, solution.theta, solution.value, among)) is None:
+        (gram,) = undecided_grams(objective, objective.rows, solution.theta, solution.value)
+        if not len((open_ := dependence(gram, among[0])).columns):
+            return None
+        loss, zeros = bare_loss(), np.zeros(solution.theta.shape)
+        restricted = replace(prepared.objective, penalty=Ridge(zeros), span=open_.vectors[None])
+        alone = minimise(GroupedObjective.like(restricted, loss), zeros, UNPENALISED_TOLERANCE)
+        alone = _with_last_step_checked(alone, loss)
+        objective = replace(prepared.objective, rows=loss.for_separation(alone.theta[0]).as_rows())
+        proof = prove_separation(objective, alone.theta, alone.value, among)
+    return None if proof is None else describe_separation(objective, proof, prepared.aliasing.basis)
 
 
 def _decided_by_effects(table: Table, logits: Array, likelihood: Binary) -> Array:

@@ -14,6 +14,7 @@ from .objective import ALLOWANCE, Evaluation, Loss
 from .table import Table
 
 EFFECTS_GAP = 1e-11  # of the loss. One more step is then allowed for, which leaves only the power 3/2 of that
+LOST_EFFECTS = 1e-6  # of the loss: effects that leave it higher by this much are not the best
 NEWTON_ERROR = 1e-3  # of the Hessian's flattest direction: a smaller one would save no step
 SCORES_ERROR, FINAL_ERROR = 1e-14, 1e-20  # of a column's sum of squares
 DECIDED_SHARE = 1e-10  # of its weight that a decided row keeps, for levels that have no other rows
@@ -56,6 +57,13 @@ class Absorbed(Loss):
             start, scale = anchor.effects - (theta - anchor.theta) @ anchor.regression.coefficients, anchor.value
         return best_effects(table, self._link, base, start, 0.0, EFFECTS_GAP * scale)
 
+    def trusted(self, theta: Array, value: float) -> Array:
+        """`theta` if effects can be found there that keep the loss within `value`; or else the lowest point so far."""
+        assert self._anchor is not None
+        best = self.effects(theta)
+        is_sound = best.converged and best.at.value + self.allowance <= value * (1 + LOST_EFFECTS)
+        return theta if is_sound else self._anchor.theta
+
     def _first_effects(self, base: Array) -> Array:
         """The first factor's levels each get about their own rate."""
         table, first = self._table, self._table.factors.first
@@ -81,8 +89,9 @@ class Absorbed(Loss):
         columns = self._left_by_levels(information, SCORES_ERROR)
         return self._table._replace(columns=columns, offset=best.at.logits - theta[1:] @ columns)
 
-    def for_separation(self, theta: Array, best: Best) -> Table:
+    def for_separation(self, theta: Array) -> Table:
         """Rows whose model with no groups is separated just where this one is: undecided rows place each level."""
+        best = self.effects(theta)
         table, z = self._table, best.at.logits
         is_open = self._likelihood.margins(z, table.y).open_pairs(self._likelihood.decided_margin)
         columns = self._left_by_levels(best.at.curvatures * np.where(is_open, 1, DECIDED_SHARE), FINAL_ERROR)

@@ -18,13 +18,13 @@ def panel(seed, groups=25, sizes=(2, 7), sd=1.0, others=5):
     return frame.sample(frac=1, random_state=seed).reset_index(drop=True)
 
 
-def steep_panel(seed, groups=25, size=6):
-    """`a` has a steep slope and heavy tails, so some groups have only rows that look certain. `rare` marks events."""
+def steep_panel(seed, groups=25, size=6, only_events=True):
+    """`a` has a steep slope and heavy tails, so some groups have only rows that look certain."""
     rng, rows = np.random.default_rng(seed), groups * size
     frame = pd.DataFrame({"g": np.repeat(np.arange(groups), size), "t": rng.integers(0, 8, rows)})
     frame["a"] = rng.standard_t(2, rows)
     frame["y"] = (3 * frame.a + rng.logistic(size=rows) > 0).astype(int)
-    frame["rare"] = 1.0 * ((rng.random(rows) < 0.06) & (frame.y == 1))
+    frame["rare"] = 1.0 * ((rng.random(rows) < 0.06) & ((frame.y == 1) | (not only_events)))
     return frame
 
 

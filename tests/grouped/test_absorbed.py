@@ -155,6 +155,15 @@ def test_a_steep_slope_does_not_hide_a_separated_column(seed, factors, link):
     assert_allclose(table.loc["a"][:2], rest.table.loc["a"][:2], 1e-4)
 
 
+@pytest.mark.parametrize(("seed", "groups", "size", "only_events"), [(253, 20, 4, True), (292, 40, 3, False)])
+def test_complete_separation_with_two_factors_keeps_its_effects(seed, groups, size, only_events):
+    frame = steep_panel(seed, groups, size, only_events)
+    with pytest.warns(jl.SeparationWarning):
+        model = jl.fit_formula("y ~ a + rare | g + t", frame, link="probit")
+    used = with_both_outcomes(frame, ["g", "t"])
+    assert_allclose(model.predict_proba(used)[:, 1], used.y, atol=1e-6)
+
+
 def test_the_summary_owns_up_to_the_bias_of_short_panels():
     text = " ".join(str(jl.fit_formula("y ~ a | g", panel(0, 80, (4, 5))).summary()).split())
     assert "With only 4 rows in a level of g" in text and "conditional='g'" in text

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, sparse, special, stats
 
 import jaxlogreg as jl
-from tests.grouped.tables import minimum, panel, with_both_outcomes
+from tests.grouped.tables import minimum, panel, steep_panel, with_both_outcomes
 
 
 def enumerated(frame, columns=("a", "b"), offset=None, weights=None):
@@ -188,3 +188,11 @@ def test_penalties_profiles_and_term_tests():
 
     assert_allclose([rise(summary.table[end]["a"]) for end in ("ci_low", "ci_high")], stats.chi2.ppf(0.95, 1), 1e-5)
     assert_allclose(summary.term_tests.statistic["a"], rise(0.0), 1e-8)
+
+
+@pytest.mark.parametrize(("seed", "groups", "size"), [(151, 20, 4), (231, 25, 6), (305, 20, 4)])
+def test_a_steep_slope_does_not_hide_a_separated_column(seed, groups, size):
+    frame = steep_panel(seed, groups, size)
+    assert is_separated(frame, ["a", "rare"]) and not is_separated(frame[frame.rare == 0], ["a"])
+    with pytest.warns(jl.SeparationWarning):
+        assert jl.fit_formula("y ~ a + rare + strata(g)", frame).separated == ["rare"]
