@@ -68,6 +68,14 @@ class Marginal(Loss):
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
         return self._value_and_gradient(theta)[:2]
 
+    def with_variance(self, theta: Array, place: int, variance: float, free: Array) -> Array:
+        """With that variance changed, and the `free` coefficients scaled so that the population's risks barely move."""
+        width, changed = self._width, theta.copy()
+        changed[place] = variance
+        before, after = (self._link.latent_variance + each[width:].sum() for each in (theta, changed))
+        changed[:width][free[:width]] *= np.sqrt(after / before)
+        return changed
+
     def modes(self, theta: Array) -> AtEffects:
         table, anchor, width = self._table, self._anchor, self._width
         base, ridge = table.logits(theta[:width]), self._ridge(theta)

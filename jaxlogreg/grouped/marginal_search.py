@@ -8,10 +8,14 @@ import numpy as np
 from ..runtime.arrays import Array, Flat
 from ..solvers.factoring import Inverse
 from ..solvers.minimise import Solution, minimise
+from ..solvers.schedule import Schedule
+from ..solvers.step import State
+from ..solvers.stopping import Goal
 from .marginal import Marginal
 from .objective import Evaluation, GroupedObjective, Loss
 
 STEERED_SWEEPS, NEWTON_SWEEPS = 25, 60  # an ordinary fit takes 10 of the first
+REBUILDING_SWEEPS = 8
 STEP = 1e-5  # in standard errors, for differences of the exact gradient
 FLATTEST = 1e-6  # of the approximate Hessian
 
@@ -23,13 +27,22 @@ class MarginalObjective(GroupedObjective):
 
 def minimise_marginal(objective: MarginalObjective, start: Flat, tolerance: float) -> Solution:
     """By the approximate Hessian; and where that steers badly, as it does with a large variance, by the exact one."""
-    steered = minimise(objective, start, tolerance, most_sweeps=STEERED_SWEEPS)
+    steered = minimise(
+        objective, start, tolerance, schedule=_Steering(objective, len(start)), most_sweeps=STEERED_SWEEPS
+    )
     if steered.converged.all():
         return steered
     assert isinstance(objective.loss, Marginal)
     exact = GroupedObjective.like(objective, _WithExactHessian(objective.loss, objective.free[0]))
     solution = minimise(exact, steered.theta, tolerance, most_sweeps=NEWTON_SWEEPS)
     return solution._replace(sweeps=steered.sweeps + solution.sweeps)
+
+
+class _Steering(Schedule):
+    """A slow fit keeps its curvature. A new one would be as approximate, and forget how the steps have corrected it."""
+
+    def review(self, state: State, goal: Goal) -> bool:
+        return self._sweeps < REBUILDING_SWEEPS and super().review(state, goal)
 
 
 class _WithExactHessian(Loss):

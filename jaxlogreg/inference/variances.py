@@ -69,9 +69,12 @@ class _Profile:
 
     def rise_and_slope(self, sd: float) -> tuple[float, float, bool]:
         """And whether the refit converged."""
-        start = self._last.copy()
-        start[0, self._place] = sd**2
-        refit = minimise_marginal(self._objective, start, PROFILE_GAP / (1 + self._best.value[0]))
+        objective, loss = self._objective, self._objective.loss
+        assert isinstance(loss, Marginal)
+        start = loss.with_variance(self._last[0], self._place, sd**2, objective.free[0])[None]
+        refit = minimise_marginal(
+            objective, objective.penalty.nearest_allowed(start), PROFILE_GAP / (1 + self._best.value[0])
+        )
         self._last = refit.theta
         slope = 2 * np.sqrt(sd**2 + LEAST_VARIANCE) * refit.gradient[0, self._place]
         return float(refit.value[0] - self._best.value[0]), float(slope), bool(refit.converged[0])
@@ -82,9 +85,10 @@ class _Profile:
         for _ in range(MOST_ROUNDS):
             sd = float(np.clip(estimate + ends.distance[0], 0, LARGEST_SD))
             rise, slope, converged = self.rise_and_slope(sd)
-            if sd == LARGEST_SD and rise < self._quantile**2 / 2:
+            is_inside = rise < self._quantile**2 / 2  # a refit that stopped short can only overstate the rise
+            if sd == LARGEST_SD and is_inside:
                 return np.inf
-            if not converged:
+            if not (converged or is_inside):
                 break
             ends.advance(np.array([rise]), np.array([slope]), np.array([converged]))
             if not ends.is_open[0]:

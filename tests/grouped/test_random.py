@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 import jaxlogreg as jl
 from tests.grouped.tables import minimum, minimum_by_differences, panel
@@ -243,3 +243,17 @@ def test_an_end_that_cannot_be_found_is_explained(monkeypatch):
     with pytest.warns(jl.ConvergenceWarning, match="standard deviation of g could not be found"):
         summary = jl.fit_formula("y ~ a + (1 | g)", panel(0)).summary()
     assert np.isnan(summary.random.ci_high["g"]) and "An end of the interval" in str(summary)
+
+
+def test_a_large_variance_has_the_interval_of_the_exact_profile():
+    frame = panel(3, 30, (8, 12), sd=3.0, others=1)
+    model = jl.fit_formula("y ~ a + (1 | g)", frame)
+    grid, signs, members = np.linspace(-7, 7, 281), 2 * frame.y.to_numpy() - 1, pd.get_dummies(frame.g).to_numpy(float)
+
+    def loss(coef, sd):
+        logs = special.log_expit(signs * (coef[0] + coef[1] * frame.a.to_numpy() + sd * grid[:, None])) @ members
+        return -special.logsumexp(logs + special.log_softmax(-(grid**2) / 2)[:, None], axis=0).sum()
+
+    best, *ends = (optimize.minimize(loss, [0, 1], sd).fun for sd in model.summary().random.iloc[0, 1:4])
+    assert model.group_sd["g"] > 2
+    assert_allclose(2 * (np.array(ends) - best), stats.chi2.ppf(0.95, 1), 2e-3)
