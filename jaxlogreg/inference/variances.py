@@ -85,10 +85,9 @@ class _Profile:
         for _ in range(MOST_ROUNDS):
             sd = float(np.clip(estimate + ends.distance[0], 0, LARGEST_SD))
             rise, slope, converged = self.rise_and_slope(sd)
-            is_inside = rise < self._quantile**2 / 2  # a refit that stopped short can only overstate the rise
-            if sd == LARGEST_SD and is_inside:
+            if sd == LARGEST_SD and rise < self._quantile**2 / 2:
                 return np.inf
-            if not (converged or is_inside):
+            if not converged:
                 break
             ends.advance(np.array([rise]), np.array([slope]), np.array([converged]))
             if not ends.is_open[0]:

@@ -246,8 +246,8 @@ def test_an_end_that_cannot_be_found_is_explained(monkeypatch):
 
 
 def test_a_large_variance_has_the_interval_of_the_exact_profile():
-    frame = panel(3, 30, (8, 12), sd=3.0, others=1)
-    model = jl.fit_formula("y ~ a + (1 | g)", frame)
+    frame = panel(3, 30, (8, 12), sd=5.0, others=1)
+    model = jl.fit_formula("y ~ a + (1 | g)", frame, quadrature=181)  # enough for the upper end too
     grid, signs, members = np.linspace(-7, 7, 281), 2 * frame.y.to_numpy() - 1, pd.get_dummies(frame.g).to_numpy(float)
 
     def loss(coef, sd):
