@@ -1,8 +1,5 @@
 """A fitted model, handed to the textbook core."""
 
-from dataclasses import replace
-from types import SimpleNamespace
-
 import jax
 import numpy as np
 import pytest
@@ -31,6 +28,6 @@ def test_many_classes():
 
 
 def test_another_link_is_refused():
-    model = replace(jl.fit(X, LABELS == 0), likelihood=SimpleNamespace(link_name="probit"))
+    model = jl.fit(X, LABELS == 0, link="probit")
     with pytest.raises(ValueError, match="probit"):
         _ = model.params

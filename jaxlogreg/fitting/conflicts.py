@@ -175,6 +175,8 @@ CONFLICTS_UNLESS_QUASI = (
 
 
 def refuse_conflicts(features: Collection[Feature]) -> None:
+    if len(features) < 2:  # as in most fits, which a walk through the table would slow by 2%
+        return
     for these, those, why in CONFLICTS if Feature.QUASI in features else CONFLICTS + CONFLICTS_UNLESS_QUASI:
         pair = [next((each for each in side if each in features), None) for side in (these, those)]
         if all(pair):

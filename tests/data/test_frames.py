@@ -158,7 +158,7 @@ def test_a_formula_may_call_the_users_function():
         ("y ~ factor(k)", r"C\(column\)"),
         ("y ~ a + offset(b)", "offset option"),
         ("cbind(y, 1 - y) ~ a", "trials"),
-        ("y ~ a + (1 | k)", "no mixed models"),
+        ("y ~ a:(1 | k)", "a term of its own"),
         ("y ~ ns(a, 4)", "constraints='center'"),
         ("y ~ I(a > a.median())", "depends on other rows"),
         ("y ~ a.clip(upper=a.quantile(0.99))", "depends on other rows"),

@@ -17,7 +17,7 @@ INSTEAD = {
     "sqrt": "write np.sqrt(column)",
     "offset": "name that column as the offset option",
     "cbind": "make successes the outcome, and name their totals as the trials option",
-    "strata": "there are no conditional models, but the cluster option gives clustered errors",
+    "strata": "add strata(column) as a term of its own, not within another",
     "lag": "compute that column first",
     "hashed": "compute that column first",
 }
@@ -29,7 +29,9 @@ def check_tokens(tokens: Sequence[Token], shown: Callable[[str], str]) -> None:
     for before, token in zip([Token(), *tokens], tokens):
         is_operator = token.kind is Token.Kind.OPERATOR
         if is_operator and token.token == "|":
-            raise ValueError("A formula takes no | term: there are no mixed models. For grouped rows, use clusters.")
+            raise ValueError(
+                "Add (1 | group) as a term of its own, not within another. For a logical or, write I(a | b)."
+            )
         follows_factor = before.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and before.token != "."
         if is_operator and token.token in ("^", "**") and follows_factor:
             raise ValueError(
