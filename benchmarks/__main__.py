@@ -29,7 +29,7 @@ MARK = "<!-- `python -m benchmarks --write` rewrites everything below this line.
 
 def record(name: str, line: str) -> None:
     """Put one row into the page, and keep the others. Whether it meets its target is for the terminal alone."""
-    line = re.sub(r" \((meets|misses) [\d.]+x?%?\)", "", line)
+    line = re.sub(r" \((meets|misses) [^)]*\)", "", line)
     method, tables = PAGE.read_text(encoding="utf-8").split(MARK)
     rows = {each.split(" | ")[0][2:]: each for each in tables.splitlines()} | {name: line}
     sections = []

@@ -12,7 +12,7 @@ import jaxlogreg as jl
 from . import workloads
 from .timing import best_seconds, seconds, show
 
-HEADER = "| Workload | Measured | Target |\n|---|---|---|"
+HEADER = "| Workload | Measured |\n|---|---|"
 
 
 def megabytes(field: str) -> float:
@@ -20,7 +20,7 @@ def megabytes(field: str) -> float:
 
 
 def row(name: str, measured: str, target: str, met: bool) -> str:
-    return f"| {name} | {measured} | {target}{'' if met else ' **missed**'} |"
+    return f"| {name} | {measured} ({'meets' if met else 'misses'} {target}) |"
 
 
 def added_memory(name, shape, order="C", alpha=1.0, dtype=np.float64) -> str:
