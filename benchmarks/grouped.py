@@ -42,7 +42,7 @@ def against_r(name: str, ours: Callable, peer: str, theirs: Callable[[float], tu
     own = best_seconds(ours)
     for _ in range(ROUNDS - 1):
         time, own = min(time, theirs(tolerance)[0]), min(own, best_seconds(ours))
-    return Result(name, first, own, peer, time, target, first_target=target)
+    return Result(name, first, own, peer, time, target)
 
 
 def columns_of(x: np.ndarray, y: np.ndarray, groups: list[np.ndarray]) -> dict[str, np.ndarray]:
@@ -67,7 +67,7 @@ def choices(sets: int, size: int, target: float | None, name: str) -> Result:
         return model
 
     fastest = peers.fastest({"xlogit": xlogit}, lambda found: is_near(found.loglikelihood, best))
-    return race(name, ours, fastest, target, first, first_target=target)
+    return race(name, ours, fastest, target, first)
 
 
 def several_events(rows: int, size: int, target: float | None, name: str) -> Result:
@@ -106,7 +106,7 @@ def random(rows: int, levels: tuple[int, ...], errors: bool, target: float | Non
             model.get_coef(std_err=errors)
 
     ours = calling("fit", x, y, random=groups, quadrature=1, cov="model" if errors else None)
-    return race(name, ours, {"gpboost": theirs}, target, first_target=target)
+    return race(name, ours, {"gpboost": theirs}, target)
 
 
 CASES = {

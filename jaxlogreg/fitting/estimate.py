@@ -11,6 +11,7 @@ from ..data.encoding import Encoding
 from ..data.problem import Problem
 from ..inference.firth import highest_peak, with_firth_penalty
 from ..runtime.arrays import Array, Flat
+from ..runtime.heap import reuse_freed_memory
 from ..runtime.limits import MOST_COVARIANCE_SIDE
 from ..runtime.threads import blas_threads
 from ..solvers.aliasing import Aliasing, find_aliasing
@@ -43,6 +44,7 @@ class Estimate(NamedTuple):
 def solving(problem: Problem, one_fit: bool = False) -> Iterator[None]:
     """Where the solver runs. Sums that come out NaN or infinite are turned into the reason why."""
     parameters = problem.likelihood.logits * (len(problem.rows.center) + 1)
+    reuse_freed_memory()
     is_tiny = one_fit and max(problem.rows.count, parameters) * parameters**2 <= UNTHREADED_PRODUCTS
     try:
         with np.errstate(all="ignore"), nullcontext() if is_tiny else blas_threads.one():
