@@ -30,7 +30,7 @@ def one_row(changes: dict, name: str) -> Result:
     row = x.iloc[1].to_dict() | changes
     peers = {"scikit-learn": lambda: pipeline.predict_proba(pd.DataFrame([row]))}
     result = race(name, lambda: model.predict_proba(row), peers)
-    result.note = f"{'Meets' if result.ours < MOST_SECONDS else 'Misses'} {MOST_SECONDS * 1e6:g} µs"
+    result.note = f"({'meets' if result.ours < MOST_SECONDS else 'misses'} {MOST_SECONDS * 1e6:g} µs)"
     return result
 
 
