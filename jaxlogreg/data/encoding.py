@@ -11,17 +11,17 @@ import numpy as np
 from ..rows.blocks import is_categorical
 from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse, one_per_row
 from ..runtime.errors import listed
+from .alignment import aligned_column
 from .averaging import narrowing, with_average_levels
-from .columns import MISSING, Coded, Column, Frame, Kind, as_values, missing, none_of, take_rows
+from .columns import MISSING, Coded, Column, Frame, Kind, none_of, take_rows
 from .design import design_matrix, is_mostly_zeros
 from .files.options import FIRST_INDEX
-from .files.spellings import is_number
 from .formulas.expressions import FUNCTIONS, TRANSFORMS, Expression
 from .frames import as_column, by_name, check_same_order, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .imputation import filled
 from .policies import Imputed
-from .terms import Coding, Factor, Product, Term, Variable, coded_as
+from .terms import Coding, Factor, Product, Term, Variable
 
 FEWEST_CODED_VALUES = 2**19  # a smaller matrix is built and multiplied sooner than the many calls that codes take
 
@@ -314,18 +314,18 @@ class Named(Encoding):
 
     def aligned(self, frame: Frame, lenient: bool = False) -> Frame:
         """Each variable with the type and the levels that it had in training, and with its gaps imputed."""
-        columns = {name: self._aligned(frame[name], name, lenient) for name in self.inputs}
+        columns = {name: self.aligned_column(frame[name], name, lenient) for name in self.inputs}
         return filled(columns, self.imputed, self.inputs) if self.imputed else columns
 
-    def _aligned(self, column: Column, name: str, lenient: bool) -> Column:
+    def aligned_column(self, column: Column, name: str, lenient: bool) -> Column:
         """With any new levels kept, where its factors decide what they get."""
         variable = self.inputs[name]
         if self.unseen == "error":  # a new level that became a gap would be imputed
-            return _aligned(column, name, variable, lenient, keep_unseen=lenient and name in self.imputed)
+            return aligned_column(column, name, variable, lenient, keep_unseen=lenient and name in self.imputed)
         is_compared = variable.kind is Kind.ORDERED and any(
             name in each.expression.columns and each.expression.column is None for each in self.factors.values()
         )
-        column = _aligned(column, name, variable, lenient, keep_unseen=not (is_compared and lenient))
+        column = aligned_column(column, name, variable, lenient, keep_unseen=not (is_compared and lenient))
         if is_compared and isinstance(column, Coded) and len(new := column.levels[len(variable.levels or ()) :]):
             raise ValueError(
                 f"A term compares the ordered levels of {name!r}, and {listed(new)} has no place among them, whatever "
@@ -383,26 +383,3 @@ def _check_term_is_finite(name: str, columns: Any, rows: Any) -> None:
             f"{bad[0] if rows is None else rows[bad[0]]} (counted from 0), though no value that it needs is missing. "
             "Change the term so that it covers such rows, or drop them."
         ) from None
-
-
-def aligned(frame: Frame, variables: Mapping[str, Variable], lenient: bool = False) -> Frame:
-    """Each column with the type and the levels that it had in training."""
-    return {name: _aligned(frame[name], name, variable, lenient) for name, variable in variables.items()}
-
-
-def _aligned(column: Column, name: str, variable: Variable, lenient: bool, keep_unseen: bool = False) -> Column:
-    if variable.levels is not None:
-        return replace(coded_as(column, variable.levels, name, lenient, keep_unseen), kind=variable.kind)
-    if not isinstance(column, Coded):
-        return column
-    if column.holds_numbers:
-        return column if column.kind is Kind.BOOLEAN and missing(column).any() else as_values(column)
-    if variable.kind is Kind.DATE:
-        return replace(column, kind=Kind.DATE)
-    if missing(column).all():
-        return np.full(len(column), np.nan)
-    word = min(column.levels, key=lambda level: is_number(str(level)))
-    raise ValueError(
-        f"Column {name!r} held numbers in training but holds text here, such as {word!r}. "
-        "Convert it to numbers, or read the file with jaxlogreg.read_table."
-    )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.errors import listed
+from .alignment import aligned
 from .coding import Labelled, Options, category_options, coded_terms, number_options
 from .columns import (
     Coded,
@@ -25,7 +26,7 @@ from .columns import (
     take_rows,
 )
 from .complete import Complete, Setup
-from .encoding import Encoding, Named, Numbers, aligned
+from .encoding import Encoding, Named, Numbers
 from .formulas.evaluation import Learning, computing
 from .formulas.expressions import TRANSFORMS, Expression
 from .imputation import filled, learn_imputation, with_indicators
