@@ -44,3 +44,8 @@ def p_value(value: float) -> str:
 def count(value: float) -> str:
     """Weights can make one a fraction."""
     return f"{round(value, 2):,.12g}"
+
+
+def interval_ends(level: float) -> list[str]:
+    """Their headings, such as 2.5% and 97.5%."""
+    return [f"{50 + side * 50 * level:.4g}%" for side in (-1, 1)]

@@ -39,7 +39,7 @@ def variance_rows(model: Fitted) -> list[Term]:
 
 def variance_tables(model: Fitted) -> Iterator[Table]:
     if rows := variance_rows(model):
-        ends = [f"{50 + side * 50 * model.statistics.level:.4g}%" for side in (-1, 1)]
+        ends = digits.interval_ends(model.statistics.level)
         keys = ("sd", "ci_low", "ci_high", "icc")
         cells = [[row["factor"], f"{row['groups']:,}", *(digits.number(row[key], 4) for key in keys)] for row in rows]
         yield Table("Random intercepts", ["", "Groups", "Std dev", *ends, "ICC"], cells)

@@ -31,7 +31,7 @@ def coefficient_tables(model: Fitted, terms: list[Term], odds_ratios: bool) -> I
     decimals = digits.decimals_for(term[key] for term in terms for key in ("estimate", "std_error"))
     ratio_decimals = digits.decimals_for_ratios(term.get("odds_ratio", math.nan) for term in terms)
     number, ratio = (partial(digits.number, decimals=each) for each in (decimals, ratio_decimals))
-    low, high = (f"{50 + side * 50 * found.level:.4g}%" for side in (-1, 1))
+    low, high = digits.interval_ends(found.level)
 
     estimate, odds_ratio = _Column("Estimate", "estimate", number), _Column("Odds ratio", "odds_ratio", ratio)
     tests = [

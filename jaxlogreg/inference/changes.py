@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data.alignment import aligned
 from ..data.columns import MISSING, Column, Frame, Kind, missing
-from ..data.encoding import Encoding, Named, aligned
+from ..data.encoding import Encoding, Named
 from ..data.frames import as_column
 from ..data.indicators import Values, values_seen
 from ..data.terms import coded_as

@@ -23,6 +23,13 @@ if TYPE_CHECKING:
     from .grouping import Grouping
 
 
+def among_gaps(values: np.ndarray, rows: np.ndarray, total: int, gap: float) -> np.ndarray:
+    """`values` in these `rows` of `total`, given by a mask or by their numbers, and `gap` in the others."""
+    filled = np.full((total, *values.shape[1:]), gap, values.dtype)
+    filled[rows] = values
+    return filled
+
+
 class Design(NamedTuple):
     """The complete rows of some data."""
 
@@ -39,11 +46,7 @@ class Design(NamedTuple):
 
     def spread_out(self, values: np.ndarray, gap: float) -> np.ndarray:
         """Something for each complete row, with `gap` for the data's other rows."""
-        if self.complete is None:
-            return values
-        filled = np.full((len(self.complete), *values.shape[1:]), gap, values.dtype)
-        filled[self.complete] = values
-        return filled
+        return values if self.complete is None else among_gaps(values, self.complete, len(self.complete), gap)
 
     def on_host(self) -> "Design":
         with jax_settings_for(self.matrix):

@@ -13,7 +13,7 @@ from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, is_sparse, one_per_row
 from ..runtime.errors import listed
 from ..runtime.settings import jax_settings_for
-from .fitted import Fitted
+from .fitted import Fitted, among_gaps
 
 BLOCK_VALUES = 2**20  # in a block's columns, and what is computed from each row
 FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS = 256, 2**14  # the first keeps products efficient, the second stays in cache
@@ -102,9 +102,7 @@ class Sample:
         """Something for each of its rows, with NaN for the data's others."""
         if len(self) == self.total:
             return values
-        filled = np.full((self.total, *values.shape[1:]), np.nan)
-        filled[self.numbers] = values
-        return filled
+        return among_gaps(values.astype(float, copy=False), self.numbers, self.total, np.nan)
 
     def logits(self) -> np.ndarray:
         """(rows, logits), with NaN where the fit cannot determine them."""

@@ -72,7 +72,7 @@ class Cloglog:
         return density, density * (1 - hazard)
 
     def inverse(self, events: float, others: float) -> float:
-        return float(np.log(np.log1p(np.divide(events, others))))
+        return float(self.logits(np.asarray(others), np.asarray(events)))
 
     def logits(self, against: Array, event: Array) -> Array:
         return np.log(np.log1p(event / against))

@@ -104,7 +104,7 @@ class Logit:
         return event * against, event * against * (against - event)
 
     def inverse(self, events: float, others: float) -> float:
-        return float(np.log(events) - np.log(others))
+        return float(self.logits(np.asarray(others), np.asarray(events)))
 
     def logits(self, against: Array, event: Array) -> Array:
         return np.log(event) - np.log(against)

@@ -96,7 +96,7 @@ class Probit:
         return density, -z * density
 
     def inverse(self, events: float, others: float) -> float:
-        from statistics import NormalDist
+        from statistics import NormalDist  # `logits` would import SciPy for one number
 
         rarer = min(events, others) / (events + others)
         return math.copysign(NormalDist().inv_cdf(rarer) if rarer else math.inf, events - others)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.policies import checked_unseen
 from ..data.requests import as_columns, single_row
-from ..inference.fitted import Design, Fitted
+from ..inference.fitted import Fitted, among_gaps
 from ..runtime.devices import DeviceChoice
 from . import prediction
 
@@ -433,7 +433,7 @@ class Model(Fitted):
 
         z = with_groups(self, self._predict_alone(x, offset, device, lambda z: z, np.nan, lenient), x, groups, lenient)
         is_known = ~np.isnan(z[:, 0])
-        return Design(z, None, is_known).spread_out(finish(z[is_known]), gap)
+        return among_gaps(finish(z[is_known]), is_known, len(z), gap)
 
     def _predict_alone(
         self, x: Any, offset: Any, device: DeviceChoice, finish: prediction.Finish, gap: float, lenient: bool

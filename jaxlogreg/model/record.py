@@ -22,7 +22,7 @@ from . import schema
 
 Record = dict[str, Any]
 
-LARGEST_SD = 1e3  # of random intercepts: far past any fit's, and averaging over them takes time in proportion
+LARGEST_SAVED_SD = 1e3  # of random intercepts: far past any fit's; averaging over them takes time in proportion
 
 _OF_LEVELS = ("levels", "counts", "pooled", "imputed", "has_gap_level")
 _TRANSFORMS: dict[str, type[transforms.Transform]] = {
@@ -188,7 +188,9 @@ def _grouping(record: Record) -> Grouping:
         has_effects = factor.levels is not None and len(factor.levels) > 0 and factor.effects is not None
         by_level = [each for each in (factor.levels, factor.effects, factor.islands) if each is not None]
         is_whole = has_effects == (kind is not GroupKind.CONDITIONAL) and len(set(map(len, by_level))) <= 1
-        if not is_whole or (kind is GroupKind.RANDOM and not (factor.sd is not None and 0 <= factor.sd < LARGEST_SD)):
+        if not is_whole or (
+            kind is GroupKind.RANDOM and not (factor.sd is not None and 0 <= factor.sd < LARGEST_SAVED_SD)
+        ):
             raise ValueError("its groups and their effects do not fit together")
     if not factors or (kind is GroupKind.CONDITIONAL and len(factors) > 1):
         raise ValueError("its groups are lost")
