@@ -46,6 +46,8 @@ def arguments(public):
 def test_each_argument_is_named(name):
     description = (PUBLIC[name].__doc__ or "").partition("Example:")[0]
     assert description.strip()
+    if "**options" in description:  # they are fit's
+        description += jl.fit.__doc__.partition("Example:")[0]
     assert [each for each in arguments(PUBLIC[name]) if not re.search(rf"\b{each}\b", description)] == []
 
 

@@ -9,12 +9,10 @@ from .. import plots
 from ..data.files.dataset import Dataset
 from ..display.evaluation import Evaluation
 from ..fitting.paths import Path, path_of
-from ..fitting.regularisation import checked_regularisation, standardised
-from ..fitting.sources import make_problem
 from ..model.model import Model
 from ..plots.axes import Drawing
 from ..plots.diagnostics import has_two_numbers
-from .datasets import WEIGHT_ROLES, labels_of, rows_of
+from .datasets import labels_of, rows_of
 from .options import FitOptions
 
 PATH_MULTIPLES = np.logspace(3, -1, 25)  # of a given alpha; mostly larger ones, which are the quicker to fit
@@ -63,11 +61,6 @@ def _has_labels(model: Model) -> bool:
 
 def _path(model: Model, dataset: Dataset, alphas: np.ndarray, options: FitOptions) -> Path:
     source, per_row = rows_of(dataset)
-    factors = [per_row[role] for role in WEIGHT_ROLES if role in per_row]
-    weights = np.prod(factors, axis=0) if factors else None
-    per_row = {"weights": weights, "offset": per_row.get("offset"), "trials": per_row.get("trials")}
     reference = model.classes.tolist()[0] if _has_labels(model) and not options.ordinal else None
-    setup = options.penalised_setup(per_row)._replace(class_weight=options.class_weight, reference=reference)
-    problem = make_problem(source, setup)
-    plain = checked_regularisation(problem.encoding, options.l1_ratio)
-    return path_of(problem, standardised(plain, problem) if options.standardize else plain, alphas)
+    chosen = options.of_any_fit._replace(reference=reference, **per_row)
+    return path_of(source, chosen._replace(cluster=None, strata=None), alphas)

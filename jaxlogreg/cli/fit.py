@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..data.files.dataset import Dataset, open_dataset
 from ..data.orders import Order
 from ..display.evaluation import Evaluation
-from ..fitting.fit import Options, fit_source
+from ..fitting.fit import fit_source
 from ..model.model import Model
 from .common import read_options, skipped_records
 from .datasets import label_spelled, rows_of, side_of_split, without_clusters
@@ -74,27 +74,16 @@ def _fit(dataset: Dataset, options: FitOptions) -> Model:
         raise ValueError("A LIBSVM file has no gaps or categories, so leave out --impute and --min-count.")
     # A penalised fit has no errors to cluster, so its clusters serve only to keep splits whole.
     source, per_row = rows_of(dataset if options.alpha in (0, "cv") else without_clusters(dataset))
-    chosen = Options(
-        options.alpha,
-        options.l1_ratio,
-        standardize=options.standardize,
+    chosen = options.of_any_fit._replace(
+        alpha=options.alpha,
         folds=options.folds,
         seed=options.seed,
-        missing="impute" if options.impute else "drop",
-        min_count=options.min_count,
-        unseen=options.unseen,
-        link=options.link,
-        proportions=options.proportions,
-        ordinal=options.ordinal,
-        intercept=options.intercept,
-        class_weight=options.class_weight,
         firth=options.firth,
         cov=None if options.cov == "none" else options.cov,
         intervals=options.intervals,
         level=options.level,
         term_tests=options.term_tests,
         reference=None if options.reference is None else label_spelled(options.reference, dataset),
-        device=options.device,
         quadrature=options.quadrature,
         conditional=options.groups.get("conditional"),
         absorb=options.groups.get("absorb"),

@@ -5,12 +5,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from ..data.complete import MOST_CLUSTERINGS, PER_ROW, Setup
+from ..data.complete import MOST_CLUSTERINGS, PER_ROW
 from ..data.files.dataset import Choices
 from ..data.formulas.groupings import split_groupings
 from ..data.groups import Columns
 from ..data.orders import Order
-from ..data.policies import Policies
+from ..fitting.options import Options
 from ..fitting.request import GROUP_FEATURES
 from ..runtime.checks import check_count, check_number
 from .common import check_destination
@@ -59,12 +59,22 @@ class FitOptions:
     def class_weight(self) -> str | None:
         return "balanced" if self.balanced else None
 
-    def penalised_setup(self, per_row: dict[str, Any]) -> Setup:
-        """For the fits along a path of penalties."""
-        setup = Setup(
-            per_row, self.intercept, device=self.device, penalised=True, link=self.link, proportions=self.proportions
+    @property
+    def of_any_fit(self) -> Options:
+        """Those that the fit and the path in its report share."""
+        return Options(
+            l1_ratio=self.l1_ratio,
+            link=self.link,
+            intercept=self.intercept,
+            ordinal=self.ordinal,
+            proportions=self.proportions,
+            class_weight=self.class_weight,
+            standardize=self.standardize,
+            missing="impute" if self.impute else "drop",
+            min_count=self.min_count,
+            unseen=self.unseen,
+            device=self.device,
         )
-        return setup._replace(ordinal=self.ordinal, policies=Policies(self.impute, self.min_count or 0, self.unseen))
 
 
 def fit_options(args: Namespace) -> FitOptions:

@@ -3,8 +3,8 @@
 import datetime
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from .columns import UNNAMED_INDEX, Coded, Column, Kind, as_values, level_array
 if TYPE_CHECKING:
     import narwhals
     import pandas
+    from numpy.typing import ArrayLike
+    from scipy.sparse import sparray, spmatrix
+
+# What users pass. A library's frame or series is `ArrayLike` too.
+Data: TypeAlias = "ArrayLike | sparray | spmatrix | Mapping[str, ArrayLike] | Sequence[Mapping[str, object]]"
+ByRow: TypeAlias = "ArrayLike | str | None"  # a value for each row, or a column's name
+Groups: TypeAlias = "ArrayLike | str | Sequence[ArrayLike | str] | Mapping[str, ArrayLike] | None"  # one or several
 
 FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 

@@ -10,7 +10,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metadata_routing import UNUSED, _raise_for_params, _routing_enabled, process_routing
 
-from ..fitting.cross_validation import ClassWeight, Search, chosen_place, search_penalties
+from ..fitting.cross_validation import Search, chosen_place, search_penalties
+from ..fitting.options import ClassWeight
 from ..fitting.paths import checked_alphas
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import warn

@@ -10,7 +10,7 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metadata_routing import _raise_for_params
 
-from ..fitting.cross_validation import ClassWeight
+from ..fitting.options import ClassWeight
 from ..runtime.checks import check_number
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import warn

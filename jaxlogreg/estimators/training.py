@@ -9,8 +9,8 @@ import numpy as np
 from ..data.classes import class_factors
 from ..data.complete import Setup
 from ..data.problem import Problem
-from ..fitting.cross_validation import ClassWeight
-from ..fitting.fit import Options, fit_source
+from ..fitting.fit import fit_source
+from ..fitting.options import ClassWeight, Options
 from ..fitting.sources import Source, make_problem
 from ..model.model import Model
 from ..runtime.checks import float_type, is_sparse

@@ -11,7 +11,6 @@ from ..rows.memory import MemoryRows
 from ..rows.orthogonal import Basis
 from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import Array, Flat, PerFit, namespace
-from ..runtime.checks import check_number
 from ..runtime.errors import SeparationWarning, warn
 from ..runtime.limits import MOST_COVARIANCE_SIDE
 from ..runtime.progress import Progress
@@ -25,7 +24,7 @@ from ..solvers.solve import solve
 from .estimate import estimate, solving
 from .members import Members, shared_by
 from .paths import warn_of_failures
-from .regularisation import checked_regularisation
+from .request import Request
 
 BATCH_VALUES = 2**23  # bounds the memory of a batch's weights, and of its Hessians
 CPU_BATCH = 256  # more fits make the products no faster, and all wait for the slowest
@@ -62,14 +61,14 @@ class Batch(NamedTuple):
     undetermined: Flat
 
 
-def fit_all(problem: Problem, alpha: float, l1_ratio: float, count: int, per_row: PerRow, warm: bool) -> Batch:
+def fit_all(problem: Problem, request: Request, count: int, per_row: PerRow, warm: bool) -> Batch:
     """`count` fits. If `warm`, they are near enough to the problem's own fit to start from it."""
-    objective = checked_regularisation(problem.encoding, l1_ratio).objective(problem, check_number(alpha, "alpha"))
+    objective = request.regularisation.objective(problem, request.alpha)
     rows, start = problem.rows_in_memory, problem.start()
     size = _batch_size(count, rows, start.size)
     batches, basis = [], Basis.plain(objective.free.shape[1])
     with solving(problem), Progress("fit", "fits", count) as progress:
-        if warm or not alpha:
+        if warm or not request.alpha:
             whole = estimate(objective, start)
             objective, basis = replace(objective, free=whole.objective.free), whole.aliasing.basis
             start = whole.theta if warm and whole.separation is None else start
@@ -78,13 +77,16 @@ def fit_all(problem: Problem, alpha: float, l1_ratio: float, count: int, per_row
             arrays = per_row(first, first + wanted)
             with jax_settings_for(rows.table.y, *arrays.values()):
                 arrays = {name: _padded(each, size) for name, each in arrays.items()}
-                batch = _fit_batch(problem, objective, rows.with_per_row(**arrays), basis, start, size)
+                if request.firth:
+                    batch = _firth_batch(problem, objective, rows.with_per_row(**arrays), wanted)
+                else:
+                    batch = _fit_batch(problem, objective, rows.with_per_row(**arrays), basis, start, size)
             batches.append([each[:wanted] for each in batch])
             progress.advance(wanted)
     return Batch._make(map(np.concatenate, zip(*batches)))
 
 
-def as_fits(batch: Batch, problem: Problem, alpha: float, l1_ratio: float, by_fit: dict[str, Any]) -> Fits:
+def as_fits(batch: Batch, problem: Problem, request: Request, by_fit: dict[str, Any]) -> Fits:
     """For the user, who is warned of any that are separated or stopped short. `by_fit` has statistics that differ."""
     separated = batch.signs.any(1)
     warn_of_failures(batch.converged | separated)
@@ -94,11 +96,11 @@ def as_fits(batch: Batch, problem: Problem, alpha: float, l1_ratio: float, by_fi
     coef, intercept = problem.coefficients(batch.theta)
     names = list(problem.encoding.names)
     aliased, thresholds = ~batch.free[:, 1 : 1 + len(names)], problem.thresholds(batch.theta)
-    own: dict[str, Any] = {"alpha": [float(alpha)] * len(coef), "free": batch.free[:, : 1 + len(names)]}
+    own: dict[str, Any] = {"free": batch.free[:, : 1 + len(names)]}
     if thresholds is None:
         for name, marks in (("signs", batch.signs), ("undetermined", batch.undetermined)):
             own[name] = [problem.likelihood.of_contrasts(each) if has else None for each, has in zip(marks, separated)]
-    shared = shared_by(problem, checked_regularisation(problem.encoding, l1_ratio), own | by_fit)
+    shared = shared_by(problem, request, own | by_fit)
     return Fits(coef, intercept, batch.converged, problem.classes, names, thresholds, shared, separated, aliased)
 
 
@@ -136,6 +138,15 @@ def _fit_batch(problem: Problem, objective: Objective, rows: MemoryRows, basis: 
         has_rows = [(counted & members).any(1) for members in objective.likelihood.members(np.asarray(rows.table.y))]
         signs[:, 0] = ~np.all(has_rows, axis=0)
     return batch
+
+
+def _firth_batch(problem: Problem, objective: Objective, rows: MemoryRows, fits: int) -> Batch:
+    """Each alone, since Firth's penalty is that of the columns which its own rows determine. None is separated."""
+    singles = (replace(objective, rows=_rows_of_fit(rows, fit)) for fit in range(fits))
+    found = (estimate(each, problem.start(), firth=True) for each in singles)
+    parts = [(each.theta, each.solution.converged, each.objective.free) for each in found]
+    theta, converged, free = map(np.concatenate, zip(*parts))
+    return Batch(theta, converged, free, np.zeros(theta.shape, np.int8), np.zeros(theta.shape, bool))
 
 
 def _rows_of_fit(rows: MemoryRows, fit: int) -> MemoryRows:

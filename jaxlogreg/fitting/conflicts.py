@@ -60,6 +60,7 @@ CONFLICTS = (
         [Feature.STREAM, Feature.PROCESSES],
         "The folds need all rows in one process's memory. Choose alpha on a sample, and give it as a value.",
     ),
+    Conflict([Feature.SEARCH], [Feature.SEVERAL_CLUSTERINGS], "Give as cluster the one column to keep whole."),
     Conflict(
         [Feature.IMPUTATION],
         [Feature.STREAM, Feature.PROCESSES],

@@ -1,12 +1,11 @@
 """Paths for all folds at once. A fold is a set of weights, so `x` is never copied."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.classes import class_factors
 from ..data.problem import Problem
 from ..likelihoods import Likelihood
 from ..rows.blocks import DesignBlock, Kernel
@@ -17,7 +16,9 @@ from ..runtime.checks import check_number
 from ..solvers import kernels
 from ..solvers.objective import Objective
 from ..solvers.penalties import Ridge
+from .balancing import with_class_weights
 from .estimate import solving
+from .options import ClassWeight
 from .paths import Followed, default_alpha_range, follow_path, warn_of_failures
 from .regularisation import Regularisation, checked_regularisation
 
@@ -26,7 +27,6 @@ RIDGE_ALPHAS_IN_A_DECADE = 2  # a ridge's score changes slowly
 LASSO_ALPHAS = 30  # a lasso's changes as each column enters, and its warm starts make a fine grid cheap
 
 Split = tuple[np.ndarray, np.ndarray]  # the training rows and the held-out rows
-ClassWeight = str | Mapping[object, float] | None
 Scorer = Callable[[np.ndarray], np.ndarray]  # from a `Search`'s paths to its scores
 
 
@@ -73,7 +73,7 @@ def search_penalties(
     rows = problem.rows_in_memory
     training = _fold_weights([chosen for chosen, _ in splits], rows.count, _weights_of(rows))
     if class_weight is not None:
-        training = _with_class_weights(training, rows.table.y[0], problem.classes.tolist(), class_weight)
+        training = with_class_weights(problem, training, class_weight)
     folds = replace(problem, rows=problem.for_solver(rows.with_per_row(weights=training)))
 
     common = regularisation or checked_regularisation(problem.encoding, 0.0)
@@ -182,18 +182,6 @@ def _alphas_in_a_sweep(problem: Problem, folds: int, alphas: int) -> int:
     room = 1 if problem.rows.sparse else max(1, FITS_IN_A_SWEEP // (folds * problem.likelihood.logits))
     groups = ceil_div(alphas, room)
     return ceil_div(alphas, groups)
-
-
-def _with_class_weights(
-    training: np.ndarray, y: np.ndarray, classes: list[object], class_weight: ClassWeight
-) -> np.ndarray:
-    """Worked out within each fold, so that held-out labels have no say."""
-    labels, weighted = y.astype(np.intp), training.astype(float)
-    for weights in weighted:
-        totals = np.bincount(labels, weights, len(classes)).astype(float)
-        factors = class_factors(class_weight, dict(zip(classes, totals.tolist())))
-        weights *= np.array([factors.get(label, 1.0) for label in classes])[labels]
-    return weighted
 
 
 def _weights_of(rows: MemoryRows) -> np.ndarray | None:

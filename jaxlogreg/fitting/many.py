@@ -2,36 +2,30 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from ..data.classes import class_factors
 from ..data.columns import as_coded
-from ..data.complete import Setup
-from ..data.frames import as_column
+from ..data.frames import Data, as_column
 from ..data.problem import Problem
 from ..runtime.checks import as_numbers, check_finite, is_sparse
-from ..runtime.devices import DeviceChoice
 from .batches import Fits, as_fits, fit_all
+from .options import ClassWeight, Options, checked_options, showing_options
+from .request import request_of_batch
 from .sources import Source, make_problem
 
+if TYPE_CHECKING:
+    from .keywords import ManyKeywords
+
 Labels = Callable[[slice], np.ndarray]  # the class numbers of some fits, as (fits, rows)
-ClassWeight = str | Mapping[object, float] | None
 
 
+@showing_options
 def fit_many(
-    x: Any,
-    y: Any,
-    alpha: float = 0.0,
-    l1_ratio: float = 0.0,
-    *,
-    weights: Any = None,
-    class_weight: Any = None,
-    intercept: bool = True,
-    offset: Any = None,
-    device: DeviceChoice = None,
+    x: Data, y: "Data | str", alpha: float = 0.0, l1_ratio: float = 0.0, **options: "Unpack[ManyKeywords]"
 ) -> Fits:
     """Many fits to the same `x`, which share each pass over it.
 
@@ -39,13 +33,19 @@ def fit_many(
         y: labels, or (rows, fits) for a fit to each column. That may be a sparse matrix, whose absent entries are 0.
         weights: for each row, or (fits, rows) for a fit with each row of them. They may be paired with many `y`.
         class_weight: as for `fit`. "balanced" is worked out for each fit.
-        x, alpha, l1_ratio, intercept, offset, device: as for `fit`.
+        x, alpha, l1_ratio: as for `fit`.
+        **options: others of `fit`. Levels, medians and standard deviations are learned once, from all rows alike.
 
     Example:
         >>> fits = jl.fit_many([[0], [0], [1], [1]], [0, 1, 0, 1], weights=[[1, 1, 1, 1], [1, 1, 1, 3]])
         >>> np.exp(fits.coef).round(6).tolist()
         [[1.0], [3.0]]
     """
+    return _fit_each(x, y, checked_options("fit_many", options, alpha=alpha, l1_ratio=l1_ratio))
+
+
+def _fit_each(x: Data, y: Any, options: Options) -> Fits:
+    weights, class_weight = options.weights, options.class_weight
     many_y = (y.T.tocsr() if is_sparse(y) else np.asarray(y).T) if _has_two_axes(y) else None
     many_weights = as_numbers(weights, "weights") if _has_two_axes(weights) else None
     if many_y is not None and many_y.shape[0] == 1 and many_weights is not None:
@@ -58,13 +58,14 @@ def fit_many(
     labels_of = None
     if many_y is not None:
         labels_of, y = _sparse_numbered(many_y) if is_sparse(many_y) else _numbered(many_y)
-    per_row = {"weights": weights if many_weights is None else None, "offset": offset}
-    problem = make_problem(Source(x, y), Setup(per_row, intercept, device=device, penalised=bool(alpha)))
+    shared = options._replace(weights=weights if many_weights is None else None, class_weight=None)
+    problem = make_problem(Source(x, y), shared.setup(penalised=options.checked_alpha() > 0))
+    request = request_of_batch(options, problem)
     if many_weights is not None:
         _check_weights(many_weights, problem.tally.stored_rows + problem.tally.dropped)
     fits = _EachFit(problem, labels_of, many_weights, class_weight)
-    batch = fit_all(problem, alpha, l1_ratio, counts.pop(), fits.per_row, warm=many_y is None and class_weight is None)
-    return as_fits(batch, problem, alpha, l1_ratio, fits.statistics)
+    batch = fit_all(problem, request, counts.pop(), fits.per_row, warm=many_y is None and class_weight is None)
+    return as_fits(batch, problem, request, fits.statistics)
 
 
 class _EachFit:

@@ -13,7 +13,6 @@ from ..inference.statistics import Statistics
 from ..model.model import Model
 from ..model.prediction import finished
 from ..runtime.devices import DeviceChoice
-from .regularisation import Regularisation
 from .report import described
 from .request import Request
 
@@ -25,8 +24,7 @@ class Shared(NamedTuple):
     statistics: dict[str, Any]  # of those that differ, each fit's; or None for one that is not known
 
 
-def shared_by(problem: Problem, regularisation: Regularisation, by_fit: dict[str, Any]) -> Shared:
-    request = Request(0.0, regularisation, firth=False, cov=None, intervals=None, level=0.95, term_tests=False)
+def shared_by(problem: Problem, request: Request, by_fit: dict[str, Any]) -> Shared:
     found: Statistics = described(problem, request, math.nan, math.nan, problem.free[0], problem.rows.center)
     return Shared(Model(**problem.model_parts(problem.start()), converged=True, statistics=found), by_fit)
 

@@ -1,18 +1,16 @@
 """Fits along a sequence of penalties, each started from the one before."""
 
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
-from ..data.complete import Setup
-from ..data.orders import checked_order
-from ..data.policies import checked_policies
+from ..data.frames import ByRow, Data
 from ..data.problem import Problem
 from ..rows.orthogonal import Basis
 from ..runtime.checks import as_numbers, check_count, check_number
-from ..runtime.devices import DeviceChoice
 from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from ..runtime.progress import Progress
 from ..solvers import lasso_paths
@@ -21,8 +19,15 @@ from ..solvers.solve import solve
 from .estimate import estimate, solving
 from .grids import LEAST_MIN_RATIO, default_min_ratio, largest_alpha
 from .members import Members, shared_by
-from .regularisation import Regularisation, checked_regularisation, standardised, terms_with_a_reference
+from .options import Options, checked_options, showing_options
+from .regularisation import Regularisation
+from .request import request_of_batch
 from .sources import Source, make_problem
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from .keywords import PathKeywords
 
 
 @dataclass(frozen=True)
@@ -41,54 +46,42 @@ class Path(Members):
     alphas: np.ndarray
 
 
+@showing_options
 def fit_path(
-    x: Any,
-    y: Any,
-    alphas: Any = 50,
+    x: "Data | str",
+    y: "Data | ByRow" = None,
+    alphas: "int | ArrayLike" = 50,
     l1_ratio: float = 1.0,
     *,
     min_ratio: float | None = None,
-    standardize: bool = False,
-    missing: str = "drop",
-    min_count: float | None = None,
-    unseen: str = "error",
-    link: str = "logit",
-    ordinal: Any = False,
-    intercept: bool = True,
-    weights: Any = None,
-    class_weight: Any = None,
-    offset: Any = None,
-    trials: Any = None,
-    penalty_factors: Any = None,
-    bounds: Any = None,
-    reference: Any = None,
-    device: DeviceChoice = None,
+    data: "Data | None" = None,
+    context: Mapping[str, object] | None = None,
+    **options: "Unpack[PathKeywords]",
 ) -> Path:
     """`fit` for each of `alphas`, in the order given.
 
     Args:
+        x, y: as for `fit`; or a formula and its frame, with `data` and `context`, as for `fit_formula`.
         alphas: a list, or a count. That many are then evenly spaced in log, down from the smallest alpha that
             zeroes every penalised coefficient, or for a ridge from one that leaves little of them.
         min_ratio: the last of those, as a share of the first. By default it comes from the columns' spreads, so
             that the path goes past the penalty that predicts best.
-        x, y, l1_ratio, link, ordinal, intercept, weights, class_weight, offset, trials: as for `fit`.
-        standardize, missing, min_count, unseen, penalty_factors, bounds, reference, device: likewise.
+        l1_ratio: as for `fit`.
+        **options: those of `fit`, but for groups, Firth's correction and standard errors.
 
     Example:
         >>> path = jl.fit_path(*jl.read_xy("data/generated_police.txt"), alphas=20)
         >>> np.count_nonzero(path.coef[[0, -1]], axis=1).tolist()
         [0, 3]
     """
-    setup = Setup({"weights": weights, "offset": offset, "trials": trials}, intercept, class_weight, reference, device)
-    setup = setup._replace(penalised=True, keep_reference=terms_with_a_reference(penalty_factors, bounds))
-    setup = setup._replace(policies=checked_policies(missing, min_count, unseen))
-    problem = make_problem(Source(x, y), setup._replace(link=link, ordinal=checked_order(ordinal)))
-    plain = checked_regularisation(problem.encoding, l1_ratio, penalty_factors, bounds)
-    return path_of(problem, standardised(plain, problem) if standardize else plain, alphas, min_ratio)
+    chosen = checked_options("fit_path", options, l1_ratio=l1_ratio)
+    return path_of(Source.of_either(x, y, data, context), chosen, alphas, min_ratio)
 
 
-def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_ratio: float | None = None) -> Path:
-    regularisation = regularisation.for_every_column(problem)
+def path_of(source: Source, options: Options, alphas: "int | ArrayLike", min_ratio: float | None = None) -> Path:
+    problem = make_problem(source, options.setup(penalised=True))
+    request = request_of_batch(options._replace(alpha=1.0), problem)  # each member has its own alpha
+    regularisation = request.regularisation.for_every_column(problem)
     with solving(problem):
         limit = _fit_limit(problem, regularisation)
         if isinstance(alphas, numbers.Integral):
@@ -107,11 +100,11 @@ def path_of(problem: Problem, regularisation: Regularisation, alphas: Any, min_r
         )
     coef, intercepts = problem.coefficients(theta[:, 0])
     names, thresholds = list(problem.encoding.names), problem.thresholds(theta[:, 0])
-    shared = shared_by(problem, regularisation, {"alpha": alphas.tolist(), "sweeps": followed.sweeps.tolist()})
+    shared = shared_by(problem, request, {"alpha": alphas.tolist(), "sweeps": followed.sweeps.tolist()})
     return Path(coef, intercepts, converged[:, 0], problem.classes, names, thresholds, shared, alphas)
 
 
-def checked_alphas(alphas: Any) -> np.ndarray:
+def checked_alphas(alphas: "ArrayLike") -> np.ndarray:
     values = np.array(as_numbers(alphas, "alphas"), float, ndmin=1)
     if values.ndim != 1 or not len(values) or not (np.isfinite(values) & (values >= 0)).all():
         raise ValueError("alphas must be a count, or a list of finite numbers that are not negative.")

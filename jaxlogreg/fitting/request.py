@@ -8,6 +8,7 @@ from ..data.tally import cluster_groupings
 from ..inference.distributions import check_level
 from ..runtime.limits import MOST_COEFFICIENTS, MOST_COVARIANCE_SIDE, check_limit
 from .conflicts import Feature, refuse_conflicts
+from .options import Options
 from .regularisation import Regularisation
 
 if TYPE_CHECKING:
@@ -29,6 +30,13 @@ class Request(NamedTuple):
     groups: str | None = None  # the option that gave them
     search: "Search | None" = None  # that chose alpha
 
+    @classmethod
+    def of(cls, options: Options, problem: Problem, alpha: float) -> "Request":
+        regularisation = options.regularisation(problem, penalised=alpha > 0)
+        return cls(
+            alpha, regularisation, options.firth, options.cov, options.intervals, options.level, options.term_tests
+        )
+
     @property
     def shrunk(self) -> bool:
         return bool(self.alpha) or self.regularisation.bounded
@@ -49,7 +57,7 @@ def check_request(request: Request, problem: Problem) -> None:
         raise ValueError(f'cov must be "model", "quasi", "HC0", "HC1", "HC2", "HC3" or None; got {request.cov!r}.')
     if request.intervals not in ("wald", "profile", None):
         raise ValueError(f'intervals must be "wald", "profile" or None; got {request.intervals!r}.')
-    refuse_conflicts(_features(request, problem))
+    refuse_conflicts(features_of(request, problem))
     if "strata" in problem.given:
         strata_of(problem.tally, "cluster" in problem.given)
     elif "cluster" in problem.given and cluster_groupings(problem.tally).max(1).min() < 1:
@@ -63,7 +71,18 @@ def check_request(request: Request, problem: Problem) -> None:
         check_limit(size * len(problem.tally.clusters), MOST_CLUSTER_SCORES, "cluster scores", "Use fewer columns.")
 
 
-def _features(request: Request, problem: Problem) -> set[Feature]:
+def request_of_batch(options: Options, problem: Problem) -> Request:
+    """For many fits to the same rows. They have no errors, so any clusters serve only to be resampled."""
+    request = Request.of(options, problem, options.checked_alpha())
+    check_level(request.level)
+    features = features_of(request, problem) - {Feature.CLUSTERS}
+    refuse_conflicts(features if options.class_weight is None else features | {Feature.CLASS_WEIGHTS})
+    if request.firth:
+        check_limit(problem.free.size, MOST_COVARIANCE_SIDE, "parameters under Firth's correction", "Use a penalty.")
+    return request._replace(cov=None)
+
+
+def features_of(request: Request, problem: Problem) -> set[Feature]:
     holds = {
         Feature.PENALTY: request.alpha > 0,
         Feature.BOUNDS: request.regularisation.bounded,

@@ -1,27 +1,28 @@
 """`bootstrap`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ..data.complete import Setup
-from ..data.orders import checked_order
+from ..data.frames import ByRow, Data
 from ..data.problem import Problem
-from ..inference.distributions import normal_quantile
-from ..inference.fitted import Fitted
 from ..runtime.arrays import Array
 from ..runtime.checks import check_count
-from ..runtime.devices import DeviceChoice
 from ..runtime.settings import jax_settings
+from .balancing import with_class_weights, without_class_weights
 from .batches import Batch, Fits, PerRow, as_fits, fit_all
 from .draws import resampled
+from .options import ClassWeight, checked_options, showing_options
+from .request import request_of_batch
 from .sources import Source, make_problem
 
 if TYPE_CHECKING:
     from jax import Device
+
+    from .keywords import ResamplingKeywords
 
 
 @dataclass(frozen=True)
@@ -43,26 +44,16 @@ class Bootstrap(Fits):
     thresholds_interval: np.ndarray | None = None
 
 
+@showing_options
 def bootstrap(
-    x: Any,
-    y: Any = None,
+    x: "Data | str",
+    y: "Data | ByRow" = None,
     draws: int = 1000,
     seed: int = 0,
     *,
-    alpha: float = 0.0,
-    l1_ratio: float = 0.0,
-    level: float = 0.95,
-    link: str = "logit",
-    ordinal: Any = False,
-    reference: Any = None,
-    intercept: bool = True,
-    weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
-    cluster: Any = None,
-    data: Any = None,
-    context: dict[str, Any] | None = None,
-    device: DeviceChoice = None,
+    data: "Data | None" = None,
+    context: Mapping[str, object] | None = None,
+    **options: "Unpack[ResamplingKeywords]",
 ) -> Bootstrap:
     """Refit to `draws` resamples of the rows, or of whole clusters.
 
@@ -78,7 +69,7 @@ def bootstrap(
         cluster: each row's cluster, to resample those.
         data: another name for a formula's frame.
         context: functions and values that a formula may use, by name.
-        alpha, l1_ratio, link, ordinal, reference, intercept, weights, offset, trials, device: as for `fit`.
+        **options: others of `fit`, but for groups and standard errors. "balanced" is worked out for each draw.
 
     Example:
         >>> draws = jl.bootstrap(*jl.read_xy("data/generated_boundary.csv"), draws=100, alpha=1)
@@ -89,15 +80,11 @@ def bootstrap(
         >>> jl.bootstrap("Police ~ np.log1p(Reservations) + Tourists", frame, draws=20, alpha=1).names
         ['np.log1p(Reservations)', 'Tourists']
     """
-    normal_quantile(level)
-    check_count(seed, "seed", 0)
-    per_row_options = {"weights": weights, "offset": offset, "trials": trials, "cluster": cluster}
-    setup = Setup(
-        per_row_options, intercept, device=device, penalised=bool(alpha), link=link, ordinal=checked_order(ordinal)
-    )
-    problem = make_problem(source_of(x, y, data, context), setup._replace(reference=reference))
-    batch = fit_all(problem, alpha, l1_ratio, check_count(draws, "draws", 1), resampler(problem, seed), warm=True)
-    fits = as_fits(batch, problem, alpha, l1_ratio, {"class_counts": None})
+    chosen, draws = checked_options("bootstrap", options), check_count(draws, "draws", 1)
+    problem = make_problem(Source.of_either(x, y, data, context), chosen.setup(penalised=chosen.checked_alpha() > 0))
+    request, level = request_of_batch(chosen, problem), chosen.level
+    batch = fit_all(problem, request, draws, resampler(problem, seed, chosen.class_weight), warm=True)
+    fits = as_fits(batch, problem, request, {"class_counts": None})
     lowest, highest = _limits(batch, fits, problem)
     ends = np.stack([_quantile(lowest, 0.5 - level / 2), _quantile(highest, 0.5 + level / 2)], axis=-1)
     ends = problem.likelihood.for_users(ends, axis=0)
@@ -109,23 +96,7 @@ def bootstrap(
     return Bootstrap(**vars(fits), coef_interval=ends[..., 1:, :], intercept_interval=ends[..., 0, :])
 
 
-def source_of(x: Any, y: Any, data: Any, context: dict[str, Any] | None) -> Source:
-    if isinstance(x, Fitted):
-        raise ValueError("A model holds no rows to resample. Pass its formula and frame, or x and y, and its options.")
-    if not isinstance(x, str):
-        if context is not None:
-            raise ValueError("context holds what a formula may use, but x is not a formula. Leave it out.")
-        if data is not None:
-            raise ValueError("data is a formula's frame, but x is not a formula. Leave it out.")
-        return Source(x, y)
-    from ..data.formulas.formula import Formula
-
-    if (y is None) == (data is None):
-        raise ValueError("A formula needs one frame: pass it second, or as data=.")
-    return Source(y if data is None else data, formula=Formula(x, context))
-
-
-def resampler(problem: Problem, seed: int) -> PerRow:
+def resampler(problem: Problem, seed: int, class_weight: ClassWeight = None) -> PerRow:
     """The weights of each draw. Ask for draws in order. Those for a device are made there, and are JAX's arrays."""
     if problem.tally.clusters_are_crossed:
         raise ValueError("The bootstrap resamples one kind of cluster. Give cluster a single column.")
@@ -146,7 +117,10 @@ def resampler(problem: Problem, seed: int) -> PerRow:
         devices = rows.devices_for_work(stop - start)
         with jax_settings() if devices else nullcontext():
             drawn = counts(start, stop, devices)
-            return {"weights": drawn if table.weights is None else drawn * table.weights}
+            weights = drawn if table.weights is None else drawn * table.weights
+        if class_weight is not None:
+            weights = with_class_weights(problem, without_class_weights(problem, np.asarray(weights)), class_weight)
+        return {"weights": weights}
 
     return per_row
 

@@ -1,11 +1,13 @@
 """Rows in any form, and what is known of them besides, made into a `Problem`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..data.complete import Setup
 from ..data.files.options import FIRST_INDEX
+from ..data.frames import ByRow, Data
 from ..data.problem import Problem, problem_in_memory
+from ..inference.fitted import Fitted
 from ..runtime.devices import is_off_host
 from ..runtime.settings import jax_settings
 from .conflicts import Feature, refuse_conflicts
@@ -23,6 +25,47 @@ class Source(NamedTuple):
     names: Sequence[str] | None = None  # for a bare array's columns
     outcome: str | None = None  # the label's name, where `y` does not carry it
     first_index: int | None = None  # of the columns in a LIBSVM file
+
+    @classmethod
+    def of_formula(cls, text: str, frame: object, data: object, context: Mapping[str, object] | None) -> "Source":
+        from ..data.formulas.formula import Formula
+
+        if (frame is None) == (data is None):
+            raise ValueError("A formula needs one frame: pass it second, or as data=, but not both.")
+        return cls(data if frame is None else frame, formula=Formula(text, context))
+
+    @classmethod
+    def of_either(
+        cls, x: "Data | str", y: "Data | ByRow", data: object, context: Mapping[str, object] | None
+    ) -> "Source":
+        """From `x` and `y`, or from a formula and its frame in their place."""
+        if isinstance(x, str):
+            return cls.of_formula(x, y, data, context)
+        if isinstance(x, Fitted):
+            raise ValueError("A model holds no rows to resample. Pass its formula and frame, or x and y, and its options.")
+        if context is not None:
+            raise ValueError("context holds what a formula may use, but x is not a formula. Leave it out.")
+        if data is not None:
+            raise ValueError("data is a formula's frame, but x is not a formula. Leave it out.")
+        return cls(x, y)
+
+    @classmethod
+    def of_chunks(
+        cls,
+        chunks: Callable[[], Iterable[object]],
+        y: str | None,
+        formula: str | None,
+        context: Mapping[str, object] | None,
+    ) -> "Source":
+        if formula is None:
+            if context is not None:
+                raise ValueError("context holds what a formula may use, but there is no formula. Leave it out.")
+            return cls(chunks, y, streamed=True)
+        if y is not None:
+            raise ValueError("A formula names its own outcome. Leave y out.")
+        from ..data.formulas.formula import Formula
+
+        return cls(chunks, formula=Formula(formula, context, has_columns=False), streamed=True)
 
 
 def make_problem(source: Source, setup: Setup) -> Problem:

@@ -5,6 +5,7 @@ import numpy as np
 from ..data.problem import Problem
 from ..rows.blocks import DesignBlock, Work
 from ..runtime.arrays import Array, Sums
+from .balancing import class_factors_in
 from .estimate import solving
 
 ROUNDING = 1e-13  # of a column's mean square: a smaller variance is that of a constant
@@ -20,10 +21,8 @@ def moments(block: DesignBlock, undone: Array | None) -> Sums:
 
 def standard_deviations(problem: Problem) -> np.ndarray:
     """(1 + columns,), over the weighted rows but without class weights; 1 for a constant."""
-    undone = None
-    if "class_weight" in problem.given:
-        totals = np.array([problem.tally.classes[label] for label in problem.classes.tolist()])
-        undone = np.divide(totals, problem.class_totals, out=np.zeros(len(totals)), where=problem.class_totals > 0)
+    factors = class_factors_in(problem)
+    undone = None if factors is None else 1 / factors
     with solving(problem):
         (sums,), (squares,) = problem.plain_rows.sum(moments, undone, work=Work())
         if not np.isfinite(squares).all():

@@ -1,13 +1,12 @@
 """`validate`: a model's scores, less the optimism that the bootstrap finds in them."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ..data.complete import Setup
-from ..data.orders import checked_order
+from ..data.frames import ByRow, Data
 from ..data.problem import Problem
 from ..display.evaluation import SCORE_NAMES
 from ..display.validation import Validation
@@ -20,42 +19,34 @@ from ..inference.scores import Scorer, null_scores
 from ..likelihoods import Likelihood
 from ..model.prediction import predict_rows
 from ..runtime.arrays import Array
-from ..runtime.checks import check_count, check_number
-from ..runtime.devices import DeviceChoice
+from ..runtime.checks import check_count
 from ..runtime.errors import SeparationWarning, warn
 from ..runtime.progress import Progress
+from .balancing import without_class_weights
 from .batches import Batch, fit_all
 from .estimate import estimate, solving
+from .options import ClassWeight, checked_options, showing_options
 from .paths import warn_of_failures
-from .regularisation import checked_regularisation
-from .resampling import resampler, source_of
-from .sources import make_problem
+from .request import Request, request_of_batch
+from .resampling import resampler
+from .sources import Source, make_problem
+
+if TYPE_CHECKING:
+    from .keywords import ResamplingKeywords
 
 UNBOUNDED = ("log_loss", "calibration_slope", "calibration_intercept")  # they grow with a separated coefficient
 
 
+@showing_options
 def validate(
-    x: Any,
-    y: Any = None,
+    x: "Data | str",
+    y: "Data | ByRow" = None,
     draws: int = 200,
     seed: int = 0,
     *,
-    alpha: float = 0.0,
-    l1_ratio: float = 0.0,
-    link: str = "logit",
-    proportions: bool = False,
-    ordinal: Any = False,
-    reference: Any = None,
-    intercept: bool = True,
-    weights: Any = None,
-    survey_weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
-    cluster: Any = None,
-    level: float = 0.95,
-    data: Any = None,
-    context: dict[str, Any] | None = None,
-    device: DeviceChoice = None,
+    data: "Data | None" = None,
+    context: Mapping[str, object] | None = None,
+    **options: "Unpack[ResamplingKeywords]",
 ) -> Validation:
     """The scores that a model should get on new rows like these, by Harrell's bootstrap.
 
@@ -70,23 +61,21 @@ def validate(
         level: of the AUC's interval.
         data: another name for a formula's frame.
         context: functions and values that a formula may use, by name.
-        alpha, l1_ratio, link, proportions, ordinal, reference, intercept: as for `fit`.
-        weights, survey_weights, offset, trials, device: likewise.
+        **options: others of `fit`, but for groups and standard errors. Class weights shape the fits, not the scores.
 
     Example:
         >>> scores = jl.validate(*jl.read_xy("data/generated_boundary.csv"), draws=50, alpha=1)
         >>> scores.log_loss > scores.apparent["log_loss"]
         True
     """
-    quantile, draws = normal_quantile(level), check_count(draws, "draws", 1)
-    alpha = check_number(alpha, "alpha")
-    per_row = dict(weights=weights, survey_weights=survey_weights, offset=offset, trials=trials, cluster=cluster)
-    setup = Setup(per_row, intercept, device=device, penalised=alpha > 0, link=link, proportions=proportions)
-    setup = setup._replace(ordinal=checked_order(ordinal), reference=reference)
-    problem = make_problem(source_of(*unpaired(x, y), data, context), setup)
-    batch, resamples = _refitted(problem, alpha, l1_ratio, draws, seed)
+    chosen, draws = checked_options("validate", options), check_count(draws, "draws", 1)
+    source = Source.of_either(*unpaired(x, y), data, context)
+    problem = make_problem(source, chosen.setup(penalised=chosen.checked_alpha() > 0))
+    request = request_of_batch(chosen, problem)
+    batch, resamples = _refitted(problem, request, draws, seed, chosen.class_weight)
     with solving(problem):
-        whole = estimate(checked_regularisation(problem.encoding, l1_ratio).objective(problem, alpha), problem.start())
+        objective = request.regularisation.objective(problem, request.alpha)
+        whole = estimate(objective, problem.start(), firth=request.firth)
     separated = batch.signs.any(1) | (whole.separation is not None)
     warn_of_failures(batch.converged | separated)
 
@@ -104,28 +93,31 @@ def validate(
             SeparationWarning,
         )
     scorer = rows.scorer(problem.fitted_likelihood(whole.theta), rows.logits(whole.theta), None)
-    are_independent = cluster is None and survey_weights is None and not proportions
+    are_independent = chosen.cluster is None and chosen.survey_weights is None and not chosen.proportions
+    quantile = normal_quantile(request.level)
     return Validation(
         apparent=_scores(scorer, False),
         optimism={name: _mean_of_finite([each[name] for each in optimism]) for name in SCORE_NAMES},
         null=null_scores(scorer.class_totals, scorer.class_totals),
         auc_margin=quantile * auc_error(scorer.likelihood, scorer.kept) if are_independent else math.nan,
-        level=level,
+        level=request.level,
         rows=scorer.rows,
         draws=draws,
         separated=int(separated.sum()),
     )
 
 
-def _refitted(problem: Problem, alpha: float, l1_ratio: float, draws: int, seed: int) -> tuple[Batch, Iterator[Array]]:
+def _refitted(
+    problem: Problem, request: Request, draws: int, seed: int, class_weight: ClassWeight
+) -> tuple[Batch, Iterator[Array]]:
     """The fits, and each one's weights. Those are drawn a second time, since keeping them would take draws x rows."""
-    first, again, batches = resampler(problem, seed), resampler(problem, seed), []
+    first, again, batches = resampler(problem, seed, class_weight), resampler(problem, seed), []
 
     def noted(start: int, stop: int) -> dict[str, Array]:
         batches.append((start, stop))
         return first(start, stop)
 
-    batch = fit_all(problem, alpha, l1_ratio, draws, noted, warm=True)
+    batch = fit_all(problem, request, draws, noted, warm=True)
     return batch, (each for start, stop in batches for each in np.asarray(again(start, stop)["weights"]))
 
 
@@ -139,7 +131,10 @@ class _Rows:
             labels = np.column_stack([1 - y[0], y[0]]) if len(y) == 1 else y.T
         else:
             labels = y[0].astype(np.int16)
-        self._outcomes = Outcomes(labels, None if weights is None else np.asarray(weights[0], float))
+        self._outcomes = Outcomes(labels, None if weights is None else self._unweighted_classes(weights[0]))
+
+    def _unweighted_classes(self, weights: Array) -> Array:
+        return without_class_weights(self._problem, np.asarray(weights, float))
 
     def logits(self, theta: Array) -> Array:
         x, offset = self._table.x, self._table.offset
@@ -149,8 +144,8 @@ class _Rows:
         return np.full((x.shape[0], len(by_logit)), np.nan) if z is None else z
 
     def scorer(self, likelihood: Likelihood, z: Array, weights: Array | None) -> Scorer:
-        scorer = Scorer(likelihood)
-        scorer.add(z, self._outcomes if weights is None else self._outcomes._replace(weights=weights.astype(float)))
+        scorer, outcomes = Scorer(likelihood), self._outcomes
+        scorer.add(z, outcomes if weights is None else outcomes._replace(weights=self._unweighted_classes(weights)))
         return scorer
 
 

@@ -1,13 +1,11 @@
 """Options that cannot go together are refused by name, and all others give a model."""
 
-import inspect
 import itertools
 
 import numpy as np
 import pytest
 
 import jaxlogreg as jl
-from jaxlogreg.fitting.fit import Options
 from tests.oracle import generated
 
 X, Y = generated(120, 2)
@@ -69,14 +67,9 @@ def test_every_pair_of_options(first):
                 jl.fit(X, **options)
 
 
-def test_options_have_the_names_and_defaults_of_fit():
-    _, _, *parameters = inspect.signature(jl.fit).parameters.values()
-    assert [(each.name, each.default) for each in parameters] == list(Options._field_defaults.items())
-
-
 def test_the_frame_may_be_called_data():
     frame = {"x": [0, 0, 0, 1, 1, 1], "y": [0, 0, 1, 0, 1, 1]}
     assert np.exp(jl.fit_formula("y ~ x", data=frame).coef) == pytest.approx([4])
     for frames in ({}, {"frame": frame, "data": frame}):
-        with pytest.raises(ValueError, match="one data frame"):
+        with pytest.raises(ValueError, match="one frame"):
             jl.fit_formula("y ~ x", **frames)

@@ -21,12 +21,12 @@ def resamples(monkeypatch):
     """The weights of each refit."""
     seen = []
 
-    def fit_all(problem, alpha, l1_ratio, count, per_row, warm):
+    def fit_all(problem, request, count, per_row, warm):
         def noted(start, stop):
             seen.extend(np.array((arrays := per_row(start, stop))["weights"], float))
             return arrays
 
-        return batches.fit_all(problem, alpha, l1_ratio, count, noted, warm)
+        return batches.fit_all(problem, request, count, noted, warm)
 
     monkeypatch.setattr(validation, "fit_all", fit_all)
     monkeypatch.setattr(batches, "CPU_BATCH", 3)

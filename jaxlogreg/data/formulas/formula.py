@@ -32,15 +32,19 @@ _BUILT_IN = {"C", "I", "np", "contr", *CONTRASTS, *FUNCTIONS, *TRANSFORMS, *vars
 class Formula:
     """A formula that has not yet met its data."""
 
-    def __init__(self, text: str, context: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, text: str, context: Mapping[str, object] | None = None, has_columns: bool = True) -> None:
+        """Unless the context `has_columns`, none of it is one, even if it happens to be as long as a stream's chunk."""
         if not isinstance(text, str) or "~" not in text:
             raise ValueError(f'A formula is text such as "y ~ x1 + C(group)"; got {text!r:.80}.')
         self._text, self.groupings = split_groupings(text)
         self._context = {name: value for name, value in (context or {}).items() if not (name == "np" and value is np)}
+        self._has_columns = has_columns
         self._bound: dict[tuple[tuple[str, ...], ...], Specification] = {}  # a stream binds each chunk
 
     def own_columns(self, rows: int) -> dict[str, Any]:
         """The context's values that have an entry for each row."""
+        if not self._has_columns:
+            return {}
         mentioned = {name: self._context[name] for name in re.findall(r"\w+", self._text) if name in self._context}
         return {
             name: value
