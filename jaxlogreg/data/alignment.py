@@ -1,7 +1,6 @@
 """New rows' columns, given the types and the levels that they had in training."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,14 +15,17 @@ def aligned(frame: Frame, variables: Mapping[str, Variable], lenient: bool = Fal
 
 
 def aligned_column(column: Column, name: str, variable: Variable, lenient: bool, keep_unseen: bool = False) -> Column:
+    # An instant is read in training's time zone. A time with no zone is read as it is written.
+    zone = (variable.zone or column.zone) if isinstance(column, Coded) and column.zone else None
     if variable.levels is not None:
-        return replace(coded_as(column, variable.levels, name, lenient, keep_unseen), kind=variable.kind)
+        coded = coded_as(column, variable.levels, name, lenient, keep_unseen)
+        return Coded(coded.codes, coded.levels, variable.kind, zone)
     if not isinstance(column, Coded):
         return column
     if column.holds_numbers:
         return column if column.kind is Kind.BOOLEAN and missing(column).any() else as_values(column)
     if variable.kind is Kind.DATE:
-        return replace(column, kind=Kind.DATE)
+        return Coded(column.codes, column.levels, Kind.DATE, zone)
     if missing(column).all():
         return np.full(len(column), np.nan)
     word = min(column.levels, key=lambda level: is_number(str(level)))

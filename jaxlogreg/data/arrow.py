@@ -100,7 +100,7 @@ def _sorted_levels(array: pa.Array, kind: Kind) -> Coded:
     levels = encoded.dictionary.take(order)
     ranks = np.append(np.argsort(as_numpy(order)), MISSING).astype(np.int32)
     words = _iso_text(levels) if kind is Kind.DATE else levels.to_pylist()
-    return Coded(ranks[_codes(encoded)], np.array(words, object), kind)
+    return Coded(ranks[_codes(encoded)], np.array(words, object), kind, getattr(array.type, "tz", None))
 
 
 def _iso_text(dates: pa.Array) -> list[str]:

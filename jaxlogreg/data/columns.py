@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..runtime.checks import one_per_row
 from ..runtime.errors import listed
 
 MISSING, UNKNOWN = -1, -2  # the codes of a gap, and of a value that is not among the levels
@@ -36,9 +37,10 @@ class Coded:
     codes: np.ndarray
     levels: np.ndarray
     kind: Kind = Kind.CATEGORY
+    zone: str | None = None  # of dates whose levels are in UTC: where their hours and days are counted
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Coded":
-        return Coded(self.codes[rows], self.levels, self.kind)
+        return Coded(self.codes[rows], self.levels, self.kind, self.zone)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -73,7 +75,8 @@ class Coded:
     def with_levels(self, levels: Sequence[Level]) -> "Coded":
         """The same rows over these levels. Any other value becomes missing."""
         codes = self.recoded(levels)
-        return Coded(codes if codes is self.codes else np.maximum(codes, MISSING), level_array(levels), self.kind)
+        codes = codes if codes is self.codes else np.maximum(codes, MISSING)
+        return Coded(codes, level_array(levels), self.kind, self.zone)
 
     def respelled(self, spell: Callable[[str], Level]) -> "Coded":
         """With each level respelled, or missing for None. Levels that become equal merge, where the first was."""
@@ -94,6 +97,10 @@ def kind_of(column: Column) -> Kind:
     if isinstance(column, Coded):
         return column.kind
     return Kind.BOOLEAN if column.dtype == bool else Kind.NUMBER
+
+
+def check_length(column: Column, name: str, rows: int) -> None:
+    one_per_row(column.codes if isinstance(column, Coded) else column, name, rows)
 
 
 def level_array(levels: Iterable[Level]) -> np.ndarray:
@@ -151,7 +158,7 @@ def missing(column: Column) -> np.ndarray:
 
 def gaps_in(frame: Frame) -> dict[str, np.ndarray]:
     """For each column that has missing values, where they are."""
-    return {name: gaps for name, column in frame.items() if (gaps := missing(column)).any()}
+    return {name: gaps for name, column in frame.items() if np.count_nonzero(gaps := missing(column))}
 
 
 def none_of(masks: Iterable[np.ndarray]) -> np.ndarray:

@@ -62,15 +62,9 @@ def _category(product: Product, start: int, width: int, factors: Factors, values
     return Category(cell_codes([values[coding.factor] for coding in codings], levels), places.ravel())
 
 
-def _is_unchanged(product: Product) -> bool:
-    coding = product.codings[0]
-    is_recoded = coding.complement or coding.kept is not None or coding.contrasts is not None
-    return len(product.codings) == 1 and product.scale == 1 and not is_recoded
-
-
 def _as_they_lie(products: Sequence[Product], factors: Factors, values: Values) -> np.ndarray | None:
     """A view of these columns, if they are evenly spaced within one array, as a pandas frame's often are."""
-    if not products or not all(map(_is_unchanged, products)):
+    if not products or not all(each.is_unchanged for each in products):
         return None
     columns = [values[product.codings[0].factor] for product in products]
     first, dtype = columns[0], matrix_dtype(products, factors, values)

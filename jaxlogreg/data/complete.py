@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.checks import one_per_row
+from ..runtime.checks import check_same_index, one_per_row
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import listed
 from .columns import Coded, Column, Frame, Kind, Totals, as_values, combined, gaps_in, none_of, spread_out, take_rows
 from .encoding import as_matrix
 from .formulas.evaluation import Learning, computing
-from .frames import as_column, by_name, check_same_order, column_names, float_frame_as_array, is_frame
+from .frames import ByName, as_column, by_name, column_names, float_frame_as_array, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .groups import Columns
 from .imputation import imputable
@@ -117,7 +117,7 @@ def _lined_up(x: Any, y: Any, setup: Setup, share_memory: bool) -> Complete:
     if setup.proportions and (names := _share_columns(y)):
         named["y"] = names
     inputs = {f"column {name!r}": each for name, each in x.items()} if isinstance(x, dict) and is_frame(x) else {"x": x}
-    check_same_order(inputs | given)
+    check_same_index(inputs | given)
     if "y" not in given and setup.formula is None:
         raise ValueError("y is missing. Pass the labels, or the name of their column.")
     framed = is_frame(x) or setup.formula is not None
@@ -203,11 +203,9 @@ def _complete_matrix(
     return Complete(x[keep], None, names, columns, keep, setup.outcome, counts, dropped, sampled=sampled)
 
 
-def _complete_frame(
-    given: dict[str, Any], named: dict[str, list[str]], columns: dict[str, Column], setup: Setup
-) -> Complete:
+def _complete_frame(given: ByName, named: dict[str, list[str]], columns: dict[str, Column], setup: Setup) -> Complete:
     for role, names in named.items():
-        parts = [as_column(given[name], role) for name in names]
+        parts = [given.column(name, role) for name in names]
         columns[role] = _shares(parts) if role == "y" and setup.proportions else combined(parts)
     available = [name for name in given if not any(name in names for names in named.values())]
     available = [name for name in available if name not in setup.not_inputs]
@@ -215,10 +213,9 @@ def _complete_frame(
     if setup.formula is None:
         specification = Specification.of_columns(available)
     else:
-        own = setup.formula.own_columns(rows=len(next(iter(given.values()), ())))
-        given = given | {name: values for name, values in own.items() if name not in given}
-        if own:
-            check_same_order(given)
+        if own := setup.formula.own_columns(given.row_count(())):
+            given = by_name({**given, **{name: values for name, values in own.items() if name not in given}})
+            given.check_same_index(given)
         specification = setup.formula.bind(list(given), available)
         assert specification.outcome is not None
         labels, outcome = outcome_values(specification.outcome, given), specification.outcome.text
@@ -228,7 +225,7 @@ def _complete_frame(
                 "For counts, add trials=; for soft labels, proportions=True."
             )
         columns["y"] = _shares([labels]) if setup.proportions else labels
-    frame = {name: as_column(given[name], f"Column {name!r}") for name in specification.columns}
+    frame = given.columns(specification.columns)
     rows = len(next(iter(frame.values()), columns["y"]))
     frame, columns = _of_length(frame, rows), _of_length(columns, rows, _tables(setup))
     sampled = sampled_cells(columns)
@@ -280,9 +277,9 @@ def _computed(wanted: WantedFactor, frame: Frame) -> Column:
         return Learning(wanted.expression, frame, None).result()
 
 
-def outcome_values(outcome: WantedFactor, given: Mapping[str, Any]) -> Column:
+def outcome_values(outcome: WantedFactor, data: object) -> Column:
     """The left side of a formula, with a gap where it has no value. Soft labels have several columns."""
-    frame = {name: as_column(given[name], f"Column {name!r}") for name in outcome.expression.columns}
+    frame = by_name(data).columns(outcome.expression.columns)
     if outcome.expression.column is not None:
         return frame[outcome.expression.column]
     gaps = required_gaps([outcome.expression], frame)

@@ -31,7 +31,11 @@ def design_matrix(
     def entries(part: slice) -> Iterator[Entry]:
         start = 0
         for product in products:
-            yield from _entries(product, start, factors, {c.factor: values[c.factor][part] for c in product.codings})
+            if product.is_unchanged:
+                yield Entry(start, values[product.codings[0].factor][part])
+            else:
+                own = {each.factor: values[each.factor][part] for each in product.codings}
+                yield from _entries(product, start, factors, own)
             start += product.width
 
     if is_mostly_zeros(products, factors):
@@ -54,8 +58,8 @@ def design_matrix(
 
 
 def is_mostly_zeros(products: Sequence[Product], factors: Mapping[str, Factor]) -> bool:
-    per_row = sum(_entries_per_row(product, factors) for product in products)
-    return sum(product.width for product in products) > max(SPARSE_WIDTH, SPARSE_RATIO * per_row)
+    width = sum(product.width for product in products)
+    return width > SPARSE_WIDTH and width > SPARSE_RATIO * sum(_entries_per_row(each, factors) for each in products)
 
 
 def is_indicator(coding: Coding, factors: Mapping[str, Factor]) -> bool:

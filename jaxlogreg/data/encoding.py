@@ -1,6 +1,7 @@
 """How the user's columns become the model's, remembered so that prediction does the same."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -9,15 +10,15 @@ from typing import Any, Self
 import numpy as np
 
 from ..rows.blocks import is_categorical
-from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse, one_per_row
+from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse
 from ..runtime.errors import listed
 from .alignment import aligned_column
 from .averaging import narrowing, with_average_levels
-from .columns import MISSING, Coded, Column, Frame, Kind, none_of, take_rows
+from .columns import MISSING, Coded, Column, Frame, Kind, check_length, none_of, take_rows
 from .design import design_matrix, is_mostly_zeros
 from .files.options import FIRST_INDEX
 from .formulas.expressions import FUNCTIONS, TRANSFORMS, Expression
-from .frames import as_column, by_name, check_same_order, is_frame
+from .frames import by_name, is_frame
 from .gaps import gaps_of_terms, required_gaps
 from .imputation import filled
 from .policies import Imputed
@@ -231,6 +232,20 @@ class Named(Encoding):
         return replace(self, factors=factors, coded_terms=terms, column_names=[self.names[at] for at in places]), places
 
     @cached_property
+    def plain_places(self) -> dict[str, int]:
+        """For each variable that enters only as one column of its own values, that column's position."""
+        uses = Counter(
+            name for term in self.coded_terms for text in term.factors for name in self.factors[text].expression.columns
+        )
+        places = {}
+        for term in self.coded_terms:
+            if len(term.products) == 1 and term.products[0].is_unchanged:
+                name = self.factors[term.products[0].codings[0].factor].expression.column
+                if name is not None and uses[name] == 1:
+                    places[name] = self.terms[term.name][0]
+        return places
+
+    @cached_property
     def takes_arrays(self) -> bool:
         """Whether its columns are its variables, unchanged."""
         return self.names == list(self.inputs) and all(
@@ -303,13 +318,10 @@ class Named(Encoding):
         given = by_name(data)
         if absent := [name for name in self.inputs if name not in given]:
             raise ValueError(f"The data lacks the column {listed(absent)}; it has {listed(given)}.")
-        columns = {name: as_column(given[name], f"Column {name!r}") for name in self.inputs}
-        if not isinstance(data, Mapping):
-            return columns, len(data)
-        check_same_order({name: given[name] for name in self.inputs})
-        rows = max((len(each) for each in (columns or given).values() if getattr(each, "ndim", 1)), default=1)
+        given.check_same_index(self.inputs)
+        columns, rows = given.columns(self.inputs), given.row_count(self.inputs)
         for name, column in columns.items():
-            one_per_row(column.codes if isinstance(column, Coded) else column, f"Column {name!r}", rows)
+            check_length(column, f"Column {name!r}", rows)
         return columns, rows
 
     def aligned(self, frame: Frame, lenient: bool = False) -> Frame:

@@ -1,9 +1,12 @@
-"""Where users' frames and columns arrive: pandas, polars and Arrow through narwhals; NumPy, lists and dicts."""
+"""Where users' frames and columns arrive: pandas; polars and Arrow through narwhals; NumPy, lists and dicts.
+
+pandas is read directly, since wrapping a small frame takes longer than answering a question about it.
+"""
 
 import datetime
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,6 +18,7 @@ from .columns import UNNAMED_INDEX, Coded, Column, Kind, as_values, level_array
 if TYPE_CHECKING:
     import narwhals
     import pandas
+    import pyarrow
     from numpy.typing import ArrayLike
     from scipy.sparse import sparray, spmatrix
 
@@ -23,39 +27,31 @@ Data: TypeAlias = "ArrayLike | sparray | spmatrix | Mapping[str, ArrayLike] | Se
 ByRow: TypeAlias = "ArrayLike | str | None"  # a value for each row, or a column's name
 Groups: TypeAlias = "ArrayLike | str | Sequence[ArrayLike | str] | Mapping[str, ArrayLike] | None"  # one or several
 
-FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+FRAME_LIBRARIES = ("polars", "pyarrow", "modin", "cudf")
 
 
-def _wrapped(value: Any) -> "narwhals.DataFrame[Any] | narwhals.Series[Any] | None":
-    """A library's frame or series in narwhals' terms. A program that passes only arrays never imports it."""
+def _wrapped(value: object) -> "narwhals.DataFrame[Any] | narwhals.Series[Any] | None":
+    """A frame or series of a library other than pandas. A program that passes none never imports narwhals."""
     if isinstance(value, np.ndarray | list | dict | str | Coded | None) or sys.modules.keys().isdisjoint(
         FRAME_LIBRARIES
     ):
         return None
     import narwhals
 
-    if narwhals.dependencies.is_pandas_dataframe(value):
-        _check_unique(value.columns)
-    elif _is_a(value, "pandas", "Index") or _is_a(value, "pandas.api.extensions", "ExtensionArray"):
-        value = sys.modules["pandas"].Series(value)
-    elif _is_a(value, "pyarrow", "RecordBatch"):
+    if _is_a(value, "pyarrow", "RecordBatch"):
         value = sys.modules["pyarrow"].table(value)
     elif _is_a(value, "pyarrow", "Array"):
         value = sys.modules["pyarrow"].chunked_array([value])
     wrapped = narwhals.from_native(value, allow_series=True, pass_through=True)
     if isinstance(wrapped, narwhals.LazyFrame):
         raise ValueError("A lazy frame has no rows yet. Collect it first, or pass its batches to fit_stream.")
-    if isinstance(wrapped, narwhals.DataFrame):
-        return _as_meant(wrapped)
-    return wrapped if isinstance(wrapped, narwhals.Series) else None
+    return wrapped if isinstance(wrapped, narwhals.DataFrame | narwhals.Series) else None
 
 
 def _as_meant(frame: "narwhals.DataFrame[Any]") -> "narwhals.DataFrame[Any]":
     """Without a pandas index among its columns, and with no order of levels that the writer did not declare."""
     import narwhals
 
-    if frame.implementation.is_pandas():
-        return frame
     if frame.implementation.is_pyarrow():
         from .arrow import has_accidental_order, index_names, is_text
 
@@ -73,34 +69,88 @@ def _is_a(value: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-def _check_unique(names: Iterable[object]) -> None:
-    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
-        raise ValueError(f"More than one column is named {listed(repeated)}. Rename or drop the extra ones.")
+def _is_pandas_column(value: object) -> bool:
+    kinds = ("pandas", "Series"), ("pandas", "Index"), ("pandas.api.extensions", "ExtensionArray")
+    return any(_is_a(value, *kind) for kind in kinds)
 
 
-def is_frame(value: Any) -> bool:
+def is_frame(value: object) -> bool:
     if isinstance(value, np.ndarray) or is_sparse(value):  # SciPy's DOK matrix is a dict too
         return False
-    return isinstance(value, Mapping) or hasattr(_wrapped(value), "columns")
+    if isinstance(value, Mapping) or _is_a(value, "pandas", "DataFrame"):
+        return True
+    return not _is_pandas_column(value) and hasattr(_wrapped(value), "columns")
 
 
-def column_names(frame: Any) -> list[str]:
-    return list(by_name(frame)) if isinstance(frame, Mapping) else list(map(str, _as_frame(frame).columns))
+class ByName(Mapping[str, Any]):
+    """A frame's columns as its library holds them. Each is taken out only when it is asked for."""
+
+    def __init__(self, frame: Any) -> None:
+        self._is_pandas = _is_a(frame, "pandas", "DataFrame")
+        if self._is_pandas:
+            keys = frame.columns.tolist()
+        elif isinstance(frame, Mapping):
+            keys = list(frame)
+        elif is_frame(frame):
+            frame = _as_meant(_wrapped(frame))  # type: ignore[arg-type]
+            keys = frame.columns
+        else:
+            found = type(frame).__name__
+            raise ValueError(f"Expected a pandas, polars or Arrow table, or a dict of columns; got {found}.")
+        self._frame, self._keys = frame, keys
+        self._places = {str(key): place for place, key in enumerate(keys)}
+        if len(self._places) < len(keys):
+            repeated = [name for name, count in Counter(map(str, keys)).items() if count > 1]
+            raise ValueError(f"More than one column is named {listed(repeated)}. Rename or drop the extra ones.")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __getitem__(self, name: str) -> Any:
+        place = self._places[name]
+        return self._frame.iloc[:, place] if self._is_pandas else self._frame[self._keys[place]]
+
+    def column(self, name: str, called: str | None = None) -> Column:
+        """`called` is for messages."""
+        called = called or f"Column {name!r}"
+        # pandas has no public way to a column's values that does not build a Series, which takes ten times as long.
+        if self._is_pandas and hasattr(self._frame, "_get_column_array"):
+            return _from_pandas(self._frame._get_column_array(self._places[name]), called)
+        return as_column(self[name], called)
+
+    def columns(self, names: Collection[str]) -> dict[str, Column]:
+        return {name: self.column(name) for name in names}
+
+    def to_numpy(self) -> np.ndarray:
+        """Of a library's frame."""
+        return self._frame.to_numpy()
+
+    def check_same_index(self, names: Collection[str]) -> None:
+        """Only in a dict can they differ."""
+        if isinstance(self._frame, Mapping):
+            check_same_index({name: self[name] for name in names})
+
+    def row_count(self, names: Collection[str]) -> int:
+        """In a dict, that of the longest of these columns, or of all if it has none of them."""
+        if not isinstance(self._frame, Mapping):
+            return len(self._frame)
+        columns = [self[name] for name in names if name in self] or self.values()
+        sized = (each for each in columns if hasattr(each, "__len__") and getattr(each, "ndim", None) != 0)
+        return max(map(len, sized), default=1)
 
 
-def by_name(frame: Any) -> dict[str, Any]:
-    """A frame's columns, not yet converted."""
-    if isinstance(frame, Mapping):
-        _check_unique(frame)
-        return {str(name): values for name, values in frame.items()}
-    return {str(series.name): series for series in _as_frame(frame).iter_columns()}
+def by_name(frame: object) -> ByName:
+    return frame if isinstance(frame, ByName) else ByName(frame)
 
 
-def _as_frame(frame: Any) -> "narwhals.DataFrame[Any]":
-    wrapped: Any = _wrapped(frame)
-    if not hasattr(wrapped, "columns"):
-        raise ValueError(f"Expected a pandas, polars or Arrow table, or a dict of columns; got {type(frame).__name__}.")
-    return wrapped
+def column_names(frame: object) -> list[str]:
+    return list(by_name(frame))
 
 
 def float_frame_as_array(frame: Any) -> np.ndarray | None:
@@ -111,50 +161,56 @@ def float_frame_as_array(frame: Any) -> np.ndarray | None:
     return None if np.isnan(x.min(initial=0)) else x
 
 
-def check_same_order(given: Mapping[str, Any]) -> None:
-    """`check_same_index`, also for series that narwhals has wrapped."""
-    check_same_index(
-        {name: each.to_native() if _is_a(each, "narwhals", "Series") else each for name, each in given.items()}
-    )
-
-
 def as_column(values: Any, name: str) -> Column:
     """Numbers and booleans stay what they are; text, categories and dates are coded. `name` is for messages."""
     if isinstance(values, Coded):
         return values
-    wrapped: Any = _wrapped(values)
-    if wrapped is None:
+    if isinstance(values, np.ndarray | list):
         return _from_sequence(values, name)
-    if not hasattr(wrapped, "columns"):
-        return _from_series(wrapped, name)
-    if len(wrapped.columns) == 1:
-        return _from_series(wrapped.get_column(wrapped.columns[0]), name)
-    return _from_sequence(wrapped.to_numpy(), name)
+    if _is_pandas_column(values):
+        return _from_pandas(sys.modules["pandas"].Series(values, copy=False).array, name)
+    if is_frame(values) and not isinstance(values, Mapping):
+        if len(given := by_name(values)) == 1:
+            return given.column(next(iter(given)), name)
+        return _from_sequence(given.to_numpy(), name)
+    series: Any = _wrapped(values)
+    return _from_sequence(values, name) if series is None else _from_series(series, name)
+
+
+def _from_pandas(array: Any, name: str) -> Column:
+    """From the array behind a column. Its levels and objects may be of types that Arrow lacks."""
+    pandas = sys.modules["pandas"]
+    if isinstance(array, pandas.Categorical):
+        kind = Kind.ORDERED if array.ordered else Kind.CATEGORY
+        return Coded(array.codes, level_array(array.categories.tolist()), kind)
+    is_text = isinstance(array.dtype, pandas.StringDtype)
+    array = np.asarray(array) if isinstance(array, pandas.arrays.NumpyExtensionArray) and not is_text else array
+    if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
+        numbers = array.view()
+        numbers.flags.writeable = False  # it is the user's
+        return numbers
+    if isinstance(array, np.ndarray) and array.dtype == object:
+        codes, distinct = pandas.factorize(array)
+        return _from_objects(Coded(codes, distinct), name)
+    is_for_arrow = hasattr(array, "__arrow_array__") or array.dtype.kind in "mM"
+    if not is_for_arrow or isinstance(array.dtype, pandas.PeriodDtype | pandas.IntervalDtype):
+        return _from_sequence(np.asarray(array), name)
+    import pyarrow
+
+    return _from_arrow(pyarrow.array(array, from_pandas=True), name)
 
 
 def _from_series(series: "narwhals.Series[Any]", name: str) -> Column:
     import narwhals
 
-    native = series.to_native()
-    if series.implementation.is_pandas():  # whose levels and objects may be of types that Arrow lacks
-        if native.dtype == "category":
-            kind = Kind.ORDERED if native.cat.ordered else Kind.CATEGORY
-            return Coded(native.array.codes, level_array(native.cat.categories), kind)
-        if native.dtype == object:
-            codes, distinct = sys.modules["pandas"].factorize(native)
-            return _from_objects(Coded(codes, np.asarray(distinct, object)), name)
-        if isinstance(native.dtype, np.dtype) and native.dtype.kind in "biuf":
-            return native.to_numpy()
-        if series.dtype == narwhals.Unknown:
-            return _from_sequence(series.to_numpy(), name)
     if series.implementation.is_polars() and series.dtype == narwhals.Categorical:
         # Unlike an Enum's, the order of its levels is an accident of what the process has seen.
         text = _from_series(series.cast(narwhals.String), name)
         return Coded(text.codes, text.levels) if isinstance(text, Coded) else text
-    return checked_from_arrow(series.to_arrow(), name)
+    return _from_arrow(series.to_arrow(), name)
 
 
-def checked_from_arrow(array: Any, name: str) -> Column:
+def _from_arrow(array: "pyarrow.Array | pyarrow.ChunkedArray", name: str) -> Column:
     from .arrow import from_arrow
 
     column = from_arrow(array)
@@ -197,7 +253,7 @@ def _from_sequence(values: Any, name: str) -> Column:
 def _from_dates(dates: np.ndarray, name: str) -> Column:
     import pyarrow
 
-    return checked_from_arrow(pyarrow.array(dates, from_pandas=True), name)
+    return _from_arrow(pyarrow.array(dates, from_pandas=True), name)
 
 
 def _from_objects(column: Coded, name: str) -> Column:
@@ -233,7 +289,9 @@ def as_pandas(column: Column, plain_text: bool = False) -> "pandas.Series":
     if column.kind is Kind.BOOLEAN:
         return pandas.Series(pandas.array(as_values(column), "boolean"))
     if column.kind is Kind.DATE:
-        return pandas.to_datetime(pandas.Series(column.looked_up(column.levels, None)), format="ISO8601")
+        is_utc = column.zone is not None or any(str(each).endswith("Z") for each in column.levels)
+        dates = pandas.to_datetime(pandas.Series(column.looked_up(column.levels, None)), format="ISO8601", utc=is_utc)
+        return dates if column.zone is None else dates.dt.tz_convert(column.zone)
     ordered = column.kind is Kind.ORDERED
     if plain_text and not ordered:
         return pandas.Series(column.looked_up(column.levels, np.nan))

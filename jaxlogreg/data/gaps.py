@@ -22,6 +22,8 @@ def gaps_of_terms(
     """Where a term that deals with missing values itself, such as a.fillna(b), is still left with one."""
     gaps = {}
     for text, expression in expressions.items():
-        if inputs := gaps_in({name: frame[name] for name in expression.optional_columns}):
+        if expression.optional_columns and (
+            inputs := gaps_in({name: frame[name] for name in expression.optional_columns})
+        ):
             gaps[text] = missing(compute(text)) & ~none_of(inputs.values())
     return {text: rows for text, rows in gaps.items() if rows.any()}

@@ -27,6 +27,7 @@ class Seen(NamedTuple):
     checksums: Totals | None  # positive for each level that occurs
     span: list[float] | None
     counts: Totals | None = None  # of each level's observations
+    zone: str | None = None
 
 
 Description = int | dict[str, Any]  # a bare array's width; or each column's `Seen`, as a tuple
@@ -48,7 +49,7 @@ def describe_columns(complete: Complete, first_row: int = 0) -> Description:
         has_levels = name in coded and (kind is not Kind.DATE or name in categories)
         checksums, counts = _totals(as_coded(column), row_hashes, copies) if has_levels else (None, None)
         span = _span(column) if is_formula and rows and name not in coded else None
-        seen[name] = (kind.value if rows else None, checksums, span, counts)
+        seen[name] = (kind.value if rows else None, checksums, span, counts, getattr(column, "zone", None))
     return seen
 
 
@@ -119,9 +120,9 @@ def _merged(name: str, earlier: Seen, later: Seen) -> Seen:
             raise ValueError(f"Column {name!r} is of type {later.kind} here, but {earlier.kind} in earlier rows.")
         ends = [*(earlier.span or ()), *(later.span or ())]
         kind = earlier.kind if earlier.kind == later.kind else Kind.NUMBER.value
-        return Seen(kind, None, [min(ends), max(ends)] if ends else None)
+        return Seen(kind, None, [min(ends), max(ends)] if ends else None, zone=earlier.zone)
     counts = merged_totals(earlier.counts or {}, later.counts or {})
-    return Seen(earlier.kind, merged_totals(earlier.checksums, later.checksums), None, counts)
+    return Seen(earlier.kind, merged_totals(earlier.checksums, later.checksums), None, counts, earlier.zone)
 
 
 def seen_in_all(descriptions: Sequence[Description]) -> dict[str, Seen]:
@@ -137,9 +138,9 @@ def variables_of(columns: dict[str, Seen], specification: Specification) -> dict
 def _variable(seen: Seen, is_category: bool) -> Variable:
     kind = Kind(seen.kind or Kind.NUMBER)
     if seen.checksums is None:
-        return Variable(kind, span=seen.span)
+        return Variable(kind, span=seen.span, zone=seen.zone)
     if kind is Kind.BOOLEAN and not is_category:
         return Variable(kind, checksums=[seen.checksums.get(truth, 0.0) for truth in (False, True)])
     # An ordered level with no rows still has its place in comparisons.
     checksums = {level: total for level, total in seen.checksums.items() if total or kind is Kind.ORDERED}
-    return Variable(kind, list(checksums), list(checksums.values()))
+    return Variable(kind, list(checksums), list(checksums.values()), zone=seen.zone)

@@ -26,6 +26,7 @@ class Variable(NamedTuple):
     # With these, two models can be compared without their rows.
     checksums: list[float] | None = None  # of the row numbers that had each level, or false and true
     span: list[float] | None = None  # the least and greatest value, of a number that a formula transforms
+    zone: str | None = None  # of dates. Only code that cannot be saved reads it
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,13 @@ class Product:
     @cached_property
     def width(self) -> int:
         return math.prod(coding.width for coding in self.codings)
+
+    @cached_property
+    def is_unchanged(self) -> bool:
+        """Whether its one column is a factor's values as they are."""
+        coding = self.codings[0]
+        is_recoded = coding.complement or coding.kept is not None or coding.contrasts is not None
+        return len(self.codings) == 1 and self.scale == 1 and not is_recoded
 
 
 class Term(NamedTuple):

@@ -42,7 +42,9 @@ class Source(NamedTuple):
         if isinstance(x, str):
             return cls.of_formula(x, y, data, context)
         if isinstance(x, Fitted):
-            raise ValueError("A model holds no rows to resample. Pass its formula and frame, or x and y, and its options.")
+            raise ValueError(
+                "A model holds no rows to resample. Pass its formula and frame, or x and y, and its options."
+            )
         if context is not None:
             raise ValueError("context holds what a formula may use, but x is not a formula. Leave it out.")
         if data is not None:

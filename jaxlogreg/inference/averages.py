@@ -1,5 +1,6 @@
 """Probabilities and their slopes, averaged over rows and within groups, as functions of the coefficients."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
@@ -79,7 +80,7 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
     shape = sum(each.count for each in changes), weighting.count, len(shown_classes(model))
     logits = 2 if model.likelihood.is_ordinal else len(model.classes) - 1  # that a class's probability depends on
     parameters = (logits, 1 + model.encoding.width) if has_errors else (0, 0)
-    size = np.prod(shape, dtype=float) * max(1, np.prod(parameters))
+    size = math.prod(shape) * max(1, math.prod(parameters))
     check_limit(size, MOST_GRADIENT_VALUES, "derivatives of averages", "Ask for fewer variables, values or groups.")
     values, gradients, undecided = np.zeros(shape), np.zeros(shape + parameters), np.zeros(shape[:2])
     per_row = shape[2] * max(1, parameters[0])
@@ -103,7 +104,7 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
 
 
 def _add_gradients(gradients: np.ndarray, batch: list[_Quantity], weighting: Weighting, x: Matrix) -> None:
-    by_logit = np.stack([each.by_logit for each in batch])
+    by_logit = np.array([each.by_logit for each in batch])
     gradients[..., 0] += weighting.means(by_logit).swapaxes(0, 1)
     by_column = weighting.products(by_logit, x).swapaxes(0, 1)
     for gradient, each in zip(by_column, batch):
@@ -176,11 +177,11 @@ class _Asked:
     def _of_contrasts(self, by_class: list[np.ndarray]) -> np.ndarray:
         """(classes, contrasts, rows), from each class's derivatives (rows, logits)."""
         first = self._model.likelihood.redundant_logits
-        return np.stack([each.T[first:] for each in by_class]) if by_class else np.empty((0, 0, len(self._block.z)))
+        return np.array([each.T[first:] for each in by_class]) if by_class else np.empty((0, 0, len(self._block.z)))
 
     def _shift(self, places: list[int], columns: Matrix) -> np.ndarray:
         """What these columns add to each logit."""
-        coef = self._model.by_logit[:, 1:][:, places].T
+        coef = self._model.by_logit[:, 1:].take(places, axis=1).T
         return columns * coef if len(places) == 1 and not is_sparse(columns) else columns @ coef
 
     def _moves_unbounded(self, places: list[int], columns: Matrix) -> np.ndarray:

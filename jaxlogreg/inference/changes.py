@@ -64,9 +64,11 @@ def chosen_column(encoding: Encoding, name: str, values: list[Any]) -> Column:
         raise ValueError(f"{name!r} is true or false, so it cannot be {listed(values)}.")
     factors = encoding.factors.values() if isinstance(encoding, Named) else ()
     for levels in [variable.levels, *(list(each.codes) or None for each in factors if each.expression.column == name)]:
-        codes = () if levels is None else coded_as(column, levels, name, lenient=True).codes
+        if levels is None or all(value in levels for value in values):
+            continue
+        codes = coded_as(column, levels, name, lenient=True).codes
         if unseen := [value for value, code in zip(values, codes) if code == MISSING]:
-            raise ValueError(f"{name!r} has no level {listed(unseen)}. Choose among {listed(levels or (), 20)}.")
+            raise ValueError(f"{name!r} has no level {listed(unseen)}. Choose among {listed(levels, 20)}.")
     return aligned({name: column}, {name: variable})[name]
 
 
@@ -91,14 +93,16 @@ class Changes:
             return replace(settings, labels=[f"{name}[T.{each}]" for each in settings.labels])
         if self._is_indicator(name):
             return replace(self.settings({name: None}), labels=[name, name])
-        if self._are_columns:
-            return Slope(name, [self._places[name]], lambda block: np.ones((len(block.z), 1)))
+        moves_offset = name == self._sample.offset_name
+        place = (self._places if self._are_columns else self._encoding.as_terms.plain_places).get(name)
+        if place is not None:
+            return Slope(name, [place], lambda block: np.ones((len(block.z), 1)), moves_offset)
         part, places = self._encoding.as_terms.involving(name)
         if variable.kind is Kind.DATE or has_steps(part, self._sample.inputs, name):
             remedy = f"For the effect of a chosen change, pass variables={{{name!r}: (before, after)}}."
             warn(f"{name!r} enters the formula in steps, so it has no slope and is left out. {remedy}", UserWarning)
             return None
-        return Slope(name, places, lambda block: derivative(part, block.frame, name), name == self._sample.offset_name)
+        return Slope(name, places, lambda block: derivative(part, block.frame, name), moves_offset)
 
     def settings(self, chosen: Mapping[str, Any]) -> Settings:
         """Every combination of these variables' values. None stands for a variable's usual ones."""
@@ -146,8 +150,12 @@ class Changes:
         return (distinct if len(distinct) <= FEW_VALUES else np.unique(np.quantile(values, QUARTILES))).tolist()
 
     def _is_indicator(self, name: str) -> bool:
-        is_boolean = self._encoding.variables[name].kind is Kind.BOOLEAN
-        return is_boolean or self._seen[self._places[name]] == Values.ZEROS_AND_ONES
+        place, in_training = self._places[name], self._sample.model.statistics.values_seen
+        if self._encoding.variables[name].kind is Kind.BOOLEAN:
+            return True
+        if in_training is not None and in_training[place] == Values.OTHERS:  # these rows need no look
+            return False
+        return self._seen[place] == Values.ZEROS_AND_ONES
 
     @cached_property
     def _seen(self) -> np.ndarray:

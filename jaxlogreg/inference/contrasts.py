@@ -10,7 +10,7 @@ import pandas as pd
 from ..runtime.checks import is_sparse
 from ..runtime.errors import listed
 from .changes import as_list, chosen_column, finite_matrix
-from .delta import Estimates, as_table, warn_if_undetermined
+from .delta import Estimates, as_table, row_names, warn_if_undetermined
 from .fitted import Fitted
 from .sample import check_variables
 
@@ -28,7 +28,7 @@ def contrast(model: Fitted, variable: str, values: Any, at: Mapping[str, Any], l
     changes = _changes(model, variable, values, at)
     label = f"{variable}: {values[0]} to {values[1]}"
     places = (", ".join(f"{name} = {value}" for name, value in zip(at, each)) for each in product(*at.values()))
-    index = pd.Index([f"{label} at {place}" if at else label for place in places], name="contrast")
+    index = row_names([f"{label} at {place}" if at else label for place in places], "contrast")
     of_offset = float(values[1]) - float(values[0]) if variable == model.per_row.get("offset") else 0.0
     columns = _linear(model, changes, of_offset).columns(model.statistics, level)
     warn_if_undetermined(model, columns["estimate"], "Choose other values, or merge the variables that overlap.")

@@ -74,6 +74,11 @@ def as_table(columns: Mapping[str, np.ndarray], index: pd.Index, classes: Sequen
     return pd.DataFrame(np.array([*columns.values()]).T, index, header(*columns).view(), copy=False)
 
 
+def row_names(names: list[str], heading: str) -> pd.Index:
+    """Held as objects, since converting them to pandas' own text type takes several times as long."""
+    return pd.Index(np.array(names, object), object, name=heading)
+
+
 @cache
 def header(*names: str) -> pd.Index:
     """Making one takes as long as a contrast does."""

@@ -13,7 +13,7 @@ from ..runtime.errors import warn
 from .delta import header
 from .fitted import Fitted
 from .outcomes import Outcomes, observed
-from .sample import Block, Sample, unpaired
+from .sample import Block, Sample, rows_and_labels
 from .scores import SMALLEST_PROBABILITY
 from .statistics import Statistics
 
@@ -22,7 +22,7 @@ DEVIANCE_PRECISION = 1e-5  # enough for float32 rows
 
 
 def diagnostics(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset: Any) -> pd.DataFrame:
-    x, y = unpaired(x, y)
+    x, y = rows_and_labels(model, x, y)
     likelihood, (sample, outcomes) = model.likelihood, observed(model, x, y, weights, trials, offset)
     outcomes = outcomes._replace(weights=np.ones(len(sample))) if outcomes.weights is None else outcomes
     result = np.full((4, len(sample)), np.nan)

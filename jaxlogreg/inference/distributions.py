@@ -1,13 +1,14 @@
 """Quantiles and tail probabilities, for intervals and p-values."""
 
 import math
+import numbers
 from typing import NamedTuple
 
 import numpy as np
 
 
 def check_level(level: float) -> None:
-    if not 0 < level < 1:
+    if not (isinstance(level, numbers.Real) and 0 < level < 1):
         raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
 
 
@@ -22,10 +23,13 @@ def normal_quantile(level: float) -> float:
 def chi_squared_tail(statistic: np.ndarray | float, degrees: int) -> np.ndarray:
     """Whole degrees have a closed form, and importing SciPy's would double the time to a first table."""
     half = np.clip(np.asarray(statistic), 1e-300, 1e300)[..., None] / 2
+    roots = np.sqrt(half).ravel().tolist() if degrees % 2 else [math.inf] * half.size
+    of_odd_degree = np.array([*map(math.erfc, roots)]).reshape(half.shape[:-1])
+    if degrees == 1:
+        return of_odd_degree[()]
     powers = np.arange(degrees / 2 - 1, -0.25, -1)
     terms = np.exp(powers * np.log(half) - half - np.fromiter(map(math.lgamma, powers + 1), float))
-    roots = np.sqrt(half).ravel().tolist() if degrees % 2 else [math.inf] * half.size
-    return np.minimum(terms.sum(-1) + np.reshape([*map(math.erfc, roots)], half.shape[:-1]), 1)
+    return np.minimum(terms.sum(-1) + of_odd_degree, 1)
 
 
 class Distribution(NamedTuple):

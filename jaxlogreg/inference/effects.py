@@ -8,15 +8,16 @@ import pandas as pd
 
 from ..data.columns import MISSING, Column, as_coded, combined
 from ..data.encoding import as_matrix
-from ..data.frames import by_name, check_same_order, is_frame
+from ..data.frames import ByName, by_name, is_frame
+from ..runtime.checks import check_same_index
 from ..runtime.errors import listed
 from .averages import Weighting, averages, shown_classes
 from .changes import Changes, Settings, Slope, as_list
-from .delta import Estimates, as_table, crossed, warn_if_undetermined
+from .delta import Estimates, as_table, crossed, row_names, warn_if_undetermined
 from .fitted import Fitted
 from .grouping import GroupKind
 from .over_groups import averages_over_groups, with_variance
-from .sample import Sample, check_variables, column_of, matrix_column, row_count, row_weights, unpaired
+from .sample import Sample, check_variables, column_of, matrix_column, row_count, row_weights, rows_and_labels
 
 Variables = str | list[str] | Mapping[str, Any] | None  # names, or values by name
 
@@ -27,7 +28,7 @@ class Population:
     def __init__(self, model: Fitted, x: Any, by: Any, offset: Any, weights: Any) -> None:
         remedy = "They depend on each group's own rate. Use contrast for odds ratios, or fit with random."
         model.refuse_groups("adjusted risks or marginal effects", remedy, unless=GroupKind.RANDOM)
-        x, _ = unpaired(x)
+        x, _ = rows_and_labels(model, x)
         rows = row_count(model, x)
         weights = row_weights(model, x, weights, ("weights", "survey_weights", "trials") if rows > 1 else (), rows)
         weights = np.ones(rows) if weights is None else weights
@@ -79,7 +80,7 @@ class Population:
             if is_ratio:
                 columns |= {name: np.exp(columns[name]) for name in ("estimate", "ci_low", "ci_high")}
         names = [name for each in changes for name in ([each.name] if isinstance(each, Slope) else each.labels[1:])]
-        return self._table(columns, pd.Index(names, name="variable"))
+        return self._table(columns, row_names(names, "variable"))
 
     def _averages(self, changes: list[Slope | Settings]) -> Estimates:
         average = averages if self._model.grouping is None else averages_over_groups
@@ -113,14 +114,14 @@ def _ways(model: Fitted, x: Any, by: Any, rows: int) -> dict[str, Column]:
     are_names = isinstance(by, list | tuple) and all(isinstance(each, str) for each in by)
     names = model.names if not is_frame(x) else by_name(x)
     if not (isinstance(by, str) or (are_names and (len(by) != rows or set(by) <= set(names)))):
-        check_same_order({"x": x, "by": by})
+        check_same_index({"x": x, "by": by})
         return {str(getattr(by, "name", None) or "group"): column_of(by, "by", rows)}
     if absent := [name for name in as_list(by) if name not in names]:
         raise ValueError(f"by names {listed(absent)}, but these rows have {listed(names, 20)}.")
 
     def column(name: str) -> Column:
-        if isinstance(names, dict):
-            return column_of(names[name], f"Column {name!r}", rows)
+        if isinstance(names, ByName):
+            return column_of(names.column(name), f"Column {name!r}", rows)
         return matrix_column(model, as_matrix(x), name)
 
     return {name: column(name) for name in as_list(by)}

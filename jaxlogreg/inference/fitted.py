@@ -11,11 +11,11 @@ import numpy as np
 from ..data.columns import as_values
 from ..data.encoding import Encoding
 from ..data.files.options import Reading
-from ..data.frames import as_column, by_name, check_same_order, column_names, is_frame
+from ..data.frames import by_name, column_names, is_frame
 from ..likelihoods import Likelihood
 from ..likelihoods.base import DECIDED_MARGIN
 from ..runtime.arrays import Matrix
-from ..runtime.checks import as_numbers, check_finite, is_sparse
+from ..runtime.checks import as_numbers, check_finite, check_same_index, is_sparse
 from ..runtime.settings import jax_settings_for
 from .statistics import Statistics
 
@@ -153,7 +153,7 @@ class Fitted:
             return values
         if not is_frame(x) or values not in column_names(x):
             raise ValueError(f"{role}={values!r} is not a column of these rows.")
-        return as_numbers(as_values(as_column(by_name(x)[values], role)), role)
+        return as_numbers(as_values(by_name(x).column(values, role)), role)
 
     def design(self, x: Any, offset: Any, lenient: bool = False, compact: bool = False) -> Design:
         """If `lenient`, a row that training never covered is incomplete, and not an error."""
@@ -170,7 +170,7 @@ class Fitted:
         """(rows, logits): those given, or the column that the fit used."""
         if offset is None and "offset" not in self.per_row:
             return None
-        check_same_order({"x": x, "offset": offset})
+        check_same_index({"x": x, "offset": offset})
         offset = self.per_row_values("offset", x) if offset is None else self.named_values(x, offset, "offset")
         if offset is None:
             raise ValueError("This model was fitted with an offset. Pass these rows' offset, or offset=0 for none.")

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import MISSING, UNKNOWN, Coded, as_coded, combined
-from ..data.frames import as_column, by_name, check_same_order, is_frame
+from ..data.frames import as_column, by_name, is_frame
 from ..data.groups import Columns, group_factors
 from ..data.terms import LEADING_ZERO, spelled_out
 from ..likelihoods import Binary
 from ..likelihoods.averaged import Averaged
-from ..runtime.checks import one_per_row
+from ..runtime.checks import check_same_index, one_per_row
 from ..runtime.errors import listed
 from .fitted import Fitted
 from .grouping import GroupFactor, Grouping, GroupKind
 from .outcomes import Outcomes
-from .sample import Sample, row_count, unpaired
+from .sample import Sample, row_count
 
 LEAST_PROBABILITY = 1e-300
 
@@ -44,8 +44,8 @@ def with_groups(model: Fitted, z: np.ndarray, x: Any, groups: Any, lenient: bool
 def group_columns(grouping: Grouping, x: Any, groups: Any, rows: int) -> dict[GroupFactor, Coded]:
     """Each row's level of each factor. Only random ones can be left out."""
     chosen = _chosen(grouping, x, groups)
-    given = by_name(x) if is_frame(x) else {}
-    check_same_order({"x": x} | {factor.name: each for factor, each in chosen.items()})
+    given = by_name(x if is_frame(x) else {})
+    check_same_index({"x": x} | {factor.name: each for factor, each in chosen.items()})
     columns = {}
     for factor, each in chosen.items():
         if isinstance(each, Columns) and not (each and given.keys() >= set(each)):
@@ -54,7 +54,7 @@ def group_columns(grouping: Grouping, x: Any, groups: Any, rows: int) -> dict[Gr
                 f"A {grouping.kind.described} needs each row's {factor.name!r}. "
                 f"Give it as a column or as groups={averaging}."
             )
-        parts = [given[name] for name in each] if isinstance(each, Columns) else [each]
+        parts = [given.column(name, factor.name) for name in each] if isinstance(each, Columns) else [each]
         typed = [_as_in_training(as_coded(as_column(part, factor.name)), factor, at) for at, part in enumerate(parts)]
         columns[factor] = column = as_coded(combined(typed))
         one_per_row(column.codes, factor.name, rows)
@@ -162,7 +162,7 @@ def _within_strata(z: np.ndarray, strata: Coded) -> np.ndarray:
 
 def logits_to_score(sample: Sample, outcomes: Outcomes, x: Any, groups: Any) -> np.ndarray:
     """For the rows of `x` that are in the `sample`. A conditional model's are for strata with one event."""
-    model, (x, _) = sample.model, unpaired(x)
+    model = sample.model
     z = np.full((row_count(model, x), model.likelihood.logits), np.nan)
     z[sample.numbers] = sample.logits()
     if model.grouping is not None and model.grouping.kind is GroupKind.CONDITIONAL:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from .fitted import Fitted
-from .sample import Sample, row_count
+from .sample import Sample, row_count, rows_and_labels
 
 
 def probability_intervals(model: Fitted, x: Any, offset: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
+    x, _ = rows_and_labels(model, x)
     likelihood, found, rows = model.likelihood, model.statistics, row_count(model, x)
     quantile, sample = found.distribution.quantile(level), Sample.of(model, x, offset, np.ones(rows, bool))
     ends = np.empty((2, len(sample), likelihood.classes))

@@ -7,11 +7,12 @@ import numpy as np
 from ..data.columns import MISSING, UNKNOWN, Coded, Column, as_coded, as_values
 from ..data.complete import outcome_values
 from ..data.files.spellings import label_key
-from ..data.frames import as_column, by_name, check_same_order, column_names, is_frame
+from ..data.frames import as_column, by_name, column_names, is_frame
 from ..data.shares import COUNT_ROUNDING, SUM_ROUNDING
+from ..runtime.checks import check_same_index
 from ..runtime.errors import listed
 from .fitted import Fitted
-from .sample import Sample, amounts, column_of, row_count, row_weights, unpaired
+from .sample import Sample, amounts, column_of, row_count, row_weights
 
 
 class Outcomes(NamedTuple):
@@ -33,9 +34,8 @@ class Outcomes(NamedTuple):
 
 def observed(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset: Any) -> tuple[Sample, Outcomes]:
     """The rows that have a label, a weight and every variable."""
-    x, y = unpaired(x, y)
     rows = row_count(model, x)
-    check_same_order({"x": x, "y": y})
+    check_same_index({"x": x, "y": y})
     labels = _labels(model, x, y, rows)
     weights = row_weights(model, x, weights, ("weights", "survey_weights"), rows)
     if trials is None and "trials" in model.per_row and (trials := model.per_row_values("trials", x)) is None:
@@ -57,7 +57,7 @@ def _labels(model: Fitted, x: Any, y: Any, rows: int) -> Column:
     if isinstance(y, str):
         if not is_frame(x) or y not in column_names(x):
             raise ValueError(f"y={y!r} is not a column of these rows.")
-        y = by_name(x)[y]
+        y = by_name(x).column(y, "y")
     y = _as_in_the_fit(model, x) if y is None else y
     if not model.statistics.proportions:
         return column_of(y, "y", rows)
@@ -69,14 +69,13 @@ def _labels(model: Fitted, x: Any, y: Any, rows: int) -> Column:
 
 
 def _side_by_side(frame: Any, names: list[str]) -> np.ndarray:
-    given = by_name(frame)
-    return np.column_stack([as_values(as_column(given[name], f"Column {name!r}")) for name in names])
+    return np.column_stack([as_values(each) for each in by_name(frame).columns(names).values()])
 
 
-def _as_in_the_fit(model: Fitted, x: Any) -> Any:
-    name, given = model.outcome, by_name(x) if is_frame(x) else {}
-    if name in given:
-        return given[name]
+def _as_in_the_fit(model: Fitted, x: Any) -> Column:
+    name, given = model.outcome, by_name(x if is_frame(x) else {})
+    if name is not None and name in given:
+        return given.column(name, "y")
     if model.statistics.proportions and set(names := list(map(str, model.classes.tolist()))) <= given.keys():
         return _side_by_side(x, names)
     if name is None or not given:

@@ -1,16 +1,17 @@
 """The rows that a question is asked of, encoded one block at a time so that memory does not grow with them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.columns import Column, Frame, as_values, take_rows
+from ..data.columns import Column, Frame, as_values, check_length, take_rows
 from ..data.encoding import Named, as_matrix
-from ..data.frames import as_column, by_name, check_same_order, is_frame
+from ..data.frames import as_column, by_name, is_frame
+from ..data.requests import as_columns
 from ..runtime.arrays import Matrix
-from ..runtime.checks import as_numbers, check_finite, is_sparse, one_per_row
+from ..runtime.checks import as_numbers, check_finite, check_same_index, is_sparse, one_per_row
 from ..runtime.errors import listed
 from ..runtime.settings import jax_settings_for
 from .fitted import Fitted, among_gaps
@@ -118,8 +119,9 @@ def _complete_variables(encoding: Named, x: Any, wanted: np.ndarray) -> tuple[Fr
     if not encoding.variables:
         return {}, numbers
     if not wanted.all() and encoding.variables.keys() <= (given := by_name(x)).keys():
-        check_same_order({name: given[name] for name in encoding.variables})
-        x = {name: column_of(given[name], f"Column {name!r}", len(wanted))[wanted] for name in encoding.variables}
+        given.check_same_index(encoding.variables)
+        columns = given.columns(encoding.variables)
+        x = {name: column_of(each, f"Column {name!r}", len(wanted))[wanted] for name, each in columns.items()}
     frame, complete = encoding.complete_rows(x)
     return frame, numbers[complete]
 
@@ -135,31 +137,26 @@ def unpaired(x: Any, y: Any = None) -> tuple[Any, Any]:
     return x if is_pair else (x, y)
 
 
+def rows_and_labels(model: Fitted, x: Any, y: Any = None) -> tuple[Any, Any]:
+    """`unpaired`, with one row or a list of rows as columns."""
+    x, y = unpaired(x, y)
+    return as_columns(x, model.encoding.input_names), y
+
+
 def row_count(model: Fitted, x: Any) -> int:
     if isinstance(x, str):
         raise ValueError(f"A model holds no rows, so pass the frame first; got {x!r}.")
-    if getattr(x, "ndim", None) == 1 and hasattr(x, "iloc") and any(name in x for name in model.encoding.variables):
-        raise ValueError("x is one row as a Series. Keep it a frame, with double brackets: frame.iloc[[0]].")
-    if not is_frame(x):
-        return as_matrix(x).shape[0]
-    if not isinstance(x, Mapping):
-        return len(x)
-    given = by_name(x)
-    columns = [given[name] for name in model.encoding.variables if name in given] or given.values()
-    return max(
-        (len(each) for each in columns if hasattr(each, "__len__") and getattr(each, "ndim", None) != 0), default=1
-    )
+    return by_name(x).row_count(model.encoding.variables) if is_frame(x) else as_matrix(x).shape[0]
 
 
 def column_of(values: Any, name: str, rows: int) -> Column:
-    column = as_column(values, name)
-    one_per_row(column if isinstance(column, np.ndarray) else column.codes, name, rows)
+    check_length(column := as_column(values, name), name, rows)
     return column
 
 
 def amounts(model: Fitted, x: Any, values: Any, role: str, rows: int) -> np.ndarray:
     """Weights or trials, given as a column's name, a number or one for each row. As in a fit, a gap counts as 0."""
-    check_same_order({"x": x, role: values})
+    check_same_index({"x": x, role: values})
     values = as_numbers(as_column(model.named_values(x, values, role), role), role).astype(float)
     values = one_per_row(values if values.ndim else np.full(rows, values), role, rows)
     values = np.where(np.isnan(values), 0.0, values)

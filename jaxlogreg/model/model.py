@@ -167,7 +167,7 @@ class Model(Fitted):
         from ..inference.intervals import probability_intervals
 
         self.refuse_groups("intervals for a row's probability", "Use contrast, or margins for random intercepts.")
-        return probability_intervals(self.with_unseen(unseen), as_columns(x, self.encoding.input_names), offset, level)
+        return probability_intervals(self.with_unseen(unseen), x, offset, level)
 
     def wald_test(self, hypothesis: str | Sequence[str]) -> "WaldTest":
         """A joint test under the fit's own covariance, with a `statistic`, `df` and `p_value`.
@@ -312,9 +312,10 @@ class Model(Fitted):
         """
         from ..display.evaluation import Evaluation
         from ..inference.outcomes import observed
+        from ..inference.sample import rows_and_labels
         from ..inference.scores import Scorer
 
-        x = as_columns(x, self.encoding.input_names)
+        x, y = rows_and_labels(self, x, y)
         sample, outcomes = observed(self, x, y, weights, trials, offset)
         scorer = Scorer(self.likelihood)
         if self.grouping is None and groups is None:

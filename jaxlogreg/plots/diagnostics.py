@@ -43,7 +43,7 @@ def decision_boundary(model: Model, x: Any, y: Any, ax: Axes | None = None) -> A
             f"A decision boundary needs exactly two numeric variables; this model has {len(names)} variables."
         )
     named = is_frame(x) and model.encoding.by_name
-    columns = [as_values(as_column(by_name(x)[name], name)) for name in names] if named else np.asarray(x).T
+    columns = [as_values(by_name(x).column(name)) for name in names] if named else np.asarray(x).T
     points = np.array(columns, float)
     grid = np.meshgrid(*(np.linspace(np.nanmin(each), np.nanmax(each), 300) for each in points))
     flat = np.reshape(grid, (2, -1))

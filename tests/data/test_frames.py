@@ -482,3 +482,24 @@ def test_an_arrow_dictionary_with_no_declared_order_is_sorted():
     model = jl.fit(table, "y")
     assert model.classes.tolist() == ["case", "control"]
     assert_allclose(model.coef, [-np.log(9)])
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table], ids=["pandas", "polars", "arrow"])
+def test_hours_are_those_of_the_columns_time_zone(convert):
+    when = pd.Series(pd.date_range("2020-03-01", periods=240, freq="7h", tz="America/New_York"))
+    y = np.random.default_rng(0).random(240) < np.where(when.dt.hour < 12, 0.2, 0.7)
+    frame = pd.DataFrame({"when": when, "y": y})
+    model = jl.fit_formula("y ~ I(when.dt.hour < 12)", convert(frame))
+    shares = frame.groupby(when.dt.hour < 12).y.transform("mean")
+    for zone in ("America/New_York", "Asia/Tokyo"):  # an instant gets one prediction, however it is written
+        assert model.predict_proba(convert(frame.assign(when=when.dt.tz_convert(zone))))[:, 1] == pytest.approx(shares)
+    assert model.predict_proba(convert(frame.assign(when=when.dt.tz_localize(None))))[:, 1] == pytest.approx(shares)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["Int64", "Float32", "Sparse[float]", "int64[pyarrow]", "string[python]", "string[pyarrow]", object]
+)
+def test_each_type_of_pandas_column_is_read(dtype):
+    column = pd.Series([0, 0, 0, 1, 1, 1]).astype(dtype)
+    for x in (column.to_frame("x"), {"x": column}, {"x": column.array}, {"x": pd.Index(column)}):
+        assert np.exp(jl.fit(x, [0, 0, 1, 0, 1, 1]).coef) == pytest.approx([4], rel=1e-3)

@@ -322,8 +322,6 @@ def test_slips_in_a_question_are_named():
         model.margins(FRAME, {"g": ["a", "A"]})
     with pytest.raises(ValueError, match="pass the frame first"):
         model.margins("g")
-    with pytest.raises(ValueError, match="double brackets"):
-        model.marginal_effects(FRAME.iloc[0])
 
 
 def test_an_effect_that_aliasing_hides_says_how_to_ask_for_it():
@@ -335,3 +333,10 @@ def test_an_effect_that_aliasing_hides_says_how_to_ask_for_it():
         jl.plots.effect(model, frame, "extra")
     off, on = (model.predict_proba(served.assign(extra=each))[:, 1].mean() for each in "01")
     assert_allclose(model.marginal_effects(served, variables={"extra": ("0", "1")}).estimate, on - off)
+
+
+def test_a_question_takes_one_row_in_any_form():
+    model = jl.fit_formula("y ~ x", FRAME)
+    p = model.predict_proba(FRAME[:1])[0, 1]
+    for row in (FRAME.iloc[0], {"x": FRAME.x.iloc[0]}, [{"x": FRAME.x.iloc[0]}]):
+        assert model.marginal_effects(row).estimate.item() == pytest.approx(model.coef[0] * p * (1 - p))

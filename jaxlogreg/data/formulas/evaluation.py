@@ -228,7 +228,7 @@ def _date(text: str) -> datetime | None:
 
 
 def _instants(*operands: Value) -> Iterator[np.ndarray]:
-    """Each one's dates, in seconds. A column with a time zone is held in UTC, and its own zone is not known here."""
+    """Each one's dates, in seconds. A column is held in UTC, and a saved model does not know its time zone."""
     has_zone = any(text.endswith("Z") for each in operands if isinstance(each, Coded) for text in _texts(each))
     for operand in operands:
         seconds = []

@@ -86,7 +86,7 @@ class Expression:
     def of_column(cls, name: str) -> "Expression":
         return cls(stand_in(0), (name,))
 
-    @property
+    @cached_property
     def column(self) -> str | None:
         """Its name, if this is one column and nothing more."""
         return self.columns[0] if self.code == stand_in(0) else None
@@ -188,7 +188,7 @@ class Expression:
             not self.is_elementwise or any(self.function(call) in TRANSFORMS for call in self.calls())
         )
 
-    @property
+    @cached_property
     def may_have_steps(self) -> bool:
         """Whether it compares or rounds, or runs code that might."""
         jumps = any(isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod) for node in ast.walk(self.tree))

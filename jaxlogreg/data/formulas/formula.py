@@ -106,8 +106,10 @@ class FormulaReader:
 
     def _parsed(self, text: str, available: list[str]) -> tuple[list[str], list[list[tuple[str, str]]]]:
         """The outcomes, and each term's factors with how formulaic would compute them."""
-        check_size(DefaultFormulaParser().get_ast(text), len(available))
-        parsed = formulaic.Formula.from_spec(text, context={"__formulaic_variables_available__": available})
+        parser, context = DefaultFormulaParser(), {"__formulaic_variables_available__": available}
+        tree = parser.get_ast_from_tokens(parser.get_tokens_from_formula(text, context=context), context=context)
+        check_size(tree, len(available))
+        parsed = formulaic.Formula.from_spec(parser.get_terms_from_ast(tree, context=context))
         left, right = (getattr(parsed, side, None) for side in ("lhs", "rhs"))
         is_simple = isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)
         if not is_simple or {len(term.factors) for term in left} != {1}:  # type: ignore[union-attr]
