@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from .data.files.reading import read_table, read_xy
     from .display.comparison import compare
     from .display.evaluation import Evaluation
-    from .display.summary import Summary, lr_test
+    from .display.nested_models import lr_test
+    from .display.summary import Summary
     from .display.validation import Validation
     from .estimators import LogisticRegression, LogisticRegressionCV
     from .fitting.batches import Fits
@@ -42,7 +43,8 @@ _MODULES = {
     "display.evaluation": ["Evaluation"],
     "display.validation": ["Validation"],
     "fitting.validation": ["validate"],
-    "display.summary": ["Summary", "lr_test"],
+    "display.summary": ["Summary"],
+    "display.nested_models": ["lr_test"],
     "data.files.reading": ["read_table", "read_xy"],
     "training": ["Run", "train", "train_many"],
 }

@@ -26,13 +26,24 @@ def single_row(x: Any, names: Collection[str]) -> Mapping[Any, Any] | None:
 
 
 def _is_single(value: object) -> bool:
-    return isinstance(value, str) or not (isinstance(value, Coded) or np.iterable(value))
+    return isinstance(value, str | bytes) or not (isinstance(value, Coded) or np.iterable(value))
+
+
+def _check_is_no_mixture(x: Mapping[str, object], names: Collection[str]) -> None:
+    singles = [name for name in names if name in x and _is_single(x[name])]
+    if singles and (columns := [name for name in names if name in x and name not in singles]):
+        raise ValueError(
+            f"x has a single value for {listed(singles, 3)}, but a list or column for {listed(columns, 3)}. "
+            "Give every key a single value for one row, or a list for several."
+        )
 
 
 def as_columns(x: Any, names: Collection[str]) -> Any:
     """A dict of columns, if `x` is a row or a list of rows; anything else as it is. Every row must have `names`."""
     if (row := single_row(x, names)) is not None:
         return {key: [value] for key, value in row.items()}
+    if isinstance(x, dict):
+        _check_is_no_mixture(x, names)
     if not isinstance(x, list) or not all(isinstance(row, Mapping) for row in x):
         return x
     keys = dict.fromkeys(key for row in x for key in row) if x else names

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from ..data.encoding import Encoding
 from ..data.problem import Problem
 from ..model.model import Model
 from ..runtime.arrays import Flat
+from ..runtime.errors import listed, warn
 
 
 def starting_point(init: Model, problem: Problem) -> Flat | None:
@@ -19,9 +21,22 @@ def starting_point(init: Model, problem: Problem) -> Flat | None:
         is_related = old.width == new.width
     if not is_related or init.classes.tolist() != problem.classes.tolist():
         raise ValueError("init has other columns or classes than this data. Leave it out.")
+    if by_name:
+        _warn_of_lost_categories(old, new)
     if init.separated or init.likelihood.is_ordinal != problem.likelihood.is_ordinal:
         return None
     return problem.parameters_of(_matched(init, new.names) if by_name else init.by_logit, init.likelihood)
+
+
+def _warn_of_lost_categories(old: Encoding, new: Encoding) -> None:
+    """pandas makes numbers of categorical codes when it joins frames whose levels differ."""
+    categories = [name for name, each in old.variables.items() if each.levels is not None and name in new.variables]
+    if lost := [name for name in categories if new.variables[name].levels is None and name in new.names]:
+        warn(
+            f"{listed(lost)} was a category in init, but holds numbers here, so gets one slope. "
+            'To keep a coefficient for each level, convert it with astype("category").',
+            UserWarning,
+        )
 
 
 def _matched(init: Model, names: list[str]) -> np.ndarray:

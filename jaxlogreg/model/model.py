@@ -1,18 +1,17 @@
 """A fitted model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..data.frames import ByRow, Data, Groups
 from ..data.policies import checked_unseen
-from ..data.requests import as_columns, single_row
-from ..inference.fitted import Fitted, among_gaps
+from ..inference.fitted import Fitted
 from ..runtime.devices import DeviceChoice
-from . import prediction
 
 if TYPE_CHECKING:
     import pandas
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from ..display.summary import Summary
     from ..inference.effects import Variables
     from ..inference.hypotheses import WaldTest
-    from .one_row import RowScorer
+    from .routing import Router
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +95,13 @@ class Model(Fitted):
         return {factor.name: factor.sd for factor in factors if factor.sd is not None}
 
     def predict_proba(
-        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
+        self,
+        x: Data,
+        offset: ByRow = None,
+        device: DeviceChoice = None,
+        *,
+        groups: Groups = None,
+        unseen: str | None = None,
     ) -> np.ndarray:
         """(rows, classes). NaN for a frame's row with a missing value, and for a row that the fit cannot determine.
 
@@ -114,10 +119,16 @@ class Model(Fitted):
             >>> model.predict_proba([[0], [1]]).round(6).tolist()
             [[0.5, 0.5], [0.25, 0.75]]
         """
-        return self.with_unseen(unseen)._predict(x, offset, device, groups, self.likelihood.probabilities, np.nan)
+        return self.with_unseen(unseen)._router.predict(x, offset, device, groups, self.likelihood.probabilities)
 
     def predict_log_proba(
-        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
+        self,
+        x: Data,
+        offset: ByRow = None,
+        device: DeviceChoice = None,
+        *,
+        groups: Groups = None,
+        unseen: str | None = None,
     ) -> np.ndarray:
         """The log of `predict_proba(x, offset, device, groups, unseen)`, exact even where that rounds to zero.
 
@@ -126,10 +137,16 @@ class Model(Fitted):
             >>> model.predict_log_proba([[1000]]).round(1).tolist()[0][0]
             -1098.6
         """
-        return self.with_unseen(unseen)._predict(x, offset, device, groups, self.likelihood.log_probabilities, np.nan)
+        return self.with_unseen(unseen)._router.predict(x, offset, device, groups, self.likelihood.log_probabilities)
 
     def decision_function(
-        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
+        self,
+        x: Data,
+        offset: ByRow = None,
+        device: DeviceChoice = None,
+        *,
+        groups: Groups = None,
+        unseen: str | None = None,
     ) -> np.ndarray:
         """The logits of `predict_proba(x, offset, device, groups, unseen)`: (rows,); multinomial, (rows, classes).
 
@@ -141,7 +158,13 @@ class Model(Fitted):
         return self.likelihood.for_users(logits_of(self.with_unseen(unseen), x, offset, device, groups=groups), axis=1)
 
     def predict(
-        self, x: Any, offset: Any = None, device: DeviceChoice = None, *, groups: Any = None, unseen: str | None = None
+        self,
+        x: Data,
+        offset: ByRow = None,
+        device: DeviceChoice = None,
+        *,
+        groups: Groups = None,
+        unseen: str | None = None,
     ) -> np.ndarray:
         """The likeliest label by `predict_proba(x, offset, device, groups, unseen)`, or None where that gives NaN.
 
@@ -150,11 +173,11 @@ class Model(Fitted):
             >>> model.predict([[0], [1]]).tolist()
             ['no', 'yes']
         """
-        best = self.with_unseen(unseen)._predict(x, offset, device, groups, self.likelihood.likeliest, gap=-1)
+        best = self.with_unseen(unseen)._router.predict(x, offset, device, groups, self.likelihood.likeliest, gap=-1)
         return self.labels_at(best)
 
     def predict_interval(
-        self, x: Any, level: float = 0.95, offset: Any = None, *, unseen: str | None = None
+        self, x: Data, level: float = 0.95, offset: ByRow = None, *, unseen: str | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper limits for `predict_proba(x, offset, unseen=unseen)`, at the confidence `level`.
 
@@ -186,7 +209,7 @@ class Model(Fitted):
         return wald_test(self, hypothesis)
 
     def contrast(
-        self, variable: str, values: Any, at: Mapping[str, Any] | None = None, *, level: float = 0.95
+        self, variable: str, values: Iterable[object], at: Mapping[str, object] | None = None, *, level: float = 0.95
     ) -> "pandas.DataFrame":
         """The change in the logit when one variable changes, and under the logit link its odds ratio.
 
@@ -208,13 +231,13 @@ class Model(Fitted):
 
     def margins(
         self,
-        x: Any,
+        x: Data,
         variables: "Variables" = None,
         *,
-        by: Any = None,
+        by: Groups = None,
         level: float = 0.95,
-        offset: Any = None,
-        weights: Any = None,
+        offset: ByRow = None,
+        weights: ByRow = None,
     ) -> "pandas.DataFrame":
         """The mean probability with every row set to each value of a variable: adjusted, or standardised, risks.
 
@@ -234,13 +257,13 @@ class Model(Fitted):
 
     def marginal_effects(
         self,
-        x: Any,
+        x: Data,
         level: float = 0.95,
-        offset: Any = None,
-        weights: Any = None,
+        offset: ByRow = None,
+        weights: ByRow = None,
         *,
         variables: "Variables" = None,
-        by: Any = None,
+        by: Groups = None,
         scale: str = "difference",
     ) -> "pandas.DataFrame":
         """Each original variable's effect on the probability, averaged over some rows.
@@ -267,7 +290,7 @@ class Model(Fitted):
         return Population(self, x, by, offset, weights).effects(variables, scale, level)
 
     def diagnostics(
-        self, x: Any, y: Any = None, *, weights: Any = None, trials: Any = None, offset: Any = None
+        self, x: Data, y: "Data | ByRow" = None, *, weights: ByRow = None, trials: ByRow = None, offset: ByRow = None
     ) -> "pandas.DataFrame":
         """For each training row, its `pearson` and `deviance` residuals, `leverage` and `cooks_distance`.
 
@@ -287,14 +310,14 @@ class Model(Fitted):
 
     def evaluate(
         self,
-        x: Any,
-        y: Any = None,
+        x: Data,
+        y: "Data | ByRow" = None,
         *,
-        weights: Any = None,
-        trials: Any = None,
-        offset: Any = None,
+        weights: ByRow = None,
+        trials: ByRow = None,
+        offset: ByRow = None,
         level: float = 0.95,
-        groups: Any = None,
+        groups: Groups = None,
     ) -> "Evaluation":
         """How well it predicts some labelled rows: AUC, Brier score, log-loss, accuracy and calibration.
 
@@ -362,7 +385,7 @@ class Model(Fitted):
 
         return to_sklearn(self)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Without what prediction has cached."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
@@ -385,72 +408,17 @@ class Model(Fitted):
         return {}
 
     @cached_property
-    def _widened(self) -> Fitted:
-        """With a level for each average, so that rows which need one stay sparse. It serves only to predict."""
-        if self.statistics.aliased_combinations is not None:  # `determined` needs the columns themselves
-            return self
-        encoding, coef = self.encoding.with_average_levels(self.coef)
-        return self if encoding is self.encoding else replace(self, encoding=encoding, coef=coef)
+    def _router(self) -> "Router":
+        from .routing import Router
 
-    @cached_property
-    def _row_scorer(self) -> "RowScorer | None":
-        if self.grouping is not None or self.statistics.aliased_combinations is not None or not self.encoding.by_name:
-            return None
-        encoding = self._widened.encoding.as_terms
-        if not all(factor.expression.is_storable for factor in encoding.factors.values()):
-            return None
-        from .one_row import RowScorer
-
-        return RowScorer(encoding, self._widened.by_logit)
-
-    def _logits_of_row(self, x: Any, offset: Any) -> np.ndarray | None:
-        """None unless `x` is one ordinary row."""
-        row = single_row(x, self.encoding.input_names)
-        if row is None or self._row_scorer is None or (z := self._row_scorer.logits(row)) is None:
-            return None
-        if offset is None and "offset" not in self.per_row:
-            return z
-        offset = self.per_row["offset"] if offset is None else offset
-        offset = row.get(offset) if isinstance(offset, str) else offset
-        return z + offset if type(offset) in (int, float) and z.size == 1 and np.isfinite(offset) else None
-
-    def _predict(
-        self,
-        x: Any,
-        offset: Any,
-        device: DeviceChoice,
-        groups: Any,
-        finish: prediction.Finish,
-        gap: float,
-        lenient: bool = False,
-    ) -> np.ndarray:
-        if not isinstance(x, np.ndarray):
-            if device is None and groups is None and (z := self._logits_of_row(x, offset)) is not None:
-                return finish(z)
-            x = as_columns(x, self.encoding.input_names)
-        if self.grouping is None and groups is None:
-            return self._predict_alone(x, offset, device, finish, gap, lenient)
-        from ..inference.group_logits import with_groups
-
-        z = with_groups(self, self._predict_alone(x, offset, device, lambda z: z, np.nan, lenient), x, groups, lenient)
-        is_known = ~np.isnan(z[:, 0])
-        return among_gaps(finish(z[is_known]), is_known, len(z), gap)
-
-    def _predict_alone(
-        self, x: Any, offset: Any, device: DeviceChoice, finish: prediction.Finish, gap: float, lenient: bool
-    ) -> np.ndarray:
-        """Without any groups."""
-        compact = self.statistics.aliased_combinations is None  # `determined` needs the columns themselves
-        model = self._widened
-        design = self.determined(model.design(x, offset, lenient, compact))
-        return design.spread_out(prediction.finished(model.encoding, design, model.by_logit, finish, device), gap)
+        return Router(self)
 
 
 def logits_of(
-    model: Model, x: Any, offset: Any, device: DeviceChoice, lenient: bool = False, groups: Any = None
+    model: Model, x: object, offset: ByRow, device: DeviceChoice, lenient: bool = False, groups: Groups = None
 ) -> np.ndarray:
     """(rows, logits). If `lenient`, NaN and no error for a level or a spline's value that training never saw."""
-    return model._predict(x, offset, device, groups, lambda z: z, np.nan, lenient)
+    return model._router.predict(x, offset, device, groups, lambda z: z, lenient=lenient)
 
 
 def load(path: str | Path) -> Model:

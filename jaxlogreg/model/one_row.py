@@ -4,8 +4,10 @@ Each level's columns are looked up in tables that the frame's own encoder fills.
 value is left to that encoder, so it alone raises errors, converts types and decides which rows are blank.
 """
 
+import ast
 import math
-from collections.abc import Callable, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -15,16 +17,20 @@ import numpy as np
 from ..data.columns import MISSING, Kind, Level
 from ..data.design import own_entries
 from ..data.encoding import Named
+from ..data.formulas.transforms import BSpline, Spline
 from ..data.frames import as_column
 from ..data.policies import indicator_name
 from ..data.terms import Coding, Factor
+from ..inference.grouping import GroupFactor
 
 Row = Mapping[str, Any]
 Entries = list[tuple[int, float]]  # columns, and their values
-Reader = Callable[[Row], Any]  # a factor's code, its number, or for several columns their (1, columns) array
+Reader = Callable[[Row], Any]  # a factor's code, its number, or for several columns a list of them
 Encoder = Callable[[Any], Entries]  # from what a `Reader` gives
 
 NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+CUBIC = 3
+PLACES_IN_A_PIECE = np.array([0.04, 0.31, 0.69, 0.96])  # Chebyshev's, which magnify rounding least
 
 
 class Unusual(Exception):
@@ -32,7 +38,8 @@ class Unusual(Exception):
 
 
 class RowScorer:
-    def __init__(self, encoding: Named, by_logit: np.ndarray) -> None:
+    def __init__(self, encoding: Named, by_logit: np.ndarray, groups: Sequence[GroupFactor]) -> None:
+        self._groups = groups
         self._by_column = np.ascontiguousarray(by_logit.T)
         self._readers = [_reader(encoding, text) for text in encoding.factors]
         places = {text: place for place, text in enumerate(encoding.factors)}
@@ -50,6 +57,7 @@ class RowScorer:
         """(1, logits), or None for an unusual row."""
         try:
             values = [read(row) for read in self._readers]
+            of_groups = sum(_effect(factor, row) for factor in self._groups)
         except (Unusual, KeyError, TypeError, ValueError, OverflowError):
             return None
         columns, numbers = [0], [1.0]
@@ -61,19 +69,28 @@ class RowScorer:
                 numbers.append(number)
         if not abs(sum(map(abs, numbers))) < 1e150:  # not finite, or the logits might overflow
             return None
-        return np.dot([numbers], self._by_column.take(columns, axis=0))
+        z = np.dot([numbers], self._by_column.take(columns, axis=0))
+        return z + of_groups if self._groups else z
+
+
+def _effect(factor: GroupFactor, row: Row) -> float:
+    """Of a group that has one of its own, whatever the row's other groups are."""
+    if factor.effects is None or factor.islands is not None or not factor.columns:
+        raise Unusual
+    parts = tuple(row[name] for name in factor.columns)
+    if not math.isfinite(effect := factor.effects.item(factor.places[parts if len(parts) > 1 else parts[0]])):
+        raise Unusual
+    return effect
 
 
 def _encoder(coding: Coding, factor: Factor) -> Encoder:
     if factor.levels is None and coding.kept is None and not coding.complement:
         return lambda number: [(0, number)]
-
-    def encoded(value: Any) -> Entries:
-        entries = own_entries(coding, factor, value if np.ndim(value) else np.array([value]))
-        return [(np.asarray(column).item(), float(values[0])) for column, values in entries]
-
     if factor.levels is None:
-        return cache(encoded) if coding.complement else encoded
+        if coding.kept is None:
+            return lambda truth: [(0, 1.0 - truth), (1, truth)]
+        places = list(enumerate(coding.kept.tolist()))
+        return lambda numbers: [(place, numbers[kept]) for place, kept in places]
     entries = own_entries(coding, factor, np.arange(len(factor.levels)))
     by_entry = [zip(np.broadcast_to(column, values.shape).tolist(), values.tolist()) for column, values in entries]
     by_level: list[Entries] = list(map(list, zip(*by_entry)))
@@ -82,6 +99,11 @@ def _encoder(coding: Coding, factor: Factor) -> Encoder:
 
 def _reader(encoding: Named, text: str) -> Reader:
     factor, name = encoding.factors[text], encoding.factors[text].expression.column
+    match factor.expression.tree, factor.learned:
+        case ast.Call(_, [ast.Name()]), [Spline() as spline] if _is_low_in_degree(spline):
+            (source,) = factor.expression.columns
+            if encoding.inputs[source].levels is None:  # or else a value must be one of those
+                return _spline(spline, source, _computed(encoding, text))
     if name is None or (name in encoding.inputs and encoding.inputs[name].kind is Kind.DATE):
         return _computed(encoding, text)
     if name not in encoding.inputs:
@@ -131,6 +153,31 @@ def _category(name: str, factor: Factor) -> Reader:
     return read
 
 
+def _is_low_in_degree(spline: Spline) -> bool:
+    return not isinstance(spline, BSpline) or spline.degree <= CUBIC
+
+
+def _spline(spline: Spline, name: str, elsewhere: Reader) -> Reader:
+    """Between two knots each column is a cubic, which its values at four points determine."""
+    edges = np.unique(spline.knots.clip(spline.knots[0], spline.knots[-1])).tolist()
+
+    @cache
+    def cubics(piece: int) -> np.ndarray:
+        left, right = edges[piece - 1 : piece + 1]
+        points = left + (right - left) * PLACES_IN_A_PIECE
+        return np.linalg.lstsq(np.vander((points - left) / (right - left)), spline(points))[0]
+
+    def read(row: Row) -> list[float]:
+        value = row[name]
+        if not (isinstance(value, NUMBERS) and edges[0] <= float(value) < edges[-1]):
+            return elsewhere(row)
+        piece = bisect_right(edges, value := float(value))
+        place = (value - edges[piece - 1]) / (edges[piece] - edges[piece - 1])
+        return np.dot((place**3, place**2, place, 1.0), cubics(piece)).tolist()
+
+    return read
+
+
 def _computed(encoding: Named, text: str) -> Reader:
     factor = encoding.factors[text]
     own = replace(encoding, inputs={name: encoding.inputs[name] for name in factor.expression.columns})
@@ -146,7 +193,7 @@ def _computed(encoding: Named, text: str) -> Reader:
             frame[name] = as_column([math.nan if value is None else value], name)
         values = factor.values(text, own.aligned(frame))
         if factor.levels is None:
-            return values if values.ndim == 2 else float(values[0])
+            return values[0].astype(float).tolist()
         if values[0] == MISSING:
             raise Unusual
         return int(values[0])

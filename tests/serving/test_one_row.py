@@ -89,6 +89,32 @@ def test_other_models(options):
         np.testing.assert_allclose(model.predict_proba(row), model.predict_proba(frame[:1]))
 
 
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "bs(price, df=6)",
+        "bs(np.minimum(price, 20), df=3) + bs(slot, df=4, degree=1, include_intercept=True)",
+        "cr(price, df=4, constraints='center') + cc(slot, df=2)",
+        "price + (1 | site) + (1 | site:device)",
+        "price | site + slot",
+    ],
+)
+def test_splines_and_known_groups_take_the_short_route(terms, monkeypatch):
+    frame = clicks(gaps=False)
+    model = jl.fit_formula(f"click ~ {terms}", frame, alpha=1)
+    frame = frame[~np.isnan(model.decision_function(frame))][:100]
+    expected = model.decision_function(frame)
+    monkeypatch.setattr(Named, "encode", None)
+    np.testing.assert_allclose([model.decision_function(row)[0] for row in frame.to_dict("records")], expected, 1e-10)
+
+
+def test_an_odd_value_in_a_row_is_blamed_on_its_own_column():
+    row = clicks(1, gaps=False).iloc[0].to_dict()
+    for odd in (b"phone", ["phone"]):
+        with pytest.raises(ValueError, match="'device'"):
+            fitted(0, 0).predict_proba(row | {"device": odd})
+
+
 def test_an_absent_key_is_an_error_and_no_gap():
     model, rows = fitted(0, 1), clicks(2).to_dict("records")
     del rows[1]["price"]

@@ -195,3 +195,10 @@ def test_init_is_matched_by_name():
     warm, cold = jl.fit(changed, "click", 1.0, init=old), jl.fit(changed, "click", 1.0)
     np.testing.assert_allclose(warm.coef, cold.coef, atol=1e-7)
     assert warm.statistics.sweeps <= cold.statistics.sweeps
+
+
+def test_a_refit_notices_that_a_category_has_become_a_number():
+    frame = clicks(gaps=False)[["slot", "price", "click"]]
+    earlier = jl.fit(frame.astype({"slot": "category"}), "click", 1)
+    with pytest.warns(UserWarning, match="'slot' was a category in init"):
+        jl.fit(frame, "click", 1, init=earlier)
