@@ -23,10 +23,11 @@ def defaults_of(estimator: type) -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(estimator).parameters.items()}
 
 
-INSTALLED = {"Cs": UNSET, "use_legacy_attributes": UNSET} | defaults_of(linear_model.LogisticRegressionCV)
+INSTALLED: dict[str, Any] = {"alphas": None, "Cs": UNSET, "use_legacy_attributes": UNSET}
+INSTALLED |= defaults_of(linear_model.LogisticRegressionCV)
 # Version 1.9 has no alpha. Its cross-validation also works in float64, scores without the class weights, and leaves
 # a scorer's positive label alone unless the scorer takes `labels`.
-IS_1_9 = "alphas" not in INSTALLED
+IS_1_9 = INSTALLED["alphas"] is None
 
 # In place of the installed version's, so that each version's spellings work on all.
 SHARED_CONSTRAINTS = {

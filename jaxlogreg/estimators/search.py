@@ -31,7 +31,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
     The defaults, and the layout of `scores_`, `coefs_paths_` and `n_iter_`, are the installed scikit-learn's.
 
     Args:
-        alphas: a list, or a count of values from 1e4 down to 1e-4.
+        alphas: a list, or a count of values from 1e4 down to 1e-4. By default there are 10.
         Cs: the same in terms of 1 / alpha. It wins unless it is 10.
         l1_ratios: the mixes to try, from 0 for ridge to 1 for the lasso.
         penalty: "l2", "l1" or "elasticnet", as older scikit-learn took it.
@@ -40,14 +40,14 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         selection: "best", or "1se" for the largest alpha within one standard error of the best.
         refit: fit the chosen penalty to all rows. If False, average each fold's best fit; there is then no `model_`.
         use_legacy_attributes: if True, `scores_` and `coefs_paths_` are dicts by class. If False, they are arrays that
-            start with (folds, l1_ratios, alphas).
+            start with (folds, l1_ratios, alphas). It defaults to True only under scikit-learn 1.9 without `alphas`.
         fit_intercept, class_weight, solver, intercept_scaling, device: as for `LogisticRegression`.
         tol, max_iter, dual, random_state, verbose, n_jobs: accepted, with no effect. They only steer scikit-learn's
             solvers.
 
     Example:
         >>> x, y = jl.read_xy("data/generated_boundary.csv")
-        >>> search = jl.LogisticRegressionCV(alphas=[100, 1], cv=3, scoring="neg_log_loss", use_legacy_attributes=False)
+        >>> search = jl.LogisticRegressionCV(alphas=[100, 1], cv=3, scoring="neg_log_loss")
         >>> search.fit(x, y).alpha_, search.scores_.shape
         (1.0, (3, 1, 2))
     """
@@ -60,7 +60,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         **linear_model.LogisticRegressionCV._parameter_constraints,
         **SHARED_CONSTRAINTS,
         "penalty": [StrOptions({"l1", "l2", "elasticnet", UNSET})],
-        "alphas": [Interval(numbers.Integral, 1, None, closed="left"), "array-like"],
+        "alphas": [Interval(numbers.Integral, 1, None, closed="left"), "array-like", None],
         "Cs": [Interval(numbers.Integral, 1, None, closed="left"), "array-like", MARKERS],
         "l1_ratios": ["array-like", numbers.Real, None, MARKERS],
         "use_legacy_attributes": ["boolean", MARKERS],
@@ -70,7 +70,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
     def __init__(
         self,
         *,
-        alphas: Any = GRID_SIZE,
+        alphas: Any = INSTALLED["alphas"],
         Cs: Any = INSTALLED["Cs"],
         l1_ratios: Any = INSTALLED["l1_ratios"],
         penalty: str = UNSET,
@@ -116,7 +116,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         scores = search.scores.astype(dtype)
         paths = (paths if self.fit_intercept else paths[..., :-1]).astype(dtype, copy=False)
         self.scores_, self.coefs_paths_, self.n_iter_ = scores, paths, search.sweeps.astype(np.int32)
-        if self.use_legacy_attributes == CHANGING or self.use_legacy_attributes is True:
+        if self._layout_will_change or self.use_legacy_attributes is True:
             self._use_legacy_layout(scores, paths)
         self._follow_namespaces(X, y)
         return self
@@ -131,6 +131,11 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         """1 / `alphas_`."""
         return self._Cs
 
+    @property
+    def _layout_will_change(self) -> bool:
+        """`alphas` came with scikit-learn 1.10, so a program that gives them expects its layout under 1.9 too."""
+        return self.use_legacy_attributes == CHANGING and self.alphas is None
+
     def _warn_of_changing_defaults(self) -> None:
         """They follow the installed scikit-learn, so upgrading that will change a program's results."""
         if self.scoring == CHANGING:
@@ -139,7 +144,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
                 "scikit-learn 1.11. Set scoring to either.",
                 FutureWarning,
             )
-        if self.use_legacy_attributes == CHANGING:
+        if self._layout_will_change:
             warn(
                 "The default value of use_legacy_attributes will change from True to False with scikit-learn 1.10, "
                 "and with it the layout of scores_, coefs_paths_ and n_iter_. Set it to False for the new one.",
@@ -209,8 +214,9 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
 
 
 def _is_default_grid(given: Any) -> bool:
-    return isinstance(given, numbers.Integral) and given == GRID_SIZE
+    return given is None or (isinstance(given, numbers.Integral) and given == GRID_SIZE)
 
 
 def _grid(given: Any, first_power: int) -> Any:
-    return np.logspace(first_power, -first_power, int(given)) if isinstance(given, numbers.Integral) else given
+    count = GRID_SIZE if given is None else given
+    return np.logspace(first_power, -first_power, int(count)) if isinstance(count, numbers.Integral) else given

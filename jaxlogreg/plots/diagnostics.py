@@ -100,7 +100,7 @@ def validation_curve(
 
     Example:
         >>> x, y = jl.read_xy("data/generated_boundary.csv")
-        >>> search = jl.LogisticRegressionCV(alphas=4, scoring="neg_log_loss", use_legacy_attributes=False).fit(x, y)
+        >>> search = jl.LogisticRegressionCV(alphas=4, scoring="neg_log_loss").fit(x, y)
         >>> ax = jl.plots.validation_curve(search.alphas_, search.scores_, search.alpha_)
     """
     ax = labelled(ax, "alpha", "held-out score (higher is better)", "Cross-validation")

@@ -73,7 +73,7 @@ def test_each_fold_is_at_its_optimum_and_scored_on_its_own_rows(classes, l1_rati
     x, y = generated(400, 6, classes, raw=not l1_ratio)
     weights, alphas = 1 + np.arange(400) % 3, [0.1, 300, 10, 1]
     groups = np.arange(400) // 10 if isinstance(splitter, GroupKFold) else None
-    model = jl.LogisticRegressionCV(alphas=alphas, l1_ratios=[l1_ratio], cv=splitter, scoring="neg_log_loss", **ARRAYS)
+    model = jl.LogisticRegressionCV(alphas=alphas, l1_ratios=[l1_ratio], cv=splitter, scoring="neg_log_loss")
     model.fit(x, y, weights, groups)
 
     def optimum(rows, alpha, coef, intercept):
@@ -103,8 +103,7 @@ def test_other_scorers_and_the_one_standard_error_rule():
     assert_allclose(model.scores_[:, 0, 0], expected)
     assert model.score(x, y) == pytest.approx(roc_auc_score(y, model.decision_function(x)))
     best, cautious = (
-        jl.LogisticRegressionCV(alphas=30, selection=rule, scoring="neg_log_loss", **ARRAYS).fit(x, y)
-        for rule in ("best", "1se")
+        jl.LogisticRegressionCV(alphas=30, selection=rule, scoring="neg_log_loss").fit(x, y) for rule in ("best", "1se")
     )
     scores = best.scores_[:, 0]
     line = scores.mean(0).max() - scores[:, scores.mean(0).argmax()].std(ddof=1) / np.sqrt(5)
@@ -123,9 +122,7 @@ def test_the_second_of_two_words_is_the_positive_label(scoring):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_fold_that_lacks_a_class_never_predicts_it(classes, l1_ratio):
     x, y = generated(90, classes=classes)[0], np.repeat(range(classes), 90 // classes)
-    model = jl.LogisticRegressionCV(
-        alphas=3, l1_ratios=[l1_ratio], cv=KFold(classes), scoring="neg_brier_score", **ARRAYS
-    )
+    model = jl.LogisticRegressionCV(alphas=3, l1_ratios=[l1_ratio], cv=KFold(classes), scoring="neg_brier_score")
     assert (model.fit(x, y).scores_ < -0.999).all()
 
 
@@ -140,6 +137,15 @@ def test_metadata_reaches_the_splitter_and_the_scorer_through_a_pipeline():
     assert_allclose(
         search.scores_.ravel(), cross_val_score(alone, x, y, cv=GroupKFold(3), scoring=scorer, params=params)
     )
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_alphas_bring_the_layout_of_the_scikit_learn_that_has_them():
+    x, y = generated()
+    search = jl.LogisticRegressionCV(alphas=10, l1_ratios=[0, 1], cv=3, scoring="neg_log_loss").fit(x, y)
+    assert search.scores_.shape == search.n_iter_.shape == (3, 2, 10)
+    assert search.coefs_paths_.shape == (3, 2, 10, 1, 5)
+    assert np.ndim(search.C_) == np.ndim(search.l1_ratio_) == 0
 
 
 @pytest.mark.parametrize("legacy", [True, False])
