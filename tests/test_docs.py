@@ -1,4 +1,4 @@
-"""Runs each page's `python` blocks, in order, and its `jaxlogreg` commands."""
+"""Runs each page's `python` blocks, in order, and its `jaxlogreg` commands, and follows its links."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
@@ -23,5 +23,17 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         exec(block, names)
     for command in re.findall(r"^jaxlogreg ((?:fit|predict) .*)", text, re.MULTILINE):
         assert main(shlex.split(command)) == 0
-    for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
-        assert (page.parent / link).exists()
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
