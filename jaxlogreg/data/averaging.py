@@ -8,12 +8,15 @@ level of their own keeps them as cheap as any other: only that level's coefficie
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .design import is_indicator
 from .terms import Coding, Factor, Product, Term
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
 
 AVERAGE_LEVEL = "(average)"
 
@@ -38,17 +41,17 @@ def _widened(coding: Coding, factor: Factor) -> Coding:
     return replace(coding, kept=np.append(coding.kept, factor.average_code))
 
 
-def narrowing(products: Sequence[Product], factors: Mapping[str, Factor]) -> Any:
+def narrowing(products: Sequence[Product], factors: Mapping[str, Factor]) -> "sparray":
     """The sparse matrix N with x = wide_x @ N, and so wide_coef = N @ coef."""
     from scipy import sparse
 
-    def of_coding(coding: Coding) -> Any:
+    def of_coding(coding: Coding) -> "sparray":
         same, factor = sparse.eye_array(coding.width), factors[coding.factor]
         if not (factor.may_average and is_indicator(coding, factors)):
             return same
         return sparse.vstack([same, sparse.coo_array(factor.shares[coding.kept][None])])
 
-    def crossed(slower: Any, faster: Any) -> Any:
+    def crossed(slower: "sparray", faster: "sparray") -> "sparray":
         return sparse.kron(slower, faster, format="coo")
 
     blocks = [reduce(crossed, map(of_coding, reversed(product.codings))) for product in products]

@@ -17,6 +17,7 @@ MISSING, UNKNOWN = -1, -2  # the codes of a gap, and of a value that is not amon
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # what pandas calls its index when it stores one
 
 Level: TypeAlias = Hashable
+RowNumbers: TypeAlias = range | np.ndarray  # the user's numbers for some rows
 Totals: TypeAlias = dict[Level, float]  # a count or a weight for each level
 
 

@@ -8,7 +8,21 @@ import numpy as np
 from ..runtime.checks import check_same_index, one_per_row
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import listed
-from .columns import Coded, Column, Frame, Kind, Totals, as_values, combined, gaps_in, none_of, spread_out, take_rows
+from .columns import (
+    Coded,
+    Column,
+    Frame,
+    Kind,
+    Level,
+    RowNumbers,
+    Totals,
+    as_values,
+    combined,
+    gaps_in,
+    none_of,
+    spread_out,
+    take_rows,
+)
 from .encoding import as_matrix
 from .formulas.evaluation import Learning, computing
 from .frames import ByName, as_column, by_name, column_names, float_frame_as_array, is_frame
@@ -26,7 +40,6 @@ if TYPE_CHECKING:
 PER_ROW = ("weights", "survey_weights", "offset", "trials", "cluster", "strata")
 MOST_CLUSTERINGS = 4
 
-RowNumbers = range | np.ndarray  # the user's numbers for some rows
 Given = dict[str, str | list[str] | bool]  # the per-row options in use: their columns' names, or True
 
 
@@ -35,8 +48,8 @@ class Setup(NamedTuple):
 
     per_row: dict[str, Any]
     intercept: bool = True
-    class_weight: Any = None
-    reference: Any = None
+    class_weight: object = None
+    reference: Level = None
     device: DeviceChoice = None
     distributed: bool = False
     penalised: bool = False
@@ -93,12 +106,12 @@ def _names_in(role: str, value: Any) -> list[str]:
     return list(value) if few and all(isinstance(each, str) for each in value) else []
 
 
-def _share_columns(y: Any) -> list[str]:
+def _share_columns(y: object) -> list[str]:
     """The columns of soft labels that y names."""
     return list(y) if isinstance(y, list | tuple) and all(isinstance(each, str) for each in y) else []
 
 
-def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Complete:
+def complete_rows(x: object, y: object, setup: Setup, share_memory: bool = True) -> Complete:
     complete = _lined_up(x, y, setup, share_memory)
     if setup.ordinal:
         return complete._replace(columns=complete.columns | {"y": in_order(complete.columns["y"], setup.ordinal)})
@@ -111,7 +124,7 @@ def complete_rows(x: Any, y: Any, setup: Setup, share_memory: bool = True) -> Co
     return complete._replace(proportions=True, share_names=names if has_names else None)
 
 
-def _lined_up(x: Any, y: Any, setup: Setup, share_memory: bool) -> Complete:
+def _lined_up(x: object, y: object, setup: Setup, share_memory: bool) -> Complete:
     given = {role: values for role, values in {"y": y, **setup.per_row}.items() if values is not None}
     named = {role: names for role, values in given.items() if (names := _names_in(role, values))}
     if setup.proportions and (names := _share_columns(y)):
@@ -136,7 +149,7 @@ def _lined_up(x: Any, y: Any, setup: Setup, share_memory: bool) -> Complete:
     return _complete_frame(by_name(x), named, columns, setup)
 
 
-def _check_names(given: Mapping[str, Any], named: Mapping[str, list[str]], columns: list[str]) -> None:
+def _check_names(given: Mapping[str, object], named: Mapping[str, list[str]], columns: list[str]) -> None:
     for role, values in given.items():
         if absent := [name for name in named.get(role, ()) if name not in columns]:
             raise ValueError(f"{role}={absent[0]!r} is not a column; the data has {listed(columns, 20)}.")
@@ -145,7 +158,7 @@ def _check_names(given: Mapping[str, Any], named: Mapping[str, list[str]], colum
             raise ValueError(f"{role} takes one column's name, not the list {values!r}.")
 
 
-def _shares(columns: Sequence[Any]) -> np.ndarray:
+def _shares(columns: Sequence[object]) -> np.ndarray:
     """Proportions (rows,), or soft labels (rows, classes) from one table or several columns."""
     parts = [as_column(each, "y") for each in columns]
     if words := [each for each in parts if isinstance(each, Coded) and not each.holds_numbers]:

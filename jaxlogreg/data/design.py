@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.arrays import Matrix
 from ..runtime.checks import float_type
 from ..runtime.threads import in_parallel
 from .columns import MISSING
@@ -24,7 +25,7 @@ class Entry(NamedTuple):
 
 def design_matrix(
     products: Sequence[Product], factors: Mapping[str, Factor], values: Mapping[str, np.ndarray], rows: int
-) -> Any:
+) -> Matrix:
     """A dense array, or CSR where categories of many levels would leave it nearly all zeros."""
     width = sum(product.width for product in products)
 
@@ -124,7 +125,7 @@ def own_entries(coding: Coding, factor: Factor, values: np.ndarray) -> list[Entr
     return [Entry(places[values], ones[values])]
 
 
-def _sparse(entries: list[Entry], rows: int, width: int) -> Any:
+def _sparse(entries: list[Entry], rows: int, width: int) -> Matrix:
     from scipy import sparse
 
     values, columns = np.empty((rows, len(entries))), np.empty((rows, len(entries)), np.int32)

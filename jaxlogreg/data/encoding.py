@@ -10,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..rows.blocks import is_categorical
+from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse
 from ..runtime.errors import listed
 from .alignment import aligned_column
 from .averaging import narrowing, with_average_levels
-from .columns import MISSING, Coded, Column, Frame, Kind, check_length, none_of, take_rows
+from .columns import MISSING, Coded, Column, Frame, Kind, RowNumbers, check_length, none_of, take_rows
 from .design import design_matrix, is_mostly_zeros
 from .files.options import FIRST_INDEX
 from .formulas.expressions import FUNCTIONS, TRANSFORMS, Expression
@@ -64,7 +65,7 @@ class Encoding(ABC):
     def terms(self) -> dict[str, list[int]]: ...
 
     @abstractmethod
-    def encode(self, data: Any, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
+    def encode(self, data: object, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
         """The model's columns for the complete rows of `data`, and which those are, or None for all.
 
         If `lenient`, a row with a level or a value that training never covered is incomplete, and not an error.
@@ -75,7 +76,7 @@ class Encoding(ABC):
     def with_unseen(self, policy: str) -> "Encoding": ...
 
     @abstractmethod
-    def check_finite(self, x: Any, rows: Any = None) -> None: ...
+    def check_finite(self, x: Any, rows: RowNumbers | None = None) -> None: ...
 
     @property
     def by_name(self) -> bool:
@@ -100,7 +101,7 @@ class Encoding(ABC):
         """The other terms that have all of this one's factors."""
         return []
 
-    def check_width_of(self, x: Any) -> None:
+    def check_width_of(self, x: Matrix) -> None:
         if x.shape[1] != self.width:
             raise ValueError(f"x has {x.shape[1]} columns, but the model has {self.width}.")
 
@@ -144,7 +145,7 @@ class Numbers(Encoding):
         terms = [Term(name, (name,), (Product((Coding(name),)),)) for name in self.names]
         return Named(self.variables, factors, terms, self.names, self.intercept)
 
-    def encode(self, data: Any, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
+    def encode(self, data: object, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
         if self.by_name and is_frame(data):
             return self.as_terms.encode(data)
         if isinstance(data, Mapping) and is_frame(data):
@@ -157,7 +158,7 @@ class Numbers(Encoding):
         self.check_width_of(x)
         return x, None
 
-    def check_finite(self, x: Any, rows: Any = None) -> None:
+    def check_finite(self, x: Any, rows: RowNumbers | None = None) -> None:
         check_finite(x, "x", self.labels, rows)
 
 
@@ -225,6 +226,15 @@ class Named(Encoding):
 
     def involving(self, variable: str) -> tuple["Named", list[int]]:
         """The encoding of only the terms that depend on a variable, and the positions of their columns."""
+        if variable not in self._by_variable:
+            self._by_variable[variable] = self._involving(variable)
+        return self._by_variable[variable]
+
+    @cached_property
+    def _by_variable(self) -> dict[str, tuple["Named", list[int]]]:
+        return {}
+
+    def _involving(self, variable: str) -> tuple["Named", list[int]]:
         own = {text for text, factor in self.factors.items() if variable in factor.expression.columns}
         terms = [term for term in self.coded_terms if own.intersection(term.factors)]
         places = [place for term in terms for place in self.terms[term.name]]
@@ -252,7 +262,7 @@ class Named(Encoding):
             each.scale == 1 for term in self.coded_terms for each in term.products
         )
 
-    def check_finite(self, x: Any, rows: Any = None) -> None:
+    def check_finite(self, x: Any, rows: RowNumbers | None = None) -> None:
         if is_categorical(x):
             if np.isfinite(x.numbers).all():
                 return
@@ -275,7 +285,7 @@ class Named(Encoding):
                     f"{text!r:.200} does not. Compute that column before fitting."
                 )
 
-    def encode(self, data: Any, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
+    def encode(self, data: object, lenient: bool = False, compact: bool = False) -> tuple[Any, np.ndarray | None]:
         if not is_frame(data):
             if not self.takes_arrays:
                 raise ValueError(
@@ -291,7 +301,7 @@ class Named(Encoding):
             x, complete[complete] = x[covered], covered
         return x, None if complete.all() else complete
 
-    def complete_rows(self, data: Any, lenient: bool = False) -> tuple[Frame, np.ndarray]:
+    def complete_rows(self, data: object, lenient: bool = False) -> tuple[Frame, np.ndarray]:
         """The variables of the rows that every term has a value for, coded as in training; and which rows they are."""
         frame, rows = self._selected(data)
         expressions = {text: factor.expression for text, factor in self.factors.items()}
@@ -313,7 +323,7 @@ class Named(Encoding):
             frame = take_rows(frame, kept)
         return frame, complete
 
-    def _selected(self, data: Any) -> tuple[Frame, int]:
+    def _selected(self, data: object) -> tuple[Frame, int]:
         """The variables of `data`, matched by name, and its number of rows."""
         given = by_name(data)
         if absent := [name for name in self.inputs if name not in given]:
@@ -345,7 +355,7 @@ class Named(Encoding):
             )
         return column
 
-    def matrix(self, frame: Frame, rows: int, lenient: bool = False) -> Any:
+    def matrix(self, frame: Frame, rows: int, lenient: bool = False) -> Matrix:
         """The model's columns, from complete and aligned rows."""
         if not rows:
             return np.empty((0, self.width))
@@ -364,7 +374,7 @@ class Named(Encoding):
             x = compact_matrix(self.products, self.factors, values, rows, share_memory=whole)
         return self.matrix_of(values, rows) if x is None else x
 
-    def matrix_of(self, values: Mapping[str, np.ndarray], rows: int) -> Any:
+    def matrix_of(self, values: Mapping[str, np.ndarray], rows: int) -> Matrix:
         """The model's columns, from its factors' values."""
         if self._has_averages(values):
             wider, to_own_columns = self._widened
@@ -386,7 +396,7 @@ class Named(Encoding):
         return [product for term in self.coded_terms for product in term.products]
 
 
-def _check_term_is_finite(name: str, columns: Any, rows: Any) -> None:
+def _check_term_is_finite(name: str, columns: Matrix, rows: RowNumbers | None) -> None:
     with np.errstate(all="ignore"):
         sums = np.asarray(columns.sum(1))
     if len(bad := np.flatnonzero(~np.isfinite(sums))):

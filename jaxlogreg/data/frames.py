@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
 
 # What users pass. A library's frame or series is `ArrayLike` too.
-Data: TypeAlias = "ArrayLike | sparray | spmatrix | Mapping[str, ArrayLike] | Sequence[Mapping[str, object]]"
+Data: TypeAlias = "ArrayLike | sparray | spmatrix | Mapping[str, object] | Sequence[Mapping[str, object]]"
 ByRow: TypeAlias = "ArrayLike | str | None"  # a value for each row, or a column's name
 Groups: TypeAlias = "ArrayLike | str | Sequence[ArrayLike | str] | Mapping[str, ArrayLike] | None"  # one or several
 
@@ -179,16 +179,16 @@ def as_column(values: Any, name: str) -> Column:
 
 def _from_pandas(array: Any, name: str) -> Column:
     """From the array behind a column. Its levels and objects may be of types that Arrow lacks."""
-    pandas = sys.modules["pandas"]
-    if isinstance(array, pandas.Categorical):
-        kind = Kind.ORDERED if array.ordered else Kind.CATEGORY
-        return Coded(array.codes, level_array(array.categories.tolist()), kind)
-    is_text = isinstance(array.dtype, pandas.StringDtype)
-    array = np.asarray(array) if isinstance(array, pandas.arrays.NumpyExtensionArray) and not is_text else array
     if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
         numbers = array.view()
         numbers.flags.writeable = False  # it is the user's
         return numbers
+    pandas = sys.modules["pandas"]
+    if isinstance(array, pandas.Categorical):
+        kind = Kind.ORDERED if array.ordered else Kind.CATEGORY
+        return Coded(array.codes, level_array(array.categories.tolist()), kind)
+    if isinstance(array, pandas.arrays.NumpyExtensionArray) and not isinstance(array.dtype, pandas.StringDtype):
+        return _from_pandas(np.asarray(array), name)
     if isinstance(array, np.ndarray) and array.dtype == object:
         codes, distinct = pandas.factorize(array)
         return _from_objects(Coded(codes, distinct), name)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.checks import is_sparse
-from .columns import Coded
+from .columns import Coded, Column
 
 SAMPLE_VALUES = 2**15  # a fit looks at no more; the rows whose effects are asked for are seen in full
 FEWEST_ROWS = 32
@@ -24,8 +24,7 @@ class Values(IntEnum):
 def values_seen(x: Any, sample: bool = True) -> np.ndarray:
     """`Values` for each column of a matrix or a Frame, in evenly spread rows or in all."""
     if isinstance(x, Mapping):
-        columns = [np.full((1, 1), np.nan) if isinstance(each, Coded) else each[:, None] for each in x.values()]
-        return np.array([values_seen(column, sample)[0] for column in columns], np.int8)
+        return np.array([_of_column(column, sample) for column in x.values()], np.int8)
     rows, size = x.shape[0], x.nnz if is_sparse(x) else x.size
     x = x[:: max(1, min(size // SAMPLE_VALUES, rows // FEWEST_ROWS))] if sample and size > SAMPLE_VALUES else x
     if is_sparse(x):
@@ -38,3 +37,9 @@ def values_seen(x: Any, sample: bool = True) -> np.ndarray:
         return np.full(x.shape[1], Values.OTHERS, np.int8)
     is_one = x == 1
     return np.where((is_one | (x == 0)).all(0), is_one.any(0), np.int8(Values.OTHERS))
+
+
+def _of_column(column: Column, sample: bool) -> int:
+    if isinstance(column, Coded) or (len(column) and column.item(0) not in (0, 1)):
+        return Values.OTHERS.value
+    return values_seen(column[:, None], sample).item()

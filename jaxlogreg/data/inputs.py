@@ -9,8 +9,8 @@ from ..rows.blocks import StoredBlock
 from ..runtime.checks import as_numbers, check_finite
 from ..runtime.errors import listed
 from ..runtime.limits import check_class_count
-from .columns import Coded, Column, Kind, Level, as_coded, as_values, kind_of
-from .complete import Complete, RowNumbers
+from .columns import Coded, Column, Kind, Level, RowNumbers, as_coded, as_values, kind_of
+from .complete import Complete
 from .encoding import Encoding, as_matrix
 from .indicators import values_seen
 from .shares import checked_proportions, checked_soft_labels, shares_of_trials

@@ -15,8 +15,8 @@ from ..rows.typical import center_and_spread
 from ..runtime.arrays import Flat
 from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
-from .columns import Coded, as_coded, level_array
-from .complete import Given, RowNumbers, Setup, complete_rows
+from .columns import Coded, RowNumbers, as_coded, level_array
+from .complete import Given, Setup, complete_rows
 from .encoding import Encoding
 from .groups import occurring
 from .inputs import Classes, checked_chunk

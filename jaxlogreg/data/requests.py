@@ -38,7 +38,7 @@ def _check_is_no_mixture(x: Mapping[str, object], names: Collection[str]) -> Non
         )
 
 
-def as_columns(x: Any, names: Collection[str]) -> Any:
+def as_columns(x: object, names: Collection[str]) -> object:
     """A dict of columns, if `x` is a row or a list of rows; anything else as it is. Every row must have `names`."""
     if (row := single_row(x, names)) is not None:
         return {key: [value] for key, value in row.items()}

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .columns import Level
-from .complete import RowNumbers
+from .columns import Level, RowNumbers
 from .tally import Tally
 
 COUNT_ROUNDING = 2e-7  # relative; enough for a share that was kept as float32

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Specification:
         """The columns that some term takes as categories, whatever their type."""
         return {each.expression.column for each in self.factors.values() if each.category and each.expression.column}
 
-    def own_columns(self, rows: int) -> dict[str, Any]:
+    def own_columns(self, rows: int) -> dict[str, object]:
         return {}
 
     def bind(self, columns: Sequence[str], available: Sequence[str]) -> "Specification":

@@ -1,6 +1,6 @@
 """A problem whose rows come in chunks. The first pass checks, counts and samples them; later ones must match it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -38,7 +38,7 @@ def located(index: int) -> Iterator[None]:
 
 
 class Stream:
-    def __init__(self, chunks: Callable[[], Any], y: Any, setup: Setup) -> None:
+    def __init__(self, chunks: Callable[[], Iterable[object]], y: str | None, setup: Setup) -> None:
         if not callable(chunks):
             raise ValueError(f"chunks must be a function, as in fit_stream(lambda: read(path)). {FRESH}")
         arrays = [role for role, source in setup.given.items() if source is True]
@@ -116,7 +116,7 @@ class Stream:
         return tally
 
 
-def problem_in_chunks(chunks: Callable[[], Any], y: Any, setup: Setup) -> Problem:
+def problem_in_chunks(chunks: Callable[[], Iterable[object]], y: str | None, setup: Setup) -> Problem:
     stream = Stream(chunks, y, setup)
     described, columns = everywhere(setup, stream.describe, itemgetter(0))
     _, example = described

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..inference.fitted import Fitted
+from ..inference.grouping import GroupKind
 from ..inference.inflation import variance_inflation
 from ..inference.thresholds import OrdinalStatistics
 from .codings import has_odds_ratio
@@ -30,10 +31,6 @@ def ratio_test(model: Fitted, drop_in_deviance: float, degrees: int) -> Likeliho
     return LikelihoodRatio(statistic, degrees, p_value)
 
 
-def _is_shrunk(model: Fitted) -> bool:
-    return bool(model.statistics.alpha) or model.statistics.bounded
-
-
 def _has_likelihood(model: Fitted) -> bool:
     """Proportions and quasi fits give the labels a mean and a variance, but no distribution."""
     return not (model.statistics.proportions or model.statistics.is_quasi)
@@ -41,12 +38,12 @@ def _has_likelihood(model: Fitted) -> bool:
 
 def _has_variances(model: Fitted) -> bool:
     """Its null model has no groups, so differs from it by more than the terms."""
-    return model.grouping is not None and model.grouping.kind == "random"
+    return model.grouping is not None and model.grouping.kind is GroupKind.RANDOM
 
 
 def is_maximum_likelihood(model: Fitted) -> bool:
     found = model.statistics
-    return _has_likelihood(model) and not (_is_shrunk(model) or found.firth or found.survey)
+    return _has_likelihood(model) and not (model.is_shrunk or found.firth or found.survey)
 
 
 def has_likelihood_tests(model: Fitted) -> bool:
@@ -62,7 +59,7 @@ def residual_df(model: Fitted) -> float:
     """A shrunk coefficient takes less than a whole degree of freedom, so such a fit has no count. Nor have
     conditional and random-intercept models, whose rows are not independent."""
     found = model.statistics
-    if _is_shrunk(model) or (model.grouping is not None and model.grouping.kind != "absorb"):
+    if model.is_shrunk or (model.grouping is not None and model.grouping.kind is not GroupKind.ABSORBED):
         return math.nan
     return found.residual_degrees if found.test_degrees is None else found.test_degrees
 

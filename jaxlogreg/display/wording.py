@@ -161,11 +161,10 @@ def _penalty_name(l1_ratio: float) -> str:
 
 
 def _footing(model: Fitted, terms: int) -> Iterator[str]:
-    found = model.statistics
     if terms > MOST_ROWS:
         yield f"{terms - MOST_ROWS:,} more rows are in summary.table (--json on the command line)."
     yield from _goodness_of_fit(model)
-    if found.alpha or found.bounded:
+    if model.is_shrunk:
         yield "A penalised or bounded fit has no valid standard errors or p-values."
     if model.grouping is not None:
         yield from notes_on_groups(model, model.grouping)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.frames import ByRow, Data
 from ..data.problem import Problem
 from ..data.requests import as_columns
 from ..inference.statistics import Statistics
@@ -56,7 +57,7 @@ class Members:
             statistics=replace(model.statistics, **own),
         )
 
-    def predict_proba(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
+    def predict_proba(self, x: Data, offset: ByRow = None, device: DeviceChoice = None) -> np.ndarray:
         """(fits, rows, classes): each fit's `Model.predict_proba(x, offset, device)`, from one pass over `x`.
 
         Example:
@@ -78,7 +79,7 @@ class Members:
             p[index] = design.spread_out(likelihood.probabilities(own), np.nan)
         return p
 
-    def predict(self, x: Any, offset: Any = None, device: DeviceChoice = None) -> np.ndarray:
+    def predict(self, x: Data, offset: ByRow = None, device: DeviceChoice = None) -> np.ndarray:
         """(fits, rows): each fit's likeliest label by `predict_proba(x, offset, device)`, or None where that is NaN.
 
         Example:

@@ -63,7 +63,7 @@ class Source(NamedTuple):
             if context is not None:
                 raise ValueError("context holds what a formula may use, but there is no formula. Leave it out.")
             return cls(chunks, y, streamed=True)
-        if y is not None:
+        if y is not None and y != str(formula).partition("~")[0].strip():
             raise ValueError("A formula names its own outcome. Leave y out.")
         from ..data.formulas.formula import Formula
 

@@ -88,11 +88,12 @@ def averages(sample: Sample, weighting: Weighting, changes: Sequence[Slope | Set
         own, start = weighting.take(block.rows), 0
         quantities = chain.from_iterable(map(_Asked(model, block, has_errors).quantities, changes))
         while batch := list(islice(quantities, max(1, BATCH_VALUES // (per_row * len(block.z))))):
+            places = slice(start, start + len(batch))
+            values[places] += own.means(np.array([each.values for each in batch])).swapaxes(0, 1)
             for at, each in enumerate(batch, start):
-                values[at] += own.means(each.values)
                 undecided[at] += 1 if each.is_decided is None else own.means(~each.is_decided)
             if has_errors:
-                _add_gradients(gradients[start : start + len(batch)], batch, own, block.x)
+                _add_gradients(gradients[places], batch, own, block.x)
             start += len(batch)
     if has_errors and isinstance(model.statistics, OrdinalStatistics):
         gradients = model.statistics.from_cuts(gradients, shown_classes(model))
@@ -159,7 +160,7 @@ class _Asked:
         if self._has_aliases:
             values[:, self._rows_are_open | self._is_open(self._widened(places, rates), 0.0)] = np.nan
         if self._are_decided is not None:
-            values[:, self._moves_unbounded(places, rates)] = np.nan
+            values = np.where(self._moves_unbounded(places, rates), np.nan, values)
         return _Quantity(values, by_logit, self._jacobians, rates, places, self._are_decided)
 
     @cached_property

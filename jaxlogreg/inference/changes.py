@@ -24,6 +24,7 @@ from .slopes import derivative, has_steps
 
 FEW_VALUES = 10  # of a number, that each get a margin of their own
 QUARTILES = (0, 0.25, 0.5, 0.75, 1)
+UNIT_RATE = np.ones((1, 1))  # of a column that is the variable itself
 MOST_SETTINGS = 100_000  # each takes a pass over the rows
 
 
@@ -31,7 +32,7 @@ MOST_SETTINGS = 100_000  # each takes a pass over the rows
 class Slope:
     name: str
     places: list[int]  # the model's columns that depend on the variable
-    rates: Callable[[Block], Matrix]  # (rows, places): their derivatives
+    rates: Callable[[Block], Matrix]  # (rows or 1, places): their derivatives
     moves_offset: bool = False  # the variable is the offset's column too
 
     count = 1
@@ -80,7 +81,7 @@ class Changes:
         self._places = {name: place for place, name in enumerate(self._encoding.variables)}
         self._are_columns = not (sample.is_frame and isinstance(self._encoding, Named))
 
-    def of(self, name: str, values: Any = None) -> Slope | Settings | None:
+    def of(self, name: str, values: object = None) -> Slope | Settings | None:
         """A category, and a variable that holds only 0 and 1, jump from the first value. Any other has a slope."""
         variable = self._encoding.variables[name]
         if values is not None:
@@ -96,7 +97,7 @@ class Changes:
         moves_offset = name == self._sample.offset_name
         place = (self._places if self._are_columns else self._encoding.as_terms.plain_places).get(name)
         if place is not None:
-            return Slope(name, [place], lambda block: np.ones((len(block.z), 1)), moves_offset)
+            return Slope(name, [place], lambda block: UNIT_RATE, moves_offset)
         part, places = self._encoding.as_terms.involving(name)
         if variable.kind is Kind.DATE or has_steps(part, self._sample.inputs, name):
             remedy = f"For the effect of a chosen change, pass variables={{{name!r}: (before, after)}}."
@@ -104,7 +105,7 @@ class Changes:
             return None
         return Slope(name, places, lambda block: derivative(part, block.frame, name), moves_offset)
 
-    def settings(self, chosen: Mapping[str, Any]) -> Settings:
+    def settings(self, chosen: Mapping[str, object]) -> Settings:
         """Every combination of these variables' values. None stands for a variable's usual ones."""
         values = {name: self._usual(name) if each is None else as_list(each) for name, each in chosen.items()}
         check_limit(math.prod(map(len, values.values())), MOST_SETTINGS, "combinations of values", "Ask for fewer.")
@@ -153,9 +154,9 @@ class Changes:
         place, in_training = self._places[name], self._sample.model.statistics.values_seen
         if self._encoding.variables[name].kind is Kind.BOOLEAN:
             return True
-        if in_training is not None and in_training[place] == Values.OTHERS:  # these rows need no look
+        if in_training is not None and in_training.item(place) == Values.OTHERS:  # these rows need no look
             return False
-        return self._seen[place] == Values.ZEROS_AND_ONES
+        return self._seen.item(place) == Values.ZEROS_AND_ONES
 
     @cached_property
     def _seen(self) -> np.ndarray:

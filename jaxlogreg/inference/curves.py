@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.columns import Kind, as_coded, as_values, take_rows
+from ..data.columns import Column, Kind, Level, as_coded, as_values, take_rows
 from .averages import Weighting
 from .changes import Changes, chosen_column
 from .effects import Population
@@ -23,22 +23,22 @@ KEPT_ROWS_FOR_A_COLUMN = 20  # a sample adds about columns / rows to the curve's
 
 
 class Grid(NamedTuple):
-    values: list[Any]
+    values: list[Any]  # numbers, where it is continuous
     is_continuous: bool
     rug: np.ndarray  # where the rows lie along a number
     levels: int = 0  # how many a category has, of which `values` may be only the commonest
 
 
 class Curves(Population):
-    def keys(self, others: list[str]) -> list[tuple[Any, ...]]:
+    def keys(self, others: list[str]) -> list[tuple[Level, ...]]:
         """What tells the curves apart, in the order of `along`: the other variables' values, then the group."""
         groups = [()] if self._groups is None else list(self._groups.to_frame().itertuples(index=False))
         return [(*values, *group) for values in product(*self._usual(others).values()) for group in groups]
 
-    def _usual(self, names: list[str]) -> dict[str, list[Any]]:
+    def _usual(self, names: list[str]) -> dict[str, list[Level]]:
         return {name: self._changes.settings({name: None}).labels for name in names}
 
-    def grid(self, name: str, chosen: list[Any] | None, most_levels: int) -> Grid:
+    def grid(self, name: str, chosen: list[Level] | None, most_levels: int) -> Grid:
         """The `chosen` values, or else those that cover the rows."""
         variable, inputs = self._model.encoding.variables[name], self._sample.inputs
         if variable.levels is not None or variable.kind in (Kind.BOOLEAN, Kind.DATE):
@@ -63,7 +63,7 @@ class Curves(Population):
             even = numbers[np.searchsorted(numbers, even)]
         return Grid(chosen or np.union1d(even, quantiles(QUANTILE_POINTS)).tolist(), True, rug)
 
-    def _levels(self, name: str, chosen: list[Any] | None, column: Any, most: int) -> Grid:
+    def _levels(self, name: str, chosen: list[Level] | None, column: Column, most: int) -> Grid:
         if chosen is not None:
             return Grid(chosen, False, np.empty(0))
         levels = self._usual([name])[name]
@@ -71,7 +71,7 @@ class Curves(Population):
         commonest = set(sorted(levels, key=lambda level: -totals.get(level, 0))[:most])
         return Grid([level for level in levels if level in commonest], False, np.empty(0), len(levels))
 
-    def along(self, name: str, values: list[Any], others: list[str], level: float) -> pd.DataFrame:
+    def along(self, name: str, values: list[Level], others: list[str], level: float) -> pd.DataFrame:
         """`margins` at these values. A large group is first replaced by a weighted sample that stands for it."""
         chosen = {name: values, **self._usual(others)}
         most = max(FEWEST_KEPT_ROWS, KEPT_ROWS_FOR_A_COLUMN * self._model.encoding.width)
@@ -87,7 +87,7 @@ class Curves(Population):
             )
         return super()._table(columns, index)
 
-    def _risks(self, fixed: dict[str, list[Any]]) -> np.ndarray:
+    def _risks(self, fixed: dict[str, list[Level]]) -> np.ndarray:
         """Each row's chance of the rarest class, with the variables fixed. Rows alike in it have like curves."""
         model, setting = self._model, self._changes.settings(fixed)
         coefficients, rarest = model.by_logit[:, 1:][:, setting.places], np.argmin(model.statistics.class_totals)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,7 @@ class Estimates:
     def joined(cls, parts: Sequence["Estimates"]) -> "Estimates":
         return cls(np.concatenate([each.values for each in parts]), np.concatenate([each.gradients for each in parts]))
 
-    def __getitem__(self, index: Any) -> "Estimates":
+    def __getitem__(self, index: slice) -> "Estimates":
         return Estimates(self.values[index], self.gradients[index])
 
     def __sub__(self, other: "Estimates") -> "Estimates":
@@ -67,7 +66,7 @@ def warn_if_undetermined(model: Fitted, estimates: np.ndarray, remedy: str) -> N
         )
 
 
-def as_table(columns: Mapping[str, np.ndarray], index: pd.Index, classes: Sequence[Any]) -> pd.DataFrame:
+def as_table(columns: Mapping[str, np.ndarray], index: pd.Index, classes: Sequence[object]) -> pd.DataFrame:
     """Several `classes` lead the index."""
     if len(classes) > 1:
         index = crossed(pd.Index(classes, name="class"), index)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.frames import ByRow
 from ..likelihoods import Likelihood
 from ..likelihoods.ordinal import Ordinal
 from ..runtime.errors import warn
@@ -21,7 +22,7 @@ FULL_LEVERAGE = 1 - 1e-10  # a row past this is fitted exactly, and without it t
 DEVIANCE_PRECISION = 1e-5  # enough for float32 rows
 
 
-def diagnostics(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset: Any) -> pd.DataFrame:
+def diagnostics(model: Fitted, x: object, y: object, weights: ByRow, trials: ByRow, offset: ByRow) -> pd.DataFrame:
     x, y = rows_and_labels(model, x, y)
     likelihood, (sample, outcomes) = model.likelihood, observed(model, x, y, weights, trials, offset)
     outcomes = outcomes._replace(weights=np.ones(len(sample))) if outcomes.weights is None else outcomes
@@ -64,7 +65,7 @@ def _residuals(likelihood: Likelihood, z: np.ndarray, outcomes: Outcomes) -> np.
     pearson = ((shares - p) ** 2 / np.maximum(p, SMALLEST_PROBABILITY)).sum(0)
     deviance = 2 * (shares * ((np.log(shares + (shares == 0)) if outcomes.are_shares else 0) - logs)).sum(0)
     sign = np.sign(shares[1] * p[0] - shares[0] * p[1]) if likelihood.classes == 2 else 1
-    return sign * np.sqrt(np.stack([pearson, deviance.clip(0)]) * outcomes.weights)
+    return sign * np.sqrt(np.array([pearson, deviance.clip(0)]) * outcomes.weights)
 
 
 def _between_cuts(likelihood: Ordinal, plain: Statistics, block: Block, outcomes: Outcomes) -> tuple[np.ndarray, ...]:
@@ -106,7 +107,7 @@ def _influence(likelihood: Likelihood, plain: Statistics, block: Block, outcomes
     if covariances.shape[1] == 1:  # many times quicker than as matrices
         leverage = (information * covariances)[:, 0, 0]
         slack = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
-        return np.stack([leverage, (scores**2 * covariances)[:, 0, 0] / slack**2])
+        return np.array([leverage, (scores**2 * covariances)[:, 0, 0] / slack**2])
     hat = information @ covariances
     slack = np.eye(hat.shape[1]) - hat
     leverage = np.einsum("rkk->r", hat)
@@ -114,13 +115,13 @@ def _influence(likelihood: Likelihood, plain: Statistics, block: Block, outcomes
     exact = doubtful[np.linalg.eigvals(hat[doubtful]).real.max(1) >= FULL_LEVERAGE]
     slack[exact], scores[exact] = np.eye(hat.shape[1]), np.nan
     steps = np.linalg.solve(slack, scores)
-    return np.stack([leverage, (steps.mT @ covariances @ steps)[:, 0, 0]])
+    return np.array([leverage, (steps.mT @ covariances @ steps)[:, 0, 0]])
 
 
 def _with_model_covariance(sample: Sample, outcomes: Outcomes) -> Statistics | None:
     """Statistics whose covariance is the inverse of the information, times `variance_scale`; or None, and a warning."""
     found = sample.model.statistics
-    if found.alpha or found.bounded:
+    if sample.model.is_shrunk:
         reason = "A penalised or bounded fit has no leverage or Cook's distance"
     elif found.covariance_kind is not None and not found.has_sandwich:
         return found

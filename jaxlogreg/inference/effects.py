@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.columns import MISSING, Column, as_coded, combined
+from ..data.columns import MISSING, Column, Level, as_coded, combined
 from ..data.encoding import as_matrix
-from ..data.frames import ByName, by_name, is_frame
+from ..data.frames import ByName, ByRow, Groups, by_name, is_frame
 from ..runtime.checks import check_same_index
 from ..runtime.errors import listed
 from .averages import Weighting, averages, shown_classes
@@ -19,18 +19,20 @@ from .grouping import GroupKind
 from .over_groups import averages_over_groups, with_variance
 from .sample import Sample, check_variables, column_of, matrix_column, row_count, row_weights, rows_and_labels
 
-Variables = str | list[str] | Mapping[str, Any] | None  # names, or values by name
+Variables = str | list[str] | Mapping[str, object] | None  # names, or values by name
 
 
 class Population:
     """The rows to average over, each with its weight and its group."""
 
-    def __init__(self, model: Fitted, x: Any, by: Any, offset: Any, weights: Any) -> None:
+    def __init__(self, model: Fitted, x: object, by: Groups, offset: ByRow, given_weights: ByRow) -> None:
         remedy = "They depend on each group's own rate. Use contrast for odds ratios, or fit with random."
         model.refuse_groups("adjusted risks or marginal effects", remedy, unless=GroupKind.RANDOM)
         x, _ = rows_and_labels(model, x)
         rows = row_count(model, x)
-        weights = row_weights(model, x, weights, ("weights", "survey_weights", "trials") if rows > 1 else (), rows)
+        weights = row_weights(
+            model, x, given_weights, ("weights", "survey_weights", "trials") if rows > 1 else (), rows
+        )
         weights = np.ones(rows) if weights is None else weights
         ways = _ways(model, x, by, rows)
         groups = as_coded(combined(list(ways.values()))) if ways else None
@@ -96,18 +98,18 @@ class Population:
         return as_table(columns, index, self._model.classes[shown_classes(self._model)].tolist())
 
 
-def _by_name(model: Fitted, variables: Variables) -> Mapping[str, Any]:
+def _by_name(model: Fitted, variables: Variables) -> Mapping[str, object]:
     """Each variable's chosen values, or None for its usual ones."""
     names = [] if variables is None else list(variables) if isinstance(variables, Mapping) else as_list(variables)
     check_variables(model, names)
     return variables if isinstance(variables, Mapping) else dict.fromkeys(names)
 
 
-def _index(labels: list[Any], names: list[str]) -> pd.Index:
+def _index(labels: list[Level], names: list[str]) -> pd.Index:
     return pd.MultiIndex.from_tuples(labels, names=names) if len(names) > 1 else pd.Index(labels, name=names[0])
 
 
-def _ways(model: Fitted, x: Any, by: Any, rows: int) -> dict[str, Column]:
+def _ways(model: Fitted, x: object, by: Any, rows: int) -> dict[str, Column]:
     """The columns whose values make the groups: `by` names them, or is one."""
     if by is None:
         return {}

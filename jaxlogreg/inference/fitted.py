@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..data.columns import as_values
+from ..data.columns import Level, as_values
 from ..data.encoding import Encoding
 from ..data.files.options import Reading
-from ..data.frames import by_name, column_names, is_frame
+from ..data.frames import ByRow, by_name, column_names, is_frame
 from ..likelihoods import Likelihood
 from ..likelihoods.base import DECIDED_MARGIN
 from ..runtime.arrays import Matrix
@@ -84,6 +84,11 @@ class Fitted:
         return self.statistics.alpha
 
     @property
+    def is_shrunk(self) -> bool:
+        """By a penalty or bounds, which leave no standard errors, leverage or count of parameters."""
+        return bool(self.statistics.alpha) or self.statistics.bounded
+
+    @property
     def thresholds(self) -> np.ndarray | None:
         """An ordinal model's, rising: P(y <= classes[k]) = F(thresholds[k] - x @ coef). None for any other."""
         return np.array(self.likelihood.thresholds) if self.likelihood.is_ordinal else None
@@ -95,7 +100,7 @@ class Fitted:
         return [*(thresholds if self.likelihood.is_ordinal else ["Intercept"]), *self.names]
 
     @property
-    def contrast_classes(self) -> list[Any]:
+    def contrast_classes(self) -> list[Level]:
         """One for each set of coefficients in a table."""
         return self.classes[-self.likelihood.contrast_count :].tolist()
 
@@ -137,17 +142,15 @@ class Fitted:
         if self.grouping is not None and self.grouping.kind != unless:
             raise ValueError(f"A {self.grouping.kind.described} has no {what}. {remedy}")
 
-    def per_row_values(self, role: str, x: Any) -> np.ndarray | None:
+    def per_row_values(self, role: str, x: object) -> np.ndarray | None:
         """The column of `x` that has the name which this option had in the fit, if there is one."""
         name = self.per_row.get(role)
-        return (
-            self.named_values(x, name, role)
-            if isinstance(name, str) and is_frame(x) and name in column_names(x)
-            else None
-        )
+        if not (isinstance(name, str) and is_frame(x) and name in by_name(x)):
+            return None
+        return self.named_values(x, name, role)
 
     @staticmethod
-    def named_values(x: Any, values: Any, role: str) -> Any:
+    def named_values(x: object, values: ByRow, role: str) -> Any:
         """The values themselves, or if they are a name, that column of `x`."""
         if not isinstance(values, str):
             return values
@@ -155,7 +158,7 @@ class Fitted:
             raise ValueError(f"{role}={values!r} is not a column of these rows.")
         return as_numbers(as_values(by_name(x).column(values, role)), role)
 
-    def design(self, x: Any, offset: Any, lenient: bool = False, compact: bool = False) -> Design:
+    def design(self, x: object, offset: ByRow, lenient: bool = False, compact: bool = False) -> Design:
         """If `lenient`, a row that training never covered is incomplete, and not an error."""
         matrix, complete = self.encoding.encode(x, lenient, compact)
         values = self.offsets(x, offset, matrix.shape[0] if complete is None else len(complete))
@@ -166,7 +169,7 @@ class Fitted:
         check_finite(values[~is_gap], "offset")
         return Design(matrix, values, complete).without(is_gap)
 
-    def offsets(self, x: Any, offset: Any, rows: int) -> np.ndarray | None:
+    def offsets(self, x: object, offset: ByRow, rows: int) -> np.ndarray | None:
         """(rows, logits): those given, or the column that the fit used."""
         if offset is None and "offset" not in self.per_row:
             return None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import MISSING, UNKNOWN, Coded, as_coded, combined
-from ..data.frames import as_column, by_name, is_frame
+from ..data.frames import Groups, as_column, by_name, is_frame
 from ..data.groups import Columns, group_factors
 from ..data.terms import LEADING_ZERO, spelled_out
 from ..likelihoods import Binary
@@ -21,7 +21,7 @@ from .sample import Sample, row_count
 LEAST_PROBABILITY = 1e-300
 
 
-def with_groups(model: Fitted, z: np.ndarray, x: Any, groups: Any, lenient: bool = False) -> np.ndarray:
+def with_groups(model: Fitted, z: np.ndarray, x: object, groups: Groups, lenient: bool = False) -> np.ndarray:
     """Logits (rows, 1) for all rows of `x`, from those without groups. Both are NaN where there is none.
 
     If `lenient`, an absorbed level that training never saw gives NaN, and no error.
@@ -41,7 +41,7 @@ def with_groups(model: Fitted, z: np.ndarray, x: Any, groups: Any, lenient: bool
     return _random(likelihood, grouping, z[:, 0], places)[:, None]
 
 
-def group_columns(grouping: Grouping, x: Any, groups: Any, rows: int) -> dict[GroupFactor, Coded]:
+def group_columns(grouping: Grouping, x: object, groups: Groups, rows: int) -> dict[GroupFactor, Coded]:
     """Each row's level of each factor. Only random ones can be left out."""
     chosen = _chosen(grouping, x, groups)
     given = by_name(x if is_frame(x) else {})
@@ -61,7 +61,7 @@ def group_columns(grouping: Grouping, x: Any, groups: Any, rows: int) -> dict[Gr
     return columns
 
 
-def _chosen(grouping: Grouping, x: Any, groups: Any) -> dict[GroupFactor, Any]:
+def _chosen(grouping: Grouping, x: object, groups: Groups) -> dict[GroupFactor, Any]:
     factors = {factor.name: factor for factor in grouping.factors}
     if groups is None:
         return {factor: Columns(factor.columns) for factor in grouping.factors}
@@ -142,9 +142,14 @@ def _random(
         variances += factor.variance * np.isnan(effects)
     for variance in np.unique(variances[variances > 0]):
         rows = np.flatnonzero((variances == variance) & ~np.isnan(z))
-        against, event = Averaged(likelihood.link, variance).probabilities(z[rows, None]).clip(LEAST_PROBABILITY).T
-        z[rows] = likelihood.link.logits(against, event)
+        z[rows] = averaged_logits(likelihood, z[rows], variance)
     return z
+
+
+def averaged_logits(likelihood: Binary, z: np.ndarray, variance: float) -> np.ndarray:
+    """(rows,): those of the mean probabilities, over random intercepts of this variance."""
+    against, event = Averaged(likelihood.link, variance).probabilities(z[:, None]).clip(LEAST_PROBABILITY).T
+    return likelihood.link.logits(against, event)
 
 
 def _within_strata(z: np.ndarray, strata: Coded) -> np.ndarray:
@@ -160,7 +165,7 @@ def _within_strata(z: np.ndarray, strata: Coded) -> np.ndarray:
     return result
 
 
-def logits_to_score(sample: Sample, outcomes: Outcomes, x: Any, groups: Any) -> np.ndarray:
+def logits_to_score(sample: Sample, outcomes: Outcomes, x: object, groups: Groups) -> np.ndarray:
     """For the rows of `x` that are in the `sample`. A conditional model's are for strata with one event."""
     model = sample.model
     z = np.full((row_count(model, x), model.likelihood.logits), np.nan)

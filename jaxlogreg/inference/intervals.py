@@ -1,14 +1,13 @@
 """Confidence intervals for each row's probabilities, by the delta method."""
 
-from typing import Any
-
 import numpy as np
 
+from ..data.frames import ByRow
 from .fitted import Fitted
 from .sample import Sample, row_count, rows_and_labels
 
 
-def probability_intervals(model: Fitted, x: Any, offset: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
+def probability_intervals(model: Fitted, x: object, offset: ByRow, level: float) -> tuple[np.ndarray, np.ndarray]:
     x, _ = rows_and_labels(model, x)
     likelihood, found, rows = model.likelihood, model.statistics, row_count(model, x)
     quantile, sample = found.distribution.quantile(level), Sample.of(model, x, offset, np.ones(rows, bool))

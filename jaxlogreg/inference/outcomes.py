@@ -1,13 +1,13 @@
 """What happened in some rows: their labels, trials and weights, found by the names that the fit used."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.columns import MISSING, UNKNOWN, Coded, Column, as_coded, as_values
 from ..data.complete import outcome_values
 from ..data.files.spellings import label_key
-from ..data.frames import as_column, by_name, column_names, is_frame
+from ..data.frames import ByRow, as_column, by_name, column_names, is_frame
 from ..data.shares import COUNT_ROUNDING, SUM_ROUNDING
 from ..runtime.checks import check_same_index
 from ..runtime.errors import listed
@@ -32,18 +32,18 @@ class Outcomes(NamedTuple):
         return Outcomes(self.y[rows], None if self.weights is None else self.weights[rows])
 
 
-def observed(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset: Any) -> tuple[Sample, Outcomes]:
+def observed(
+    model: Fitted, x: object, y: object, weights: ByRow, trials: ByRow, offset: ByRow
+) -> tuple[Sample, Outcomes]:
     """The rows that have a label, a weight and every variable."""
     rows = row_count(model, x)
     check_same_index({"x": x, "y": y})
     labels = _labels(model, x, y, rows)
-    weights = row_weights(model, x, weights, ("weights", "survey_weights"), rows)
+    counts = row_weights(model, x, weights, ("weights", "survey_weights"), rows)
     if trials is None and "trials" in model.per_row and (trials := model.per_row_values("trials", x)) is None:
         raise ValueError("This model was fitted with trials, which these rows lack. Pass them as trials=, or trials=1.")
-    outcomes = outcomes_of(
-        model, labels, weights, None if trials is None else amounts(model, x, trials, "trials", rows)
-    )
-    if not outcomes.are_shares and (unknown := (outcomes.y == UNKNOWN) & (weights is None or weights > 0)).any():
+    outcomes = outcomes_of(model, labels, counts, None if trials is None else amounts(model, x, trials, "trials", rows))
+    if not outcomes.are_shares and (unknown := (outcomes.y == UNKNOWN) & (counts is None or counts > 0)).any():
         seen = [label for label, count in as_coded(labels[unknown]).totals().items() if count]
         raise ValueError(
             f"y has {listed(seen)}, but the model's classes are {listed(model.classes)}. Recode or drop those rows."
@@ -53,7 +53,7 @@ def observed(model: Fitted, x: Any, y: Any, weights: Any, trials: Any, offset: A
     return sample, outcomes if len(sample) == rows else outcomes.take(sample.numbers)
 
 
-def _labels(model: Fitted, x: Any, y: Any, rows: int) -> Column:
+def _labels(model: Fitted, x: object, y: object, rows: int) -> Column:
     if isinstance(y, str):
         if not is_frame(x) or y not in column_names(x):
             raise ValueError(f"y={y!r} is not a column of these rows.")
@@ -68,11 +68,11 @@ def _labels(model: Fitted, x: Any, y: Any, rows: int) -> Column:
     return shares
 
 
-def _side_by_side(frame: Any, names: list[str]) -> np.ndarray:
+def _side_by_side(frame: object, names: list[str]) -> np.ndarray:
     return np.column_stack([as_values(each) for each in by_name(frame).columns(names).values()])
 
 
-def _as_in_the_fit(model: Fitted, x: Any) -> Column:
+def _as_in_the_fit(model: Fitted, x: object) -> Column:
     name, given = model.outcome, by_name(x if is_frame(x) else {})
     if name is not None and name in given:
         return given.column(name, "y")

@@ -1,14 +1,14 @@
 """The rows that a question is asked of, encoded one block at a time so that memory does not grow with them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..data.columns import Column, Frame, as_values, check_length, take_rows
 from ..data.encoding import Named, as_matrix
-from ..data.frames import as_column, by_name, is_frame
+from ..data.frames import ByRow, as_column, by_name, is_frame
 from ..data.requests import as_columns
 from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, check_same_index, is_sparse, one_per_row
@@ -37,21 +37,20 @@ class Sample:
     offset: np.ndarray | None
     numbers: np.ndarray  # which of the data's rows they are
     total: int  # of the data's rows
-    offset_name: object  # the column that the offset was read from, which may be a variable too
+    offset_name: str | None  # the column that the offset was read from, which may be a variable too
 
     @classmethod
-    def of(cls, model: Fitted, x: Any, offset: Any, wanted: np.ndarray) -> "Sample":
+    def of(cls, model: Fitted, x: object, given_offset: ByRow, wanted: np.ndarray) -> "Sample":
         """Rows that are not `wanted` are never encoded, so may hold levels that the fit dropped with them."""
-        offset_name = model.per_row.get("offset") if offset is None else offset if isinstance(offset, str) else None
-        offset = model.offsets(x, offset, len(wanted))
+        source = model.per_row.get("offset") if given_offset is None else given_offset
+        offset, offset_name = model.offsets(x, given_offset, len(wanted)), source if isinstance(source, str) else None
         if offset is not None:
             wanted = wanted & ~(np.isnan(offset.sum(1)) & is_frame(x))
-        numbers = np.flatnonzero(wanted)
         inputs: Any
         if model.encoding.by_name and is_frame(x):
             inputs, numbers = _complete_variables(model.encoding.as_terms, x, wanted)
         else:
-            inputs, _ = model.encoding.encode(x)
+            (inputs, _), numbers = model.encoding.encode(x), np.flatnonzero(wanted)
             with jax_settings_for(inputs):
                 inputs = inputs if wanted.all() else inputs[numbers]
         if offset is not None:
@@ -114,7 +113,7 @@ class Sample:
         return z
 
 
-def _complete_variables(encoding: Named, x: Any, wanted: np.ndarray) -> tuple[Frame, np.ndarray]:
+def _complete_variables(encoding: Named, x: object, wanted: np.ndarray) -> tuple[Frame, np.ndarray]:
     numbers = np.flatnonzero(wanted)
     if not encoding.variables:
         return {}, numbers
@@ -137,27 +136,29 @@ def unpaired(x: Any, y: Any = None) -> tuple[Any, Any]:
     return x if is_pair else (x, y)
 
 
-def rows_and_labels(model: Fitted, x: Any, y: Any = None) -> tuple[Any, Any]:
+def rows_and_labels(model: Fitted, x: object, y: object = None) -> tuple[Any, Any]:
     """`unpaired`, with one row or a list of rows as columns."""
     x, y = unpaired(x, y)
     return as_columns(x, model.encoding.input_names), y
 
 
-def row_count(model: Fitted, x: Any) -> int:
+def row_count(model: Fitted, x: object) -> int:
     if isinstance(x, str):
         raise ValueError(f"A model holds no rows, so pass the frame first; got {x!r}.")
-    return by_name(x).row_count(model.encoding.variables) if is_frame(x) else as_matrix(x).shape[0]
+    if not is_frame(x):
+        return as_matrix(x).shape[0]
+    return by_name(x).row_count(model.encoding.variables) if isinstance(x, Mapping) else len(cast(Sized, x))
 
 
-def column_of(values: Any, name: str, rows: int) -> Column:
+def column_of(values: object, name: str, rows: int) -> Column:
     check_length(column := as_column(values, name), name, rows)
     return column
 
 
-def amounts(model: Fitted, x: Any, values: Any, role: str, rows: int) -> np.ndarray:
+def amounts(model: Fitted, x: object, given: ByRow, role: str, rows: int) -> np.ndarray:
     """Weights or trials, given as a column's name, a number or one for each row. As in a fit, a gap counts as 0."""
-    check_same_index({"x": x, role: values})
-    values = as_numbers(as_column(model.named_values(x, values, role), role), role).astype(float)
+    check_same_index({"x": x, role: given})
+    values = as_numbers(as_column(model.named_values(x, given, role), role), role).astype(float)
     values = one_per_row(values if values.ndim else np.full(rows, values), role, rows)
     values = np.where(np.isnan(values), 0.0, values)
     check_finite(values, role)
@@ -166,7 +167,7 @@ def amounts(model: Fitted, x: Any, values: Any, role: str, rows: int) -> np.ndar
     return values
 
 
-def row_weights(model: Fitted, x: Any, weights: Any, roles: Sequence[str], rows: int) -> np.ndarray | None:
+def row_weights(model: Fitted, x: object, weights: ByRow, roles: Sequence[str], rows: int) -> np.ndarray | None:
     """Those given, or else the product of the columns that had these `roles` in the fit. None counts rows alike."""
     if weights is not None:
         return amounts(model, x, weights, "weights", rows)

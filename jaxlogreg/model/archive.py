@@ -12,7 +12,7 @@ from ..runtime.limits import MOST_COEFFICIENTS
 DOCUMENT = "model.json"
 
 
-def write_archive(file: BinaryIO, document: dict[str, Any]) -> None:
+def write_archive(file: BinaryIO, document: dict[str, object]) -> None:
     arrays: list[np.ndarray] = []
     text = json.dumps(_as_json(document, arrays), indent=1)
     with zipfile.ZipFile(file, "w") as archive:

@@ -6,7 +6,7 @@ products of those transformers' outputs, so the coefficients carry over exactly,
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import Binarizer, OneHotEncoder, PolynomialFeatures, StandardScaler
 
-from ..data.columns import MISSING, Kind, level_array
+from ..data.columns import MISSING, Kind, Level, level_array
 from ..data.design import own_entries
 from ..data.encoding import Named
 from ..data.policies import indicator_name
@@ -28,12 +28,15 @@ GAP = 1e38  # stands for a gap on its way to an indicator: past any real value, 
 MOST_PRODUCTS = 100_000  # PolynomialFeatures forms those of every two columns, even two levels of one category
 
 
+Transformer: TypeAlias = "BaseEstimator | Literal['passthrough']"
+
+
 class Step(NamedTuple):
     """One factor in scikit-learn."""
 
     variable: str
-    transformer: Any
-    base: Any  # the factor's value where every output is 0; None if no row has that
+    transformer: Transformer
+    base: float | None  # the factor's value where every output is 0; None if no row has that
     values: np.ndarray  # and where each output in turn is 1
 
 
@@ -47,7 +50,7 @@ def to_sklearn(model: Fitted) -> BaseEstimator:
         return regression
     encoding, coef = encoding.with_average_levels(model.by_logit[:, 1:])
     example, start = _example(encoding), 0
-    transformers: list[tuple[str, Any, list[str]]] = []
+    transformers: list[tuple[str, Transformer, list[str]]] = []
     weights, intercept = [], model.by_logit[:, 0].copy()
     for product in (each for each in encoding.products if each.width):
         steps = [_step(encoding, coding.factor) for coding in product.codings]
@@ -96,7 +99,7 @@ def _regression(model: Fitted, by_logit: np.ndarray) -> LogisticRegression:
 
 def _example(encoding: Named) -> pd.DataFrame:
     """The one row that the transformers are fitted to. It holds the medians, which is how the imputers learn them."""
-    row: dict[str, Any] = dict.fromkeys(encoding.inputs, 0.0)
+    row: dict[str, Level] = dict.fromkeys(encoding.inputs, 0.0)
     row |= {name: each.median for name, each in encoding.imputed.items()}
     row |= {each.expression.columns[0]: next(iter(each.codes)) for each in encoding.factors.values() if each.levels}
     return pd.DataFrame({name: level_array([value]) for name, value in row.items()})
@@ -107,7 +110,7 @@ def _step(encoding: Named, text: str) -> Step:
     (name,) = factor.expression.columns
     if factor.levels is not None:
         return _category(name, factor)
-    transformer: Any = SimpleImputer(strategy="median") if name in encoding.imputed else "passthrough"
+    transformer: Transformer = SimpleImputer(strategy="median") if name in encoding.imputed else "passthrough"
     if name not in encoding.inputs:
         (name,) = (each for each in encoding.imputed if indicator_name(each) == name)
         transformer = make_pipeline(_filling_with(GAP), Binarizer(threshold=GAP / 2))
@@ -156,7 +159,7 @@ def _evaluator(coding: Coding, factor: Factor, coef: np.ndarray) -> Callable[[np
     return at
 
 
-def _crossed(product: Product, steps: list[Step], example: pd.DataFrame) -> tuple[Any, np.ndarray]:
+def _crossed(product: Product, steps: list[Step], example: pd.DataFrame) -> tuple[Transformer, np.ndarray]:
     """A product's transformer, and each output's flat place in its `_weights`; 0 for one that has no weight."""
     sizes = [len(step.values) for step in steps]
     if len(steps) == 1:

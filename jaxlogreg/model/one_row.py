@@ -7,7 +7,7 @@ value is left to that encoder, so it alone raises errors, converts types and dec
 import ast
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -21,7 +21,9 @@ from ..data.formulas.transforms import BSpline, Spline
 from ..data.frames import as_column
 from ..data.policies import indicator_name
 from ..data.terms import Coding, Factor
+from ..inference.fitted import Fitted
 from ..inference.grouping import GroupFactor
+from ..likelihoods import Binary
 
 Row = Mapping[str, Any]
 Entries = list[tuple[int, float]]  # columns, and their values
@@ -38,8 +40,7 @@ class Unusual(Exception):
 
 
 class RowScorer:
-    def __init__(self, encoding: Named, by_logit: np.ndarray, groups: Sequence[GroupFactor]) -> None:
-        self._groups = groups
+    def __init__(self, encoding: Named, by_logit: np.ndarray) -> None:
         self._by_column = np.ascontiguousarray(by_logit.T)
         self._readers = [_reader(encoding, text) for text in encoding.factors]
         places = {text: place for place, text in enumerate(encoding.factors)}
@@ -57,7 +58,6 @@ class RowScorer:
         """(1, logits), or None for an unusual row."""
         try:
             values = [read(row) for read in self._readers]
-            of_groups = sum(_effect(factor, row) for factor in self._groups)
         except (Unusual, KeyError, TypeError, ValueError, OverflowError):
             return None
         columns, numbers = [0], [1.0]
@@ -69,18 +69,35 @@ class RowScorer:
                 numbers.append(number)
         if not abs(sum(map(abs, numbers))) < 1e150:  # not finite, or the logits might overflow
             return None
-        z = np.dot([numbers], self._by_column.take(columns, axis=0))
-        return z + of_groups if self._groups else z
+        return np.dot([numbers], self._by_column.take(columns, axis=0))
 
 
-def _effect(factor: GroupFactor, row: Row) -> float:
-    """Of a group that has one of its own, whatever the row's other groups are."""
-    if factor.effects is None or factor.islands is not None or not factor.columns:
-        raise Unusual
-    parts = tuple(row[name] for name in factor.columns)
-    if not math.isfinite(effect := factor.effects.item(factor.places[parts if len(parts) > 1 else parts[0]])):
-        raise Unusual
-    return effect
+def with_groups_of_row(model: Fitted, z: np.ndarray, row: Row) -> np.ndarray | None:
+    """As `with_groups`, for one row's logit (1, 1); or None where its groups are unusual."""
+    assert model.grouping is not None and isinstance(model.likelihood, Binary)
+    shift = variance = 0.0
+    for factor in model.grouping.factors:
+        parts = tuple(row.get(name) for name in factor.columns)
+        if factor.effects is None or factor.islands is not None or not _are_as_in_training(parts, factor):
+            return None
+        place = factor.places.get(parts if len(parts) > 1 else parts[0])
+        if place is not None and math.isfinite(effect := factor.effects.item(place)):
+            shift += effect
+        elif factor.sd is not None:
+            variance += factor.variance
+        else:
+            return None
+    if not variance:
+        return z + shift
+    from ..inference.group_logits import averaged_logits
+
+    return averaged_logits(model.likelihood, z[0] + shift, variance)[None]
+
+
+def _are_as_in_training(parts: tuple[object, ...], factor: GroupFactor) -> bool:
+    return bool(parts) and all(
+        isinstance(part, str if factor.holds_text(at) else NUMBERS) for at, part in enumerate(parts)
+    )
 
 
 def _encoder(coding: Coding, factor: Factor) -> Encoder:
@@ -117,7 +134,7 @@ def _reader(encoding: Named, text: str) -> Reader:
     return _number(name, encoding.imputed[name].median if name in encoding.imputed else None, variable.kind)
 
 
-def _is_gap(value: Any) -> bool:
+def _is_gap(value: object) -> bool:
     return value is None or (isinstance(value, NUMBERS) and value != value)
 
 

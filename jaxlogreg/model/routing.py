@@ -62,12 +62,18 @@ class Router:
         if row is None or self._row_scorer is None or (z := self._row_scorer.logits(row)) is None:
             return None
         source = self._model.per_row.get("offset") if offset is None else offset
-        if source is None:
+        if source is not None:
+            value = row.get(source) if isinstance(source, str) else source
+            if isinstance(value, bool) or not isinstance(value, int | float):  # True stands for values that were passed
+                return None
+            if z.size > 1 or not np.isfinite(value):
+                return None
+            z = z + value
+        if self._model.grouping is None:
             return z
-        value = row.get(source) if isinstance(source, str) else source
-        if isinstance(value, bool) or not isinstance(value, int | float):  # True stands for values that were passed
-            return None
-        return z + value if z.size == 1 and np.isfinite(value) else None
+        from .one_row import with_groups_of_row
+
+        return with_groups_of_row(self._model, z, row)
 
     @cached_property
     def _widened(self) -> Fitted:
@@ -82,9 +88,9 @@ class Router:
     def _row_scorer(self) -> "RowScorer | None":
         if self._needs_own_columns or not self._model.encoding.by_name:
             return None
-        encoding, grouping = self._widened.encoding.as_terms, self._model.grouping
+        encoding = self._widened.encoding.as_terms
         if not all(factor.expression.is_storable for factor in encoding.factors.values()):
             return None
         from .one_row import RowScorer
 
-        return RowScorer(encoding, self._widened.by_logit, () if grouping is None else grouping.factors)
+        return RowScorer(encoding, self._widened.by_logit)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ..data.columns import Kind, as_coded, as_values
-from ..data.frames import as_column, by_name, is_frame
+from ..data.frames import Data, as_column, by_name, is_frame
 from ..fitting.paths import Path
 from ..model.model import Model
 from ..runtime.arithmetic import ceil_div
@@ -23,7 +23,7 @@ def has_two_numbers(model: Model) -> bool:
     return len(variables) == 2 and all(each.levels is None and each.kind is not Kind.DATE for each in variables)
 
 
-def decision_boundary(model: Model, x: Any, y: Any, ax: Axes | None = None) -> Axes:
+def decision_boundary(model: Model, x: Data, y: ArrayLike, ax: Axes | None = None) -> Axes:
     """The region of each class. A formula's regions may be curved.
 
     Args:

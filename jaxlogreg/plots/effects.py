@@ -1,11 +1,14 @@
 """The effect curve: how the probability changes along one variable."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.typing import ColorType
 
+from ..data.columns import Level
+from ..data.frames import ByRow, Data, Groups
 from ..inference.averages import shown_classes
 from ..inference.changes import as_list
 from ..inference.curves import Curves, Grid
@@ -24,15 +27,15 @@ Line = tuple[str, np.ndarray]  # its name, and at each value the estimate and it
 
 def effect(
     model: Model,
-    x: Any,
+    x: Data,
     variable: str | list[str],
-    by: Any = None,
+    by: Groups = None,
     ax: Axes | None = None,
     *,
-    values: Any = None,
+    values: object = None,
     level: float = 0.95,
-    offset: Any = None,
-    weights: Any = None,
+    offset: ByRow = None,
+    weights: ByRow = None,
 ) -> Axes:
     """`model.margins` drawn: the mean probability with every row set to each value of a variable, and its band.
 
@@ -95,10 +98,10 @@ def effect(
     return ax
 
 
-def _distinct(variable: str, values: Any) -> list[Any]:
-    if not (values := list(dict.fromkeys(as_list(values)))):
+def _distinct(variable: str, values: object) -> list[Level]:
+    if not (distinct := list(dict.fromkeys(as_list(values)))):
         raise ValueError(f"values must hold one or more values of {variable!r}.")
-    return values
+    return distinct
 
 
 def _what_is_predicted(model: Model) -> str:
@@ -110,7 +113,7 @@ def _what_is_predicted(model: Model) -> str:
     return f"probability that {outcome} = {abridged(model.classes[1], LONGEST_LEVEL)}"
 
 
-def _name(parts: list[Any]) -> str:
+def _name(parts: Iterable[object]) -> str:
     return short(", ".join(map(_plain, parts)), LONGEST_KEY)
 
 
@@ -118,7 +121,7 @@ def _plain(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def _color(index: int, count: int) -> Any:
+def _color(index: int, count: int) -> ColorType:
     return (BLUE, ORANGE, GREEN)[index] if count <= 3 else colormaps["tab10"](index % MOST_LINES)
 
 

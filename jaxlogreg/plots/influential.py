@@ -1,11 +1,10 @@
 """The influence plot: which rows move the fit most."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ..data.frames import ByRow, Data
 from ..model.model import Model
 from .axes import BLUE, MOST_POINTS, ORANGE, labelled
 from .labels import short
@@ -18,13 +17,13 @@ LONGEST_ROW_NAME = 16
 
 def influence(
     model: Model,
-    x: Any,
-    y: Any = None,
+    x: Data,
+    y: "Data | ByRow" = None,
     ax: Axes | None = None,
     *,
-    weights: Any = None,
-    trials: Any = None,
-    offset: Any = None,
+    weights: ByRow = None,
+    trials: ByRow = None,
+    offset: ByRow = None,
 ) -> Axes:
     """`model.diagnostics` drawn: each row's residual against its leverage, with an area that shows Cook's distance.
 
@@ -45,7 +44,7 @@ def influence(
 
 
 def check_has_leverage(model: Model) -> None:
-    if model.statistics.alpha or model.statistics.bounded:
+    if model.is_shrunk:
         raise ValueError("A penalised or bounded fit has no leverage. To draw influence, fit it without.")
 
 

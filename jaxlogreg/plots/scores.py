@@ -1,17 +1,20 @@
 """Figures of how well some probabilities predict their labels."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ..data.columns import MISSING, UNKNOWN, as_coded
+from ..data.columns import MISSING, UNKNOWN, Level, as_coded
 from ..data.frames import as_column
 from ..inference.reliability import reliability
 from ..runtime.errors import listed
 from .axes import labelled
 from .labels import MOST_LINES, short
+
+Classes = np.ndarray | Sequence[Level]
 
 MARGIN = 0.04  # of an axis, so that a point at its end is whole
 
@@ -25,7 +28,7 @@ class _OneClass(NamedTuple):
     p: np.ndarray
 
 
-def _each_class(y: Any, probabilities: ArrayLike, classes: Any) -> list[_OneClass]:
+def _each_class(y: ArrayLike, probabilities: ArrayLike, classes: Classes) -> list[_OneClass]:
     """The modelled class of two, or else each class."""
     codes, p = as_coded(as_column(y, "y")).recoded(np.asarray(classes).tolist()), np.asarray(probabilities)
     if p.shape != (len(codes), len(classes)):
@@ -43,7 +46,7 @@ def _each_class(y: Any, probabilities: ArrayLike, classes: Any) -> list[_OneClas
 
 
 def roc(
-    y: Any, probabilities: ArrayLike, classes: Any, weights: ArrayLike | None = None, ax: Axes | None = None
+    y: ArrayLike, probabilities: ArrayLike, classes: Classes, weights: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
     """The ROC curve. More than two classes go one against the rest.
 
@@ -71,9 +74,9 @@ def roc(
 
 
 def calibration(
-    y: Any,
+    y: ArrayLike,
     probabilities: ArrayLike,
-    classes: Any,
+    classes: Classes,
     weights: ArrayLike | None = None,
     ax: Axes | None = None,
     *,

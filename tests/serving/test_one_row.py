@@ -99,10 +99,13 @@ def test_other_models(options):
         "price | site + slot",
     ],
 )
-def test_splines_and_known_groups_take_the_short_route(terms, monkeypatch):
+def test_splines_and_groups_take_the_short_route(terms, monkeypatch):
     frame = clicks(gaps=False)
     model = jl.fit_formula(f"click ~ {terms}", frame, alpha=1)
-    frame = frame[~np.isnan(model.decision_function(frame))][:100]
+    frame = frame[~np.isnan(model.decision_function(frame))][:100].copy()
+    if model.group_sd:
+        assert max(model.group_sd.values()) > 0
+        frame.loc[::3, "site"] = "new"
     expected = model.decision_function(frame)
     monkeypatch.setattr(Named, "encode", None)
     np.testing.assert_allclose([model.decision_function(row)[0] for row in frame.to_dict("records")], expected, 1e-10)

@@ -6,7 +6,7 @@ holds nothing else, so loading one never runs code. Whatever else a user writes 
 
 import ast
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.errors import listed
-from ..columns import UNKNOWN, Coded, Column, Frame, Kind, as_values, missing
+from ..columns import UNKNOWN, Coded, Column, Frame, Kind, Level, as_values, missing
 from ..frames import as_column, as_pandas
 from . import transforms
 from .expressions import ARITHMETIC, COMPARISONS, FUNCTIONS, LOGIC, TRANSFORMS, Expression, called_name
@@ -124,7 +124,7 @@ class Learning(Evaluation):
 class _KnownPartsComputed(ast.NodeTransformer):
     """Replaces each part that reads columns and that we know by a name, whose value goes into `names`."""
 
-    def __init__(self, evaluation: Evaluation, names: dict[str, Any]) -> None:
+    def __init__(self, evaluation: Evaluation, names: dict[str, object]) -> None:
         self._evaluation, self._names = evaluation, names
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -139,7 +139,7 @@ class _KnownPartsComputed(ast.NodeTransformer):
         return ast.Name(name, ast.Load())
 
 
-def _for_python(column: Column, plain_text: bool) -> Any:
+def _for_python(column: Column, plain_text: bool) -> object:
     if isinstance(column, Coded) and not column.holds_numbers:
         return as_pandas(column, plain_text)
     if isinstance(column, Coded) and column.kind is Kind.BOOLEAN and missing(column).any():
@@ -165,7 +165,7 @@ def _numbers(value: Value) -> np.ndarray:
     return np.asarray(as_values(value), np.float64)
 
 
-def _arithmetic(function: Any, *operands: Value) -> Value:
+def _arithmetic(function: Callable[..., np.ndarray], *operands: Value) -> Value:
     arrays = [_numbers(each) for each in operands]
     if any(each.ndim == 2 for each in arrays):  # a column then goes down the rows, not across them
         arrays = [each[:, None] if each.ndim == 1 else each for each in arrays]
@@ -180,7 +180,7 @@ def _with_gaps(truth: np.ndarray, unknown: np.ndarray | np.bool_) -> np.ndarray:
     return np.where(unknown, np.nan, truth) if np.any(unknown) else truth
 
 
-def _logic(function: Any, *operands: Value) -> Value:
+def _logic(function: Callable[..., np.ndarray], *operands: Value) -> Value:
     arrays = [_numbers(each) for each in operands]
     if any(not each.ndim or not ((each == 0) | (each == 1) | np.isnan(each)).all() for each in arrays):
         raise ValueError("&, | and ~ take true or false values. Put each comparison in parentheses: (a > 1) & (b < 2)")
@@ -241,7 +241,7 @@ def _instants(*operands: Value) -> Iterator[np.ndarray]:
         yield operand.looked_up(np.array(seconds), np.nan) if isinstance(operand, Coded) else np.asarray(seconds[0])
 
 
-def _places(value: Value, levels: list[Any]) -> np.ndarray:
+def _places(value: Value, levels: list[Level]) -> np.ndarray:
     if isinstance(value, Coded):
         return value.recoded(levels)
     return np.asarray(levels.index(value) if isinstance(value, str) and value in levels else UNKNOWN)

@@ -6,8 +6,7 @@ import keyword
 import numbers
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import formulaic
 import numpy as np
@@ -41,7 +40,7 @@ class Formula:
         self._has_columns = has_columns
         self._bound: dict[tuple[tuple[str, ...], ...], Specification] = {}  # a stream binds each chunk
 
-    def own_columns(self, rows: int) -> dict[str, Any]:
+    def own_columns(self, rows: int) -> dict[str, object]:
         """The context's values that have an entry for each row."""
         if not self._has_columns:
             return {}
@@ -67,7 +66,7 @@ class Formula:
 class FormulaReader:
     """Every name becomes a placeholder before parsing, so that none, however odd, is taken for anything else."""
 
-    def __init__(self, columns: Sequence[str], context: Mapping[str, Any], trusted: bool = True) -> None:
+    def __init__(self, columns: Sequence[str], context: Mapping[str, object], trusted: bool = True) -> None:
         """Only in `trusted` text may a setting of C() be code; elsewhere it must be a literal."""
         self._columns, self._context, self._trusted = dict.fromkeys(columns), context, trusted
         self._as_python_reads = {unicodedata.normalize("NFKC", name): name for name in columns}
@@ -196,10 +195,10 @@ def _term(parts: list[tuple[str, str]], factors: Mapping[str, WantedFactor]) -> 
 class _Translator(ast.NodeTransformer):
     """Puts a stand-in for each column, and the value for each of the context's numbers and words."""
 
-    def __init__(self, column_named: Any, context: Mapping[str, Any]) -> None:
+    def __init__(self, column_named: Callable[[str], str | None], context: Mapping[str, object]) -> None:
         self._column_named, self._context = column_named, context
         self.columns: list[str] = []
-        self.used_context: dict[str, Any] = {}
+        self.used_context: dict[str, object] = {}
 
     def unknown_names(self, tree: ast.expr) -> list[str]:
         names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]

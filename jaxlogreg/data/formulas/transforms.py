@@ -61,7 +61,9 @@ class OrthogonalPolynomials:
         return np.column_stack(basis[1:]) / np.sqrt(self.norms[1:])
 
 
-def _next_polynomial(x: np.ndarray, basis: list[np.ndarray], mean: float, norms: Any) -> np.ndarray:
+def _next_polynomial(
+    x: np.ndarray, basis: list[np.ndarray], mean: float, norms: np.ndarray | list[float]
+) -> np.ndarray:
     degree = len(basis) - 1
     earlier = norms[degree] / norms[degree - 1] * basis[-2] if degree else 0
     return (x - mean) * basis[-1] - earlier
