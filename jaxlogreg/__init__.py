@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .runtime import forks  # its hooks must be in place before the first fork
 
 if TYPE_CHECKING:
+    from . import plots
     from .core import Params, accuracy, classify, forward, gradient, log_loss, sigmoid
     from .data.files.reading import read_table, read_xy
     from .display.comparison import compare
@@ -27,6 +28,46 @@ if TYPE_CHECKING:
     from .model.model import Model, load
     from .runtime.errors import ConvergenceWarning, DivergenceWarning, SeparationWarning
     from .training import Run, train, train_many
+
+# Editors offer only the names that are spelled out here.
+__all__ = [
+    "Bootstrap",
+    "ConvergenceWarning",
+    "DivergenceWarning",
+    "Evaluation",
+    "Fits",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "Model",
+    "Params",
+    "Path",
+    "Run",
+    "SeparationWarning",
+    "Summary",
+    "Validation",
+    "accuracy",
+    "bootstrap",
+    "classify",
+    "compare",
+    "fit",
+    "fit_formula",
+    "fit_many",
+    "fit_path",
+    "fit_stream",
+    "forward",
+    "gradient",
+    "load",
+    "log_loss",
+    "lr_test",
+    "plots",
+    "read_table",
+    "read_xy",
+    "sigmoid",
+    "solve",
+    "train",
+    "train_many",
+    "validate",
+]
 
 _MODULES = {
     "core": ["Params", "accuracy", "classify", "forward", "gradient", "log_loss", "sigmoid"],
@@ -61,4 +102,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOME, "plots"])
+    return sorted(__all__)

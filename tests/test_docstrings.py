@@ -64,3 +64,7 @@ def test_the_example_runs(name, tmp_path, monkeypatch):
     failures = runner.run(example, out=report.append).failed
     plt.close("all")
     assert not failures, "".join(report)
+
+
+def test_editors_are_told_of_each_name_that_loads():
+    assert set(jl.__all__) == {*jl._HOME, "plots"}

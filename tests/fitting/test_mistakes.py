@@ -46,7 +46,7 @@ def test_rows_to_predict_must_line_up():
     model = jl.fit(FRAME[["a", "b"]], Y, offset=FRAME.k)
     with pytest.raises(ValueError, match="index labels"):
         model.predict(FRAME, offset=FRAME.k[::-1])
-    with pytest.raises(ValueError, match="in a list"):
+    with pytest.raises(ValueError, match="a single value for 'a'"):
         model.predict({"a": 1.0, "b": [2.0, 3.0]}, offset=0)
     with pytest.raises(ValueError, match="must match"):
         model.predict({"a": [1.0, 2.0], "b": [2.0]}, offset=0)
