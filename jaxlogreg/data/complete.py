@@ -51,6 +51,7 @@ class Setup(NamedTuple):
     class_weight: object = None
     reference: Level = None
     device: DeviceChoice = None
+    fits: int = 1  # that will share the rows; enough of them repay a GPU
     distributed: bool = False
     penalised: bool = False
     keep_reference: Collection[str] = ()  # terms whose categories lose a level even under a penalty

@@ -13,6 +13,8 @@ from ..rows.centring import centred, uncentred
 from ..rows.memory import MemoryRows
 from ..rows.typical import center_and_spread
 from ..runtime.arrays import Flat
+from ..runtime.devices import device_for
+from ..runtime.load import Load
 from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
 from .columns import Coded, RowNumbers, as_coded, level_array
@@ -131,7 +133,8 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
             everywhere(setup, lambda: encoding.check_finite(table.x, chunk.numbers), lambda _: None)
 
     center, spread = shared_scales(table, encoding, setup)
-    rows = MemoryRows(table, center, setup.device)
+    load = Load(table.x.shape[0], table.x.size, classes.likelihood.logits * setup.fits)
+    rows = MemoryRows(table, center, device_for(load, setup.device, table.x))
     problem = assemble(rows, spread, encoding, classes, tally, setup.given, find_bad_value, setup)
     groups = [occurring(as_coded(complete.columns[role])) for role in setup.group_roles]
     return replace(problem, outcome=complete.outcome, kept=chunk.numbers, groups=groups)

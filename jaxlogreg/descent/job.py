@@ -1,5 +1,6 @@
 """From `train`'s arguments to arrays of one dtype, on the devices that will do the work."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,7 +12,8 @@ from jax.sharding import NamedSharding, PartitionSpec, Sharding
 from ..core import Params, is_binary
 from ..runtime.alignment import aligned_copy, aligned_zeros
 from ..runtime.checks import check_count, check_number, float_type
-from ..runtime.devices import DeviceChoice, choose_devices, is_jax_array, with_automatic_axes
+from ..runtime.devices import DeviceChoice, choose_devices, device_for, is_jax_array, with_automatic_axes
+from ..runtime.load import Load
 from ..runtime.settings import jax_settings
 from ..runtime.threads import in_parallel
 from . import checks
@@ -85,7 +87,9 @@ def prepare(x: Any, y: Any, rates: Any, options: Options, many: bool) -> Job:
         x, y = checks.checked_rows(given, y, "x", "y")
         start = checks.starting_point(options.init, options.bias, x.shape[1], y)
         batch = min(int(options.batch_size or len(x)), len(x))
-        devices = choose_devices(options.device, given, batch * start.weights.size * rates.size)
+        logits = rates.size * math.prod(start.weights.shape[1:])
+        load = Load(len(x), x.size, logits, epochs, len(x) // batch)
+        devices = choose_devices(device_for(load, options.device, given), given)
         for_x, for_y, for_rest = _shardings(x, devices)
         dtype = float_type(x)
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metadata_routing import UNUSED, _raise_for_params, _routing_enabled, process_routing
 
-from ..fitting.cross_validation import Search, chosen_place, search_penalties
+from ..fitting.cross_validation import FITS_IN_A_SEARCH, Search, chosen_place, search_penalties
 from ..fitting.options import ClassWeight
 from ..fitting.paths import checked_alphas
 from ..runtime.devices import DeviceChoice
@@ -168,7 +168,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         self.alphas_ = checked_alphas(reciprocals(self._Cs))
 
     def _search(self, training: Training, l1_ratios: list[float], groups: Any, params: dict[str, Any]) -> Search:
-        problem = training.penalised_problem()
+        problem = training.penalised_problem(FITS_IN_A_SEARCH)
         weights = training.sample_weight if IS_1_9 else training.weights
         for_splitter = {} if groups is None else {"groups": groups}
         for_scorer = {} if weights is None else {"sample_weight": weights}

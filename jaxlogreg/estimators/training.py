@@ -100,10 +100,10 @@ class Training:
         wider = sparse.hstack([x, constant], format="csr") if is_sparse(x) else np.hstack([x, constant])
         return Source(wider, self.source.y)
 
-    def penalised_problem(self) -> Problem:
+    def penalised_problem(self, fits: int = 1) -> Problem:
         """What `for_users` takes the coefficients of."""
         intercept = self.intercept and not self._penalises_intercept
-        setup = Setup({"weights": self._weights_for_every_class()}, intercept, device=self.device)
+        setup = Setup({"weights": self._weights_for_every_class()}, intercept, device=self.device, fits=fits)
         return make_problem(self._penalised_source(), setup)
 
     def for_users(self, by_logit: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from .paths import Followed, default_alpha_range, follow_path, warn_of_failures
 from .regularisation import Regularisation, checked_regularisation
 
 FITS_IN_A_SWEEP = 16  # up to about here, more fits in a sweep cost little more than reading x
+FITS_IN_A_SEARCH = 25  # what its warm-started fits typically cost, in cold ones
 RIDGE_ALPHAS_IN_A_DECADE = 2  # a ridge's score changes slowly
 LASSO_ALPHAS = 30  # a lasso's changes as each column enters, and its warm starts make a fine grid cheap
 

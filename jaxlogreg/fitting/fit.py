@@ -189,11 +189,11 @@ def _prepared(source: Source, options: Options, groups: "GroupChoice | None") ->
 
 def _searched(source: Source, options: Options) -> tuple[Problem, Request]:
     """Class weights are worked out within each fold. Clusters serve the folds alone: a penalised fit has no errors."""
-    from .cross_validation import choose_alpha
+    from .cross_validation import FITS_IN_A_SEARCH, choose_alpha
 
     folds = DEFAULT_FOLDS if options.folds is None else check_count(options.folds, "folds", 2)
     seed = check_count(options.seed, "seed", 0)
-    problem = make_problem(source, options._replace(class_weight=None).setup(penalised=True))
+    problem = make_problem(source, options._replace(class_weight=None).setup(penalised=True, fits=FITS_IN_A_SEARCH))
     request = Request.of(options, problem, alpha=1.0)  # which conflicts with what any other penalty would
     refuse_conflicts(features_of(request, problem) - {Feature.CLUSTERS} | {Feature.SEARCH})
     search = choose_alpha(problem, request.regularisation, folds, seed, options.class_weight)

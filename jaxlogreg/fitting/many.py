@@ -59,12 +59,13 @@ def _fit_each(x: Data, y: Any, options: Options) -> Fits:
     if many_y is not None:
         labels_of, y = _sparse_numbered(many_y) if is_sparse(many_y) else _numbered(many_y)
     shared = options._replace(weights=weights if many_weights is None else None, class_weight=None)
-    problem = make_problem(Source(x, y), shared.setup(penalised=options.checked_alpha() > 0))
+    (count,) = counts
+    problem = make_problem(Source(x, y), shared.setup(penalised=options.checked_alpha() > 0, fits=count))
     request = request_of_batch(options, problem)
     if many_weights is not None:
         _check_weights(many_weights, problem.tally.stored_rows + problem.tally.dropped)
     fits = _EachFit(problem, labels_of, many_weights, class_weight)
-    batch = fit_all(problem, request, counts.pop(), fits.per_row, warm=many_y is None and class_weight is None)
+    batch = fit_all(problem, request, count, fits.per_row, warm=many_y is None and class_weight is None)
     return as_fits(batch, problem, request, fits.statistics)
 
 

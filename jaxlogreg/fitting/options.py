@@ -76,7 +76,7 @@ class Options(NamedTuple):
             raise ValueError('folds has no effect without alpha="cv". Give that too, or leave folds out.')
         return check_number(self.alpha, "alpha")
 
-    def setup(self, penalised: bool, group_factors: Mapping[str, object] | None = None) -> Setup:
+    def setup(self, penalised: bool, group_factors: Mapping[str, object] | None = None, fits: int = 1) -> Setup:
         factors = dict(group_factors or {})
         return Setup(
             per_row={role: getattr(self, role) for role in PER_ROW} | factors,
@@ -85,6 +85,7 @@ class Options(NamedTuple):
             class_weight=self.class_weight,
             reference=self.reference,
             device=self.device,
+            fits=fits,
             distributed=self.distributed,
             penalised=penalised,
             keep_reference=terms_with_a_reference(self.penalty_factors, self.bounds),

@@ -81,7 +81,8 @@ def bootstrap(
         ['np.log1p(Reservations)', 'Tourists']
     """
     chosen, draws = checked_options("bootstrap", options), check_count(draws, "draws", 1)
-    problem = make_problem(Source.of_either(x, y, data, context), chosen.setup(penalised=chosen.checked_alpha() > 0))
+    setup = chosen.setup(penalised=chosen.checked_alpha() > 0, fits=draws)
+    problem = make_problem(Source.of_either(x, y, data, context), setup)
     request, level = request_of_batch(chosen, problem), chosen.level
     batch = fit_all(problem, request, draws, resampler(problem, seed, chosen.class_weight), warm=True)
     fits = as_fits(batch, problem, request, {"class_counts": None})
@@ -114,7 +115,7 @@ def resampler(problem: Problem, seed: int, class_weight: ClassWeight = None) -> 
         return random.multinomial(int(total), table.copies[0] / total, stop - start) / np.maximum(table.copies, 1)
 
     def per_row(start: int, stop: int) -> dict[str, Array]:
-        devices = rows.devices_for_work(stop - start)
+        devices = rows.devices_for_work()
         with jax_settings() if devices else nullcontext():
             drawn = counts(start, stop, devices)
             weights = drawn if table.weights is None else drawn * table.weights

@@ -70,7 +70,7 @@ def validate(
     """
     chosen, draws = checked_options("validate", options), check_count(draws, "draws", 1)
     source = Source.of_either(*unpaired(x, y), data, context)
-    problem = make_problem(source, chosen.setup(penalised=chosen.checked_alpha() > 0))
+    problem = make_problem(source, chosen.setup(penalised=chosen.checked_alpha() > 0, fits=draws))
     request = request_of_batch(chosen, problem)
     batch, resamples = _refitted(problem, request, draws, seed, chosen.class_weight)
     with solving(problem):

@@ -10,13 +10,13 @@ from ..rows.blocks import Work, is_categorical
 from ..runtime.arithmetic import ceil_div
 from ..runtime.arrays import Array, Matrix
 from ..runtime.checks import is_sparse
-from ..runtime.devices import DeviceChoice, accelerators, is_jax_array
+from ..runtime.devices import DeviceChoice, accelerators, device_for
+from ..runtime.load import Load
 from ..runtime.threads import blas_threads, cores, in_parallel
 
 BLOCK_VALUES = 2**18  # a block's logits are still in cache when they are turned into probabilities
 FEWEST_BLOCK_ROWS = 64  # keeps a product with wide rows efficient
 SPARSE_ROWS_FOR_A_THREAD = 10_000  # fewer are multiplied sooner than they are sliced out and handed over
-LOGITS_FOR_A_DEVICE = 100  # with fewer, sending rows to a GPU takes longer than multiplying them here
 
 Finish = Callable[[Array], Array]  # from logits (rows, logits) to a result for each row, on NumPy or JAX
 
@@ -33,8 +33,7 @@ def finished(encoding: Encoding, design: Design, theta: Array, finish: Finish, d
 def predict_rows(x: Matrix, theta: Array, offset: Array | None, finish: Finish, device: DeviceChoice) -> Array | None:
     """`finish(logits)`, or None if some logit is not finite. `theta` is (logits, 1 + columns)."""
     rows, intercept, coef = x.shape[0], theta[:, 0], theta[:, 1:]
-    may_use_device = rows and (device is not None or is_jax_array(x) or len(coef) >= LOGITS_FOR_A_DEVICE)
-    if may_use_device and (devices := accelerators(device, x, x.size * (len(coef) // LOGITS_FOR_A_DEVICE))):
+    if rows and (devices := accelerators(device_for(Load(rows, x.size, len(coef), passes=1), device, x), x)):
         from .device_prediction import predict_on_devices
 
         return predict_on_devices(x.tocsr() if is_categorical(x) else x, theta, offset, finish, devices)

@@ -27,8 +27,8 @@ class Rows(ABC):
     read_cost: float = 0.0  # nanoseconds to fetch a value, where rows are not in memory
     speed: float = 1.0  # of the hardware, relative to a small CPU
 
-    def devices_for_work(self, fits: int) -> "Sequence[Device]":
-        """Where the sums for so many fits are made, if the solver's own work can be done there too; else empty."""
+    def devices_for_work(self) -> "Sequence[Device]":
+        """Where the sums are made, if the solver's own work can be done there too; else empty."""
         return ()
 
     @abstractmethod

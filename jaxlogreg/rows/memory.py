@@ -44,7 +44,7 @@ class MemoryRows(Rows):
         self.values_per_row = x.size / max(1, self.count) if self.sparse else x.shape[1]
         self.dtype, self._device, self._is_sample = float_type(x), device, is_sample
         self._fits = max(len(table.y), 1 if table.weights is None else len(table.weights))
-        self.devices = accelerators(device, x, sweep_values(self.count, self.values_per_row, self._fits))
+        self.devices = accelerators(device, x)
         self.speed = GPU_SPEED * len(self.devices) if self.devices and self.devices[0].platform != "cpu" else 1.0
         self.largest_sample = int(min(SAMPLE_SHARE * self.count, SAMPLE_VALUES / (self.values_per_row + 1)))
         self._engines: dict[Work, tuple[Engine, float]] = {}  # and what each forgoes on a sweep
@@ -61,11 +61,8 @@ class MemoryRows(Rows):
         MemoryRows.forgone += forgone
         return engine(kernel, *args)
 
-    def devices_for_work(self, fits: int) -> "Sequence[Device]":
-        if is_sparse(self.table.x):  # whose Gram matrices are SciPy's
-            return ()
-        devices = self.devices or accelerators(self._device, None, sweep_values(self.count, self.values_per_row, fits))
-        return () if is_one_cpu(devices) else devices
+    def devices_for_work(self) -> "Sequence[Device]":
+        return () if is_sparse(self.table.x) or is_one_cpu(self.devices) else self.devices  # SciPy makes sparse Grams
 
     def _engine(self, work: Work) -> tuple[Engine, float]:
         sizes = self.count, len(self.center), self.values_per_row
@@ -114,8 +111,6 @@ class MemoryRows(Rows):
         has_many_fits = any(len(each) > 1 for each in arrays.values())
         table = self._for_many_fits if has_many_fits else self.table
         rows = MemoryRows(table._replace(**arrays), self.center, self._device)
-        if not rows.devices:  # one fit of a batch may be too small for a GPU
-            rows.table = rows.table.on_host()
         rows._sent = self._sent if table.x is self.table.x else self._sent_for_many_fits
         return rows
 

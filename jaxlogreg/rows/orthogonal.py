@@ -119,8 +119,8 @@ class OrthogonalRows(Rows):
         work = Work(work.logits + new_values, work.grams, np.float64)  # float32 would leave nothing of a new column
         return self._plain.sum(_on_working_columns(kernel), self._selector, self._basis.combinations, *args, work=work)
 
-    def devices_for_work(self, fits: int) -> "Sequence[Device]":
-        return self._plain.devices_for_work(fits)
+    def devices_for_work(self) -> "Sequence[Device]":
+        return self._plain.devices_for_work()
 
     def sample(self, count: int) -> Rows:
         return self if count >= self.count else OrthogonalRows(self._plain.sample(count), self._basis)

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from .forks import check_jax_not_inherited, jax_has_started, jax_was_inherited
+from .load import Load
 from .threads import cores, process_cores, visible_cores
 
 if TYPE_CHECKING:
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
 DeviceChoice: TypeAlias = "str | Device | Sequence[Device] | None"
 
-# Below this many values in x, a GPU spends longer launching kernels than a CPU spends computing.
-GPU_VALUES = 20_000_000
 XLA_THREADS_VARIABLE = "PJRT_NPROC"
 
 _xla_threads_we_chose: int | None = None
@@ -98,16 +97,23 @@ def _xla_sized_for_this_process() -> Iterator[None]:
         os.environ.pop(XLA_THREADS_VARIABLE, None)
 
 
-def choose_devices(device: DeviceChoice, x: object, values: float) -> list["Device"]:
-    """The devices the user named; else those that hold `x`; else the fastest for `values` numbers."""
+def device_for(load: Load, device: DeviceChoice, x: object) -> DeviceChoice:
+    """The user's choice; or if there is none, and `x` is the host's, a GPU that `load` repays."""
+    # Every GPU back end is a plug-in, and looking for one is far quicker than importing JAX.
+    if device is None and not is_jax_array(x) and load.repays_a_gpu and find_spec("jax_plugins"):
+        return first_device(None) or None
+    return device
+
+
+def choose_devices(device: DeviceChoice, x: object) -> list["Device"]:
+    """The devices the user named; else those that hold `x`; else the CPU, if JAX has one."""
     check_jax_not_inherited()
     import jax
 
     if device is None:
         if is_jax_array(x):
             return devices_holding(x)
-        small_job_on_cpu = first_device("cpu") if values < GPU_VALUES else []
-        if found := small_job_on_cpu or first_device(None):
+        if found := first_device("cpu") or first_device(None):
             return found
         raise RuntimeError("This job needs JAX, which can start none of its back ends. Check JAX_PLATFORMS.")
     if isinstance(device, str) and device in ("cpu", "gpu"):
@@ -127,17 +133,13 @@ def choose_devices(device: DeviceChoice, x: object, values: float) -> list["Devi
     return devices
 
 
-def accelerators(device: DeviceChoice, x: object, values: float) -> list["Device"]:
+def accelerators(device: DeviceChoice, x: object) -> list["Device"]:
     """Like `choose_devices`, but empty where the job belongs on this process's one CPU."""
     if is_jax_array(x):
-        return choose_devices(device, x, values)
-    if device is None:
-        # Every GPU back end is a plug-in, and looking for one is far quicker than importing JAX.
-        devices = first_device(None) if values >= GPU_VALUES and find_spec("jax_plugins") else []
-    elif device == "cpu" or getattr(device, "platform", None) == "cpu":
-        devices = []
-    else:
-        devices = choose_devices(device, x, values)
+        return choose_devices(device, x)
+    if device is None or device == "cpu" or getattr(device, "platform", None) == "cpu":
+        return []
+    devices = choose_devices(device, x)
     return [] if is_one_cpu(devices) else devices
 
 

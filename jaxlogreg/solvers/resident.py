@@ -33,7 +33,7 @@ def devices_to_solve_on(objective: Objective, theta: Flat) -> "Sequence[Device]"
     if theta.size < LEAST_PARAMETERS or type(objective) is not Objective:
         return ()
     is_plain = objective.penalty.is_smooth and objective.span is None
-    devices = objective.rows.devices_for_work(len(theta)) if is_plain else ()
+    devices = objective.rows.devices_for_work() if is_plain else ()
     return devices if devices and devices[0].platform not in HOST_PLATFORMS else ()
 
 
