@@ -159,7 +159,7 @@ def missing(column: Column) -> np.ndarray:
 
 def gaps_in(frame: Frame) -> dict[str, np.ndarray]:
     """For each column that has missing values, where they are."""
-    return {name: gaps for name, column in frame.items() if np.count_nonzero(gaps := missing(column))}
+    return {name: gaps for name, column in frame.items() if (gaps := missing(column)).any()}
 
 
 def none_of(masks: Iterable[np.ndarray]) -> np.ndarray:
