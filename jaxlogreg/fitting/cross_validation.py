@@ -1,5 +1,6 @@
 """Paths for all folds at once. A fold is a set of weights, so `x` is never copied."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from ..solvers.objective import Objective
 from ..solvers.penalties import Ridge
 from .balancing import with_class_weights
 from .estimate import solving
+from .grids import LARGEST_EFFECT, alpha_allowing_all
 from .options import ClassWeight
 from .paths import Followed, default_alpha_range, follow_path, warn_of_failures
 from .regularisation import Regularisation, checked_regularisation
@@ -26,6 +28,9 @@ FITS_IN_A_SWEEP = 16  # up to about here, more fits in a sweep cost little more 
 FITS_IN_A_SEARCH = 25  # what its warm-started fits typically cost, in cold ones
 RIDGE_ALPHAS_IN_A_DECADE = 2  # a ridge's score changes slowly
 LASSO_ALPHAS = 30  # a lasso's changes as each column enters, and its warm starts make a fine grid cheap
+FALLING_SCORES = 3  # in a row, at the last alphas that are not weak, show that the best has been passed
+LEVEL_SCORES = 0.01  # a relative fall from one alpha to the next; less shows that the columns so far are fully fitted
+FURTHER_ALPHAS = 10
 
 Split = tuple[np.ndarray, np.ndarray]  # the training rows and the held-out rows
 Scorer = Callable[[np.ndarray], np.ndarray]  # from a `Search`'s paths to its scores
@@ -106,7 +111,33 @@ def choose_alpha(
     count = LASSO_ALPHAS if l1_ratio else 1 + round(RIDGE_ALPHAS_IN_A_DECADE * np.log10(largest / smallest))
     alphas, splits = np.geomspace(largest, smallest, count), _shuffled_splits(problem, folds, seed)
     score = MeanScore(log_likelihood, _weights_of(problem.rows_in_memory))
-    return search_penalties(problem, alphas, [l1_ratio], splits, score, class_weight, regularisation=regularisation)
+
+    def search(some: np.ndarray) -> Search:
+        return search_penalties(problem, some, [l1_ratio], splits, score, class_weight, regularisation=regularisation)
+
+    every_column = regularisation.for_every_column(problem)
+    is_weak = alphas < alpha_allowing_all(1, problem, every_column)
+    if not is_weak.any():  # a column in far smaller units than the others has not yet entered the model
+        found = search(alphas)
+        before, last = found.scores.mean(0)[0, -2:]
+        if before - last > LEVEL_SCORES * abs(last):  # the others are overfitting by more than it could repay
+            return found
+        weakest = alpha_allowing_all(LARGEST_EFFECT, problem, every_column)
+        return _joined(found, search(np.geomspace(smallest, weakest, 1 + FURTHER_ALPHAS)[1:]))
+    if np.count_nonzero(~is_weak) < FALLING_SCORES:
+        return search(alphas)
+    found = search(alphas[~is_weak])  # the weak ones can take most of the time, and are seldom the best
+    has_turned = (np.diff(found.scores.mean(0)[0, -FALLING_SCORES:]) < 0).all()
+    return found if has_turned else _joined(found, search(alphas[is_weak]))
+
+
+def _joined(first: Search, second: Search) -> Search:
+    """Of one l1_ratio."""
+    alphas = np.append(first.alphas, second.alphas)
+    pairs = (first.scores, second.scores), (first.paths, second.paths), (first.sweeps, second.sweeps)
+    scores, paths, sweeps = (np.concatenate(pair, axis=2) for pair in pairs)
+    _, best = chosen_place(scores, alphas, "best")
+    return Search(float(alphas[best]), first.l1_ratio, alphas, scores, paths, sweeps)
 
 
 def chosen_place(scores: np.ndarray, alphas: np.ndarray, selection: str) -> tuple[int, int]:
@@ -150,7 +181,9 @@ def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
             f"There are {folds:,} folds, but only {most:,} {what}. Use fewer folds, or give alpha a value."
         )
     splits = splitter(folds, shuffle=True, random_state=seed).split(rows, labels, groups)
-    return [(rows[training], rows[held_out]) for training, held_out in splits]
+    with warnings.catch_warnings():  # a class that is absent from some held-out folds does the log-loss no harm
+        warnings.filterwarnings("ignore", "The least populated class")
+        return [(rows[training], rows[held_out]) for training, held_out in splits]
 
 
 def _fit_folds(folds: Problem, count: int, regularisation: Regularisation, alphas: np.ndarray) -> Followed:

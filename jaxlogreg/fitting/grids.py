@@ -34,12 +34,22 @@ def largest_alpha(problem: Problem, regularisation: Regularisation, objective: O
 
 def default_min_ratio(problem: Problem, regularisation: Regularisation, largest: float) -> float:
     """The share of `largest` at which the penalty, read as a prior, allows effects of `LARGEST_EFFECT`."""
+    smallest = np.quantile(_alphas_allowing(LARGEST_EFFECT, problem, regularisation), NARROW_QUANTILE)
+    return float(np.clip(smallest / largest, LEAST_MIN_RATIO, MOST_MIN_RATIO))
+
+
+def alpha_allowing_all(effect: float, problem: Problem, regularisation: Regularisation) -> float:
+    """Below it every column, even the narrowest, may move the logit by `effect`."""
+    return float(_alphas_allowing(effect, problem, regularisation).min())
+
+
+def _alphas_allowing(effect: float, problem: Problem, regularisation: Regularisation) -> np.ndarray:
+    """For each column, the alpha whose penalty, read as a prior, lets its spread move the logit by `effect`."""
     spreads, factors = _spreads_and_factors(problem, regularisation)
-    reach, l1_ratio = spreads / LARGEST_EFFECT, regularisation.l1_ratio
+    reach, l1_ratio = spreads / effect, regularisation.l1_ratio
     strength = factors * (l1_ratio / reach + (1 - l1_ratio) / reach**2)  # of alpha=1, in units of that prior
     lightness = min(1.0, problem.class_totals.sum() / problem.tally.rows)  # weights that sum to 1 shrink the loss
-    smallest = lightness * np.quantile(1 / strength, NARROW_QUANTILE)
-    return float(np.clip(smallest / largest, LEAST_MIN_RATIO, MOST_MIN_RATIO))
+    return lightness / strength
 
 
 def _spreads_and_factors(problem: Problem, regularisation: Regularisation) -> tuple[np.ndarray, np.ndarray]:

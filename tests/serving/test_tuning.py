@@ -111,3 +111,18 @@ def test_a_clusters_column_is_no_input():
 def test_mistakes(options, message):
     with pytest.raises(ValueError, match=message):
         jl.fit(*table()[:2], **options)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("others", [1, 3, 20])
+def test_a_signal_in_tiny_units_is_found_after_the_loss_has_risen_on_noise(l1_ratio, others):
+    rng = np.random.default_rng(0)
+    signal, noise = rng.normal(size=600), rng.normal(size=(600, others))
+    y = 2 * signal + rng.logistic(size=600) > 0
+    model = jl.fit(np.column_stack([signal / 100, 100 * noise]), y, "cv", l1_ratio)
+    assert model.coef[0] / 100 == pytest.approx(2, abs=0.6)
+
+
+def test_a_class_may_have_fewer_rows_than_there_are_folds():
+    x = np.arange(40.0)[:, None]
+    assert jl.fit(x, x[:, 0] >= 37, "cv").coef[0] > 0
