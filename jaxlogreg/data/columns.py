@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..runtime.checks import one_per_row
 from ..runtime.errors import listed
 
 MISSING, UNKNOWN = -1, -2  # the codes of a gap, and of a value that is not among the levels
+FEW_LEVELS = 200  # looking up so many is quicker than finding which of them occur
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # what pandas calls its index when it stores one
 
 Level: TypeAlias = Hashable
@@ -29,6 +30,22 @@ class Kind(StrEnum):
     ORDERED = "ordered"
     DATE = "date"  # the levels are ISO 8601 text
     COMBINED = "combined"  # the levels are tuples, of a level from each of several columns
+
+
+class Levels(list[Level]):
+    """Levels that new rows are matched to again and again, so that a few rows must not cost a walk through them all."""
+
+    @cached_property
+    def places(self) -> dict[Level, int]:
+        return {level: place for place, level in enumerate(self)}
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        return level_array(self)
+
+
+def as_levels(levels: Iterable[Level]) -> Levels:
+    return levels if isinstance(levels, Levels) else Levels(levels)
 
 
 @dataclass(frozen=True)
@@ -67,7 +84,10 @@ class Coded:
 
     def recoded(self, levels: Iterable[Level]) -> np.ndarray:
         """Codes into other levels."""
-        place = {level: index for index, level in enumerate(levels)}
+        if len(self.levels) > max(len(self), FEW_LEVELS):  # only those that occur are looked up
+            used, codes = np.unique(np.append(self.codes, MISSING), return_inverse=True)
+            return Coded(codes[:-1] - 1, self.levels[used[1:]]).recoded(levels)
+        place = as_levels(levels).places
         table = [place.get(level, UNKNOWN) for level in self.levels.tolist()]
         if table == list(range(len(table))):
             return self.codes
@@ -106,8 +126,10 @@ def check_length(column: Column, name: str, rows: int) -> None:
 
 def level_array(levels: Iterable[Level]) -> np.ndarray:
     """Numbers as a numeric array, anything else as objects."""
-    values = [value.item() if isinstance(value, np.generic) else value for value in levels]
-    if all(isinstance(value, numbers.Number) for value in values):
+    values = list(levels)
+    if any(issubclass(kind, np.generic) for kind in set(map(type, values))):
+        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if all(issubclass(kind, numbers.Number) for kind in set(map(type, values))):
         array = np.array(values)
         return array if array.dtype.kind in "biuf" else array.astype(float)
     return np.fromiter(values, object, len(values))

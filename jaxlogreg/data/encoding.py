@@ -15,7 +15,7 @@ from ..runtime.checks import as_numbers, check_finite, check_matrix, is_sparse
 from ..runtime.errors import listed
 from .alignment import aligned_column
 from .averaging import narrowing, with_average_levels
-from .columns import MISSING, Coded, Column, Frame, Kind, RowNumbers, check_length, none_of, take_rows
+from .columns import MISSING, Coded, Column, Frame, Kind, Levels, RowNumbers, check_length, none_of, take_rows
 from .design import design_matrix, is_mostly_zeros
 from .files.options import FIRST_INDEX
 from .formulas.expressions import FUNCTIONS, TRANSFORMS, Expression
@@ -339,9 +339,17 @@ class Named(Encoding):
         columns = {name: self.aligned_column(frame[name], name, lenient) for name in self.inputs}
         return filled(columns, self.imputed, self.inputs) if self.imputed else columns
 
+    @cached_property
+    def _indexed(self) -> dict[str, Variable]:
+        """The variables, with levels that are quick to look up."""
+        return {
+            name: each if each.levels is None else each._replace(levels=Levels(each.levels))
+            for name, each in self.inputs.items()
+        }
+
     def aligned_column(self, column: Column, name: str, lenient: bool) -> Column:
         """With any new levels kept, where its factors decide what they get."""
-        variable = self.inputs[name]
+        variable = self._indexed[name]
         if self.unseen == "error":  # a new level that became a gap would be imputed
             return aligned_column(column, name, variable, lenient, keep_unseen=lenient and name in self.imputed)
         is_compared = variable.kind is Kind.ORDERED and any(

@@ -10,7 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.errors import listed
-from .columns import MISSING, UNKNOWN, Coded, Column, Frame, Kind, Level, as_coded, as_values, level_array
+from .columns import (
+    MISSING,
+    UNKNOWN,
+    Coded,
+    Column,
+    Frame,
+    Kind,
+    Level,
+    Levels,
+    as_coded,
+    as_levels,
+    as_values,
+)
 from .formulas.evaluation import Evaluation, computing
 from .formulas.expressions import Expression
 from .formulas.transforms import Transform
@@ -70,6 +82,11 @@ class Factor:
         own = (self.levels or [])[: self.average_code - self.has_gap_level - bool(self.pooled)]
         return dict(zip(own, range(len(own)))) | dict.fromkeys(self.pooled, len(own))
 
+    @cached_property
+    def _seen(self) -> tuple[Levels, np.ndarray]:
+        """The keys and the values of `codes`."""
+        return Levels(self.codes), np.fromiter(self.codes.values(), np.int32)
+
     def computed(self, text: str, frame: Frame, lenient: bool = False) -> Column:
         if self.expression.column is not None:
             return frame[self.expression.column]
@@ -87,11 +104,12 @@ class Factor:
 
     def _coded(self, column: Column, name: str, lenient: bool) -> np.ndarray:
         keep_unseen = self.unseen != "error" or (lenient and self.imputed)  # as a gap, it would be imputed
-        coded = coded_as(column, list(self.codes), name, lenient, keep_unseen)
+        seen, codes = self._seen
+        coded = coded_as(column, seen, name, lenient, keep_unseen)
         if not (self.pooled or self.imputed or len(coded.levels) > len(self.codes)):
             return coded.codes
-        unseen = [self.unseen_code] * (len(coded.levels) - len(self.codes))
-        return coded.looked_up(np.array([*self.codes.values(), *unseen], np.int32), self.gap_code)
+        unseen = np.full(len(coded.levels) - len(seen), self.unseen_code, np.int32)
+        return coded.looked_up(np.concatenate([codes, unseen]), self.gap_code)
 
 
 def spelled_out(column: Coded) -> Coded:
@@ -102,14 +120,17 @@ def spelled_out(column: Coded) -> Coded:
 def coded_as(column: Column, levels: list[Level], name: str, lenient: bool, keep_unseen: bool = False) -> Coded:
     """The column over the levels of training. Any others follow them if `keep_unseen`, or are missing if `lenient`."""
     given = column = as_coded(column)
+    levels = as_levels(levels)
     if column.holds_numbers and isinstance(levels[0], str):  # codes that training read as text
         column = spelled_out(column)
     codes = column.recoded(levels)
     if codes is not column.codes and (unknown := codes == UNKNOWN).any():
-        unseen = column.levels[np.unique(column.codes[unknown]).astype(np.intp)]
+        places, among_unseen = np.unique(column.codes[unknown], return_inverse=True)
+        unseen = column.levels[places.astype(np.intp)]
         if keep_unseen:
             _check_same_type(given, levels, name)
-            return column.with_levels([*levels, *unseen.tolist()])
+            codes[unknown] = len(levels) + among_unseen
+            return Coded(codes, np.concatenate([levels.array, unseen]), column.kind)
         if not lenient:
             raise ValueError(
                 f"Column {name!r} has the level {listed(unseen)} in {unknown.sum():,} row(s), which training never "
@@ -118,17 +139,17 @@ def coded_as(column: Column, levels: list[Level], name: str, lenient: bool, keep
             )
         codes = np.maximum(codes, MISSING)
     same_levels = codes is column.codes and len(levels) == len(column.levels)
-    return Coded(
-        codes.view(np.int8) if codes.dtype == bool else codes, column.levels if same_levels else level_array(levels)
-    )
+    return Coded(codes.view(np.int8) if codes.dtype == bool else codes, column.levels if same_levels else levels.array)
 
 
-def _check_same_type(column: Coded, levels: list[Level], name: str) -> None:
+def _check_same_type(column: Coded, levels: Levels, name: str) -> None:
     """Text for numbers, or numbers that have lost their leading zeros, would pass for levels that are new."""
     if column.holds_numbers:
-        differs = any(isinstance(level, str) and LEADING_ZERO.fullmatch(level) for level in levels)
+        differs = levels.array.dtype == object and any(
+            isinstance(level, str) and LEADING_ZERO.fullmatch(level) for level in levels
+        )
     else:
-        differs = level_array(levels).dtype != object
+        differs = levels.array.dtype != object
     if differs:
         raise ValueError(
             f"Column {name!r} held {'text' if column.holds_numbers else 'numbers'} in training, such as "

@@ -4,6 +4,7 @@ Each factor becomes a transformer, of which the model's columns are an affine fu
 products of those transformers' outputs, so the coefficients carry over exactly, whatever the contrasts were.
 """
 
+import ast
 import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -20,6 +21,7 @@ from sklearn.preprocessing import Binarizer, OneHotEncoder, PolynomialFeatures, 
 from ..data.columns import MISSING, Kind, Level, level_array
 from ..data.design import own_entries
 from ..data.encoding import Named
+from ..data.formulas.transforms import Scaling
 from ..data.policies import indicator_name
 from ..data.terms import Coding, Factor, Product
 from ..inference.fitted import Fitted
@@ -83,7 +85,7 @@ def _check_has_equivalent(model: Fitted) -> None:
         refuse("a model with no columns")
     for text, factor in model.encoding.factors.items() if isinstance(model.encoding, Named) else ():
         variable = model.encoding.variables.get(factor.expression.columns[0])
-        if factor.expression.column is None:
+        if factor.expression.column is None and _scaling_of(factor) is None:
             refuse(f"the term {text!r}", "Compute that column before fitting.")
         if variable is not None and variable.kind is Kind.DATE:
             refuse(f"the dates of {text!r} as levels", "Convert them to text before fitting.")
@@ -114,7 +116,17 @@ def _step(encoding: Named, text: str) -> Step:
     if name not in encoding.inputs:
         (name,) = (each for each in encoding.imputed if indicator_name(each) == name)
         transformer = make_pipeline(_filling_with(GAP), Binarizer(threshold=GAP / 2))
-    return Step(name, transformer, 0.0, np.ones(1))
+    ends = np.array([0.0, 1.0])
+    ends = ends if (scaling := _scaling_of(factor)) is None else scaling(ends)
+    return Step(name, transformer, float(ends[0]), ends[1:])
+
+
+def _scaling_of(factor: Factor) -> Scaling | None:
+    """If the factor is a column's center() or scale(), which the coefficients can take over."""
+    match factor.expression.tree, factor.learned, factor.levels:
+        case ast.Call(_, [ast.Name()]), [Scaling() as scaling], None:
+            return scaling
+    return None
 
 
 def _filling_with(value: float) -> Pipeline:

@@ -42,6 +42,7 @@ def test_arrays(classes):
         ("click ~ site + device + price + member", {"alpha": 1}),
         ("click ~ site + C(slot, Sum) + device + price + member", ALL),
         ("slot ~ site * device + price * member + site:price", ALL | {"alpha": 1}),
+        ("click ~ scale(price) * device + center(slot)", ALL),
         ("click ~ 0 + device:member:price + 2:slot", {"alpha": 1}),
     ],
 )

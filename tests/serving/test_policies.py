@@ -202,3 +202,16 @@ def test_a_refit_notices_that_a_category_has_become_a_number():
     earlier = jl.fit(frame.astype({"slot": "category"}), "click", 1)
     with pytest.warns(UserWarning, match="'slot' was a category in init"):
         jl.fit(frame, "click", 1, init=earlier)
+
+
+@pytest.mark.parametrize("spell", [int, "ad{}".format])
+def test_a_few_rows_among_many_levels(spell):
+    rng = np.random.default_rng(0)
+    ads = pd.Categorical([spell(each) for each in np.arange(3000) % 1000])
+    model = jl.fit({"ad": ads}, rng.random(3000) < 0.3, 1, unseen="average")
+    effects = dict(zip(ads.categories, model.coef))
+    asked = [spell(each) for each in (999, 2000, 0, 17, 1500, 17, 2000)]
+    expected = [model.intercept + effects.get(each, model.coef.mean()) for each in asked]
+    for column in (asked, pd.Categorical(asked, [spell(each) for each in range(2001)])):
+        np.testing.assert_allclose(model.decision_function({"ad": column}), expected)
+    assert np.isnan(model.decision_function({"ad": pd.Categorical([None, spell(0)], ads.categories)})[0])
