@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.limits import check_limit
+from .codes import renumbered
 from .columns import Coded
 from .frames import by_name, column_names, is_frame
 
@@ -63,4 +64,4 @@ def occurring(column: Coded) -> Coded:
     """With whole-number codes, and only the levels that have rows."""
     codes = column.codes.astype(np.intp, copy=False)
     occurs = np.bincount(codes, minlength=len(column.levels)) > 0
-    return Coded(codes if occurs.all() else (occurs.cumsum() - 1)[codes], column.levels[occurs], column.kind)
+    return Coded(codes if occurs.all() else renumbered(codes, occurs), column.levels[occurs], column.kind)

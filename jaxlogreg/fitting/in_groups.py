@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.codes import renumbered
 from ..data.columns import Coded
 from ..data.encoding import Named, Numbers
 from ..data.groups import Columns, group_factors
@@ -156,7 +157,7 @@ def _with_only(problem: Problem, rows: Array) -> Problem:
         names = list(cluster_numbers(problem.tally))
         by_cluster = np.bincount(cluster, weights, len(names))
         tally.clusters = dict(zip(names, by_cluster.tolist()))
-        stored = stored._replace(cluster=((by_cluster > 0).cumsum() - 1)[stored.cluster])
+        stored = stored._replace(cluster=renumbered(stored.cluster, by_cluster > 0))
     return replace(problem, rows=MemoryRows(stored, problem.rows.center, "cpu"), tally=tally, class_totals=totals)
 
 

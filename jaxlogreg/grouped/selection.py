@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.codes import renumbered
 from ..rows.blocks import StoredBlock
 from ..runtime.arrays import Array
 from ..runtime.limits import MOST_GROUPED_VALUES, check_limit
@@ -60,8 +61,8 @@ def select(stored: StoredBlock, center: Array, codes: Sequence[Array], rows: Arr
     first, *others = order = sorted(range(len(codes)), key=lambda at: -len(levels[at]))
     total = stored.y.shape[1]
     rows = np.sort(codes[first][rows].astype(np.int64) * total + rows) % total  # several times faster than argsort
-    renumbered = [((counts[at] > 0).cumsum() - 1)[codes[at][rows]] for at in others]
-    factors = Factors(Groups(counts[first][levels[first]]), renumbered)
+    other_codes = [renumbered(codes[at][rows], counts[at] > 0) for at in others]
+    factors = Factors(Groups(counts[first][levels[first]]), other_codes)
     y, weights, offset, copies, cluster = stored.per_row(lambda values: values[0, rows])
     assert y is not None
     table = Table(_columns(stored, center, rows), y.astype(float), weights, offset, copies, cluster, factors)
