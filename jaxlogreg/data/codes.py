@@ -46,13 +46,13 @@ def _has_fraction(level: Hashable) -> bool:
     """Whole numbers are identifiers, and a large one must not pass for its neighbour."""
     if isinstance(level, tuple):
         return any(map(_has_fraction, level))
-    return isinstance(level, float) and not level.is_integer()
+    return isinstance(level, float | np.floating) and not float(level).is_integer()
 
 
 def _as_float32(level: Hashable) -> Hashable:
     if isinstance(level, tuple):
         return tuple(map(_as_float32, level))
-    if not (isinstance(level, float) and _has_fraction(level)):
+    if not (isinstance(level, float | np.floating) and _has_fraction(level)):
         return level
     rounded = float(np.float32(level))
     return level if rounded.is_integer() else rounded

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..runtime.checks import one_per_row
 from ..runtime.errors import listed
+from .codes import LevelCodes, renumbered
 
 MISSING, UNKNOWN = -1, -2  # the codes of a gap, and of a value that is not among the levels
 FEW_LEVELS = 200  # looking up so many is quicker than finding which of them occur
@@ -36,8 +37,8 @@ class Levels(list[Level]):
     """Levels that new rows are matched to again and again, so that a few rows must not cost a walk through them all."""
 
     @cached_property
-    def places(self) -> dict[Level, int]:
-        return {level: place for place, level in enumerate(self)}
+    def codes(self) -> LevelCodes:
+        return LevelCodes(self)
 
     @cached_property
     def array(self) -> np.ndarray:
@@ -87,8 +88,7 @@ class Coded:
         if len(self.levels) > max(len(self), FEW_LEVELS):  # only those that occur are looked up
             used, codes = np.unique(np.append(self.codes, MISSING), return_inverse=True)
             return Coded(codes[:-1] - 1, self.levels[used[1:]]).recoded(levels)
-        place = as_levels(levels).places
-        table = [place.get(level, UNKNOWN) for level in self.levels.tolist()]
+        table = as_levels(levels).codes.of(self.levels.tolist(), UNKNOWN)
         if table == list(range(len(table))):
             return self.codes
         return self.looked_up(np.array(table, np.int32), MISSING)
@@ -147,7 +147,7 @@ def as_coded(column: Column) -> Coded:
         if column.dtype.kind in "iu" and int(high) - int(low) < 4 * len(column):  # nor do numbered groups
             places = column.astype(np.intp) - low.astype(np.intp)
             occurs = np.bincount(places) > 0
-            return Coded((occurs.cumsum() - 1)[places], np.flatnonzero(occurs).astype(column.dtype) + low)
+            return Coded(renumbered(places, occurs), np.flatnonzero(occurs).astype(column.dtype) + low)
     levels = np.unique(column)
     levels = levels[~missing(levels)]
     return Coded(np.where(missing(column), MISSING, np.searchsorted(levels, column)), levels)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.codes import renumbered
 from ..data.columns import MISSING, Column, Level, as_coded, combined
 from ..data.encoding import as_matrix
 from ..data.frames import ByName, ByRow, Groups, by_name, is_frame
@@ -45,7 +46,7 @@ class Population:
             codes = groups.codes[self._sample.numbers].astype(np.intp)
             totals = np.bincount(codes, weights, len(groups.levels))
             levels = groups.levels[totals > 0].tolist()
-            self._weighting = Weighting(weights / totals[codes], (np.cumsum(totals > 0) - 1)[codes], len(levels))
+            self._weighting = Weighting(weights / totals[codes], renumbered(codes, totals > 0), len(levels))
             self._groups = _index(levels, list(ways))
         self._model, self._changes = model, Changes(self._sample)
         self._statistics = (

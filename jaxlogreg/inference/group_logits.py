@@ -88,7 +88,7 @@ def _as_in_training(column: Coded, factor: GroupFactor, part: int) -> Coded:
 
 def _places(factor: GroupFactor, column: Coded) -> np.ndarray:
     """Of each row's level among the factor's, or MISSING, or UNKNOWN."""
-    places = [factor.places.get(level, UNKNOWN) for level in column.levels.tolist()]
+    places = factor.codes.of(column.levels.tolist(), UNKNOWN)
     return column.looked_up(np.array(places, np.intp), MISSING)
 
 

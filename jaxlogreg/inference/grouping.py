@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.columns import Level
+from ..data.codes import LevelCodes
 from ..runtime.limits import LARGEST_SD
 
 
@@ -39,8 +39,8 @@ class GroupFactor:
     nested_in: tuple[str, ...] = ()  # the other random factors whose level each of its own implies
 
     @cached_property
-    def places(self) -> dict[Level, int]:
-        return {} if self.levels is None else {level: place for place, level in enumerate(self.levels.tolist())}
+    def codes(self) -> LevelCodes:
+        return LevelCodes(() if self.levels is None else self.levels.tolist())
 
     @property
     def is_unbounded(self) -> bool:

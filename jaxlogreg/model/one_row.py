@@ -80,8 +80,8 @@ def with_groups_of_row(model: Fitted, z: np.ndarray, row: Row) -> np.ndarray | N
         parts = tuple(row.get(name) for name in factor.columns)
         if factor.effects is None or factor.islands is not None or not _are_as_in_training(parts, factor):
             return None
-        place = factor.places.get(parts if len(parts) > 1 else parts[0])
-        if place is not None and math.isfinite(effect := factor.effects.item(place)):
+        (place,) = factor.codes.of([parts if len(parts) > 1 else parts[0]], MISSING)
+        if place != MISSING and math.isfinite(effect := factor.effects.item(place)):
             shift += effect
         elif factor.sd is not None:
             variance += factor.variance
@@ -160,7 +160,8 @@ def _category(name: str, factor: Factor) -> Reader:
     def read(row: Row) -> int:
         value = row[name]
         if isinstance(value, same_type) and value == value:
-            code = codes.get(value, unseen)
+            is_fraction = same_type is not str and not float(value).is_integer()  # may be a level in another precision
+            code = codes.get(value, MISSING if is_fraction else unseen)
         else:
             code = gap if _is_gap(value) else MISSING
         if code == MISSING:
