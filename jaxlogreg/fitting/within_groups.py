@@ -33,6 +33,7 @@ from .report import GroupsPart
 
 # The mean curvature of the rows along some direction. A separated fit ends far below this.
 SUSPECT_CURVATURE = 1e-5
+MOST_PROGRAM_VALUES = 50_000  # in the rows' columns and factors: a linear program then takes under a second
 
 WithinLoss = Conditional | Absorbed
 
@@ -158,11 +159,8 @@ def _has_flat_direction(prepared: _Prepared, solution: Solution) -> bool:
     return not is_positive(hessian[0][np.ix_(among, among)] - SUSPECT_CURVATURE * weight * gram)
 
 
-def _with_last_step_checked(solution: Solution, loss: WithinLoss) -> Solution:
-    """The solver takes that step on trust. Along a flat direction it can be so long that the effects are lost."""
-    if isinstance(loss, Absorbed):
-        return solution._replace(theta=loss.trusted(solution.theta[0], solution.value[0])[None])
-    return solution
+def _with_last_step_checked(solution: Solution, loss: Loss) -> Solution:
+    return solution._replace(theta=loss.trusted(solution.theta[0], solution.value[0])[None])
 
 
 def _separation(
@@ -173,6 +171,12 @@ def _separation(
     A steep but finite slope can decide all of a group's rows, and their stand-ins then mislead. So if the proof fails,
     the directions that the undecided rows leave open are fitted alone, by a loss with no offset, for a second try.
     """
+    table = prepared.selection.table
+    if table.factors.others and table.columns.size + table.factors.places.size <= MOST_PROGRAM_VALUES:
+        from ..grouped.linear_program import exact_separation
+
+        (among,) = unrestrained(prepared.objective, solution.theta)
+        return exact_separation(table, prepared.objective, among, prepared.aliasing.basis)
     objective = replace(prepared.objective, rows=loss.for_separation(solution.theta[0]).as_rows())
     among = unrestrained(objective, solution.theta)
     if (proof := prove_separation(objective, solution.theta, solution.value, among)) is None:

@@ -14,6 +14,8 @@ from .objective import ALLOWANCE, Evaluation, Loss
 from .table import Table
 
 EFFECTS_GAP = 1e-11  # of the loss. One more step is then allowed for, which leaves only the power 3/2 of that
+DAMPING = 100  # times that gap
+CANCELLED = 1e-8  # of a column's sum of squares: if the levels leave less, a difference of sums cannot show it
 LOST_EFFECTS = 1e-6  # of the loss: effects that leave it higher by this much are not the best
 NEWTON_ERROR = 1e-3  # of the Hessian's flattest direction: a smaller one would save no step
 SCORES_ERROR, FINAL_ERROR = 1e-14, 1e-20  # of a column's sum of squares
@@ -35,6 +37,7 @@ class Absorbed(Loss):
     def __init__(self, table: Table, likelihood: Binary) -> None:
         self._table, self._likelihood, self._link = table, likelihood, likelihood.link
         self._anchor: _Anchor | None = None
+        self._mean_squares = np.vecdot(table.columns, table.columns) / len(table.y)
         self.allowance = ALLOWANCE * len(table.factors.first) * (1 if table.weights is None else table.weights.mean())
 
     def _evaluate(self, theta: Array) -> Evaluation:
@@ -46,7 +49,18 @@ class Absorbed(Loss):
         if anchor is None or value <= anchor.value:
             self._anchor = _Anchor(theta, value, best.at.effects + best.step, regression)
         gradient = table.transposed_times(best.at.residuals) + regression.totals @ best.step
-        return Evaluation(value, gradient, regression.remaining)
+        return Evaluation(value, gradient, self._hessian(theta, best, regression))
+
+    def _hessian(self, theta: Array, best: Best, regression: Regression) -> Array:
+        """Safe to step by where rows are separated, and their curvature is next to nothing."""
+        hessian = regression.remaining.copy()
+        if (hessian.diagonal() < CANCELLED * regression.squares)[1:].any():
+            left = less_levels(self._table, regression.coefficients[1:])
+            hessian[1:, 1:] = (left * best.at.curvatures) @ left.T
+        # Inexact effects leave noise in the gradient. This keeps it from moving a coefficient by more than its size.
+        noise = DAMPING * EFFECTS_GAP * (best.at.value + self.allowance)
+        hessian[1:, 1:] += np.diag(noise * self._mean_squares / (1 + theta[1:] ** 2 * self._mean_squares))
+        return hessian
 
     def effects(self, theta: Array) -> Best:
         table, anchor = self._table, self._anchor
@@ -58,7 +72,7 @@ class Absorbed(Loss):
         return best_effects(table, self._link, base, start, 0.0, EFFECTS_GAP * scale)
 
     def trusted(self, theta: Array, value: float) -> Array:
-        """`theta` if effects can be found there that keep the loss within `value`; or else the lowest point so far."""
+        """A step along a flat direction can be so long that the effects are lost. Then, the lowest point so far."""
         assert self._anchor is not None
         best = self.effects(theta)
         is_sound = best.converged and best.at.value + self.allowance <= value * (1 + LOST_EFFECTS)
@@ -96,8 +110,8 @@ class Absorbed(Loss):
         is_open = self._likelihood.margins(z, table.y).open_pairs(self._likelihood.decided_margin)
         columns = self._left_by_levels(best.at.curvatures * np.where(is_open, 1, DECIDED_SHARE), FINAL_ERROR)
         columns += self._turns(theta, z, columns, is_open)
-        for left, whole in zip(columns, table.columns):
-            left[abs(left) < LEAKED * abs(whole).max()] = 0
+        for left, whole, coef in zip(columns, table.columns, theta[1:]):
+            left[(abs(left) < LEAKED * abs(whole).max()) & (abs(left * coef) < 1)] = 0  # unless it moves a logit
         can_be_placed = best.at.curvatures > table.weighted(np.full(len(z), 2 * np.exp(-FARTHEST)))
         return table._replace(
             columns=columns, offset=z - theta[1:] @ columns, weights=table.weighted(1.0 * can_be_placed)

@@ -32,6 +32,10 @@ class Loss(ABC):
             self._last = theta.copy(), self._evaluate(theta.copy())
         return self._last[1]
 
+    def trusted(self, theta: Array, value: float) -> Array:
+        """The solver takes its last step, to `theta`, on trust that the loss there is `value`. Where to end instead."""
+        return theta
+
     @abstractmethod
     def _evaluate(self, theta: Array) -> Evaluation: ...
 

@@ -24,7 +24,7 @@ BATCH_VALUES = 2**22  # bounds the memory of the directions that are tried toget
 def describe_separation(objective: Objective, proof: Proof, basis: Basis) -> Separation:
     """`objective` and `proof` are in the working columns of `basis`."""
     vectors = proof.open_.vectors
-    readers = _as_coefficients(vectors.T, objective, basis).T  # row j: coefficient j of each vector
+    readers = as_coefficients(vectors.T, objective, basis).T  # row j: coefficient j of each vector
     position = proof.witness[0, proof.open_.columns]  # the witness, as a combination of the vectors
     unbounded = readers.any(1)
     signs = np.where(readers @ position < 0, -1, 1) * unbounded
@@ -34,7 +34,7 @@ def describe_separation(objective: Objective, proof: Proof, basis: Basis) -> Sep
     return Separation(signs, undetermined, proof.open_.columns)
 
 
-def _as_coefficients(directions: np.ndarray, objective: Objective, basis: Basis) -> np.ndarray:
+def as_coefficients(directions: np.ndarray, objective: Objective, basis: Basis) -> np.ndarray:
     center, as_reported = objective.rows.center, objective.likelihood.as_reported
     by_class = directions.reshape(-1, len(center) + 1)
     values = as_reported(uncentred(basis.to_plain(by_class), center))

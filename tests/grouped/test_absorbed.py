@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import jaxlogreg as jl
 from jaxlogreg.solvers.minimise import MOST_NEWTON_STEPS
 from tests.grouped.tables import panel, steep_panel, with_both_outcomes
+from tests.oracle import limits_under_separation
 
 LINKS = {"logit": sm.families.links.Logit, "probit": sm.families.links.Probit, "cloglog": sm.families.links.CLogLog}
 SINGULAR = pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")  # an island makes the dummies so
@@ -162,6 +163,16 @@ def test_complete_separation_with_two_factors_keeps_its_effects(seed, groups, si
         model = jl.fit_formula("y ~ a + rare | g + t", frame, link="probit")
     used = with_both_outcomes(frame, ["g", "t"])
     assert_allclose(model.predict_proba(used)[:, 1], used.y, atol=1e-6)
+
+
+@pytest.mark.parametrize(("seed", "groups", "size"), [(142, 40, 3), (295, 15, 3), (253, 40, 3)])
+def test_cloglog_separation_with_several_factors_against_the_dummies_limits(seed, groups, size):
+    frame = with_both_outcomes(steep_panel(seed, groups, size), ["g", "t"])
+    with pytest.warns(jl.SeparationWarning):
+        table = jl.fit_formula("y ~ a + rare | g + t", frame, link="cloglog").summary().table
+    dummies = pd.get_dummies(frame[["a", "rare", "g", "t"]], columns=["g", "t"], drop_first=True, dtype=float)
+    limits = limits_under_separation(dummies.to_numpy(), frame.y.to_numpy())[1:3]
+    assert_allclose(np.where(np.isfinite(table.estimate), 0, table.estimate), limits)
 
 
 def test_the_summary_owns_up_to_the_bias_of_short_panels():
