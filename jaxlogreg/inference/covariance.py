@@ -11,7 +11,7 @@ from ..rows.matrices import add_up, group_matrix
 from ..rows.orthogonal import Basis
 from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums
 from ..solvers import kernels
-from ..solvers.factoring import Inverse, unit_diagonal
+from ..solvers.factoring import inverse_of, unit_diagonal
 from ..solvers.objective import Objective
 from .statistics import CovarianceKind
 
@@ -23,9 +23,11 @@ def inverse_information(objective: Objective, theta: Flat, hessian: Hessians | N
     """Over the parameters marked `among`, with zeros elsewhere. The solver's last `hessian` may spare a sweep."""
     is_wanted = objective.likelihood.is_canonical or not objective.is_sum_of_rows  # which no kernel could replace
     (information,) = hessian if hessian is not None and is_wanted else objective.matrices(kernels.information, theta)
+    if among.all():
+        return inverse_of(information[None]).matrix()
     block, inverse = np.ix_(among, among), np.zeros_like(information)
     if among.any():
-        inverse[block] = Inverse(information[block][None]).matrix()
+        inverse[block] = inverse_of(information[block][None]).matrix()
     return inverse
 
 

@@ -7,7 +7,7 @@ diagonal of such totals, and a pair's is one total by both cells.
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, combinations, combinations_with_replacement
+from itertools import accumulate, combinations, combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ import numpy as np
 from ..runtime.arrays import Array
 from .categorical import Categorical, Shape
 from .matrices import Dense, InPlace, dense_design, matmul, totals_by_code
+
+COLUMNS_IN_A_RUN = 40  # on average: with fewer, moving single values is quicker than copying stretches
 
 
 class Bundle(NamedTuple):
@@ -90,8 +92,18 @@ class CategoricalMatrix:
             totals = totals_by_code(h, a.codes * b.cells + b.codes, a.cells * b.cells).reshape(a.cells, b.cells)
             upper[row, column] = a.by_level(b.by_level(totals).T).T
         parts = range(1 + len(numbered))
-        by_slot = self.xp.block([[upper[i, j] if i <= j else upper[j, i].T for j in parts] for i in parts])
-        return by_slot.take(self._slots, axis=0).take(self._slots, axis=1)
+        by_parts = [[upper[i, j] if i <= j else upper[j, i].T for j in parts] for i in parts]
+        if self.xp is np and len(runs := self._runs()) * COLUMNS_IN_A_RUN <= len(self._slots):
+            return np.block([[by_parts[i][j][rows, columns] for j, columns in runs] for i, rows in runs])
+        return self.xp.block(by_parts).take(self._slots, axis=0).take(self._slots, axis=1)
+
+    def _runs(self) -> list[tuple[int, slice]]:
+        """The columns in order, as stretches of slots: each one's part (the numbers, or a bundle) and place in it."""
+        starts = np.array([0, *(bundle.slots.start for bundle in self._bundles)])
+        parts = starts.searchsorted(self._slots, side="right") - 1
+        within = self._slots - starts[parts]
+        breaks = np.flatnonzero((np.diff(parts) != 0) | (np.diff(within) != 1)) + 1
+        return [(parts[a], slice(within[a], within[a] + b - a)) for a, b in pairwise([0, *breaks, len(parts)])]
 
     def quadratic_forms(self, v: Array) -> Array:
         v, numbers = self._by_slot(self._by_slot(v).mT), self._number_slots

@@ -12,7 +12,9 @@ from ..rows.base import Rows
 from ..rows.blocks import Work
 from ..rows.orthogonal import Basis
 from . import kernels
-from .dependence import eliminate, regression_on_earlier, small_pivots, telling_sample, tempering_for
+from .bordered import Bordered
+from .dependence import SMALL_PIVOT, eliminate, regression_on_earlier, small_pivots, telling_sample, tempering_for
+from .factoring import submatrix
 from .objective import NotFinite
 
 # A column is aliased when what is left of it is below both of these.
@@ -79,7 +81,9 @@ def _norms_and_sizes(gram: np.ndarray, center: np.ndarray) -> tuple[np.ndarray, 
 
 def _far_from_dependent(gram: np.ndarray, among: np.ndarray, center: np.ndarray) -> bool:
     constant = gram.diagonal()[1:] <= gram[0, 0] * (ROUNDING * center) ** 2  # but for its last bits
-    return not (constant & among[1:]).any() and not small_pivots(eliminate(gram[among][:, among])).any()
+    if (constant & among[1:]).any():
+        return False
+    return bool(Bordered.of(gram := submatrix(gram, among), SMALL_PIVOT)) or not small_pivots(eliminate(gram)).any()
 
 
 def _orthogonalise(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..likelihoods import Likelihood
 from ..runtime.arrays import Array, ByLogit, Flat, Hessians, PerFit, added_at, fused, namespace, set_at
-from .factoring import Inverse
+from .factoring import Inverse, inverse_of
 from .objective import Objective
 
 LEAST_OWN_SHARE = 1e-3  # of a column's variance, beside the shared directions
@@ -41,7 +41,7 @@ class Full:
     def prepare(self, objective: Objective) -> None:
         matrix, span = self.matrix(objective), objective.span
         self._span, self._free = span, None if objective.all_free else objective.free_parameters
-        self._inverse = Inverse(matrix if span is None else span.mT @ matrix @ span, self._unchecked_float32)
+        self._inverse = inverse_of(matrix if span is None else span.mT @ matrix @ span, self._unchecked_float32)
 
     def solve(self, gradient: Flat) -> Flat:
         if self._span is None:

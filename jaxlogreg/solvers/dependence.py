@@ -6,7 +6,8 @@ import numpy as np
 
 from ..rows.base import Rows
 from ..rows.sizes import ordinary_sizes
-from .factoring import Cholesky, cholesky, solve_triangular
+from .bordered import Bordered
+from .factoring import Cholesky, cholesky, solve_triangular, submatrix
 
 JITTER = 1e-13  # above a Gram matrix's rounding; it hides what is left of a column below 3e-7 of its spread
 JITTER_DECADES = 12  # by which it may grow, for a matrix that rounding has left indefinite
@@ -39,7 +40,9 @@ def clearly_full_rank(grams: np.ndarray) -> np.ndarray:
 def dependence(gram: np.ndarray, among: np.ndarray) -> Dependence:
     """The columns, of those marked, that depend on earlier ones: each leaves a pivot that is nothing but jitter."""
     places = np.flatnonzero(among)
-    elimination = eliminate(gram[places][:, places])
+    if Bordered.of(gram_among := submatrix(gram, among), SMALL_PIVOT):
+        return Dependence(places[:0], np.zeros((len(among), 0)))
+    elimination = eliminate(gram_among)
     factor, _, jitter = elimination
     pivots, suspects = factor.diagonal(), np.flatnonzero(small_pivots(elimination))
     if not len(suspects):

@@ -8,11 +8,13 @@ import numpy as np
 
 from ..runtime.arrays import Array, fused, namespace
 from ..runtime.threads import blas_threads
+from .bordered import FEWEST_COLUMNS, Bordered
 
 LAPACK_SIZE = 96  # above this, SciPy's triangular solves repay importing it
 ONE_INVERSE_SIZE = 192  # up to here NumPy inverts a factor in under a millisecond, and that import takes over 100
 JITTERS = [10.0**power for power in range(-15, 6, 2)]  # added to the diagonal in turn, until the factor exists
 FLOAT32_PIVOT = 1e-4  # a smaller pivot of a float32 Hessian is mostly rounding
+BORDERED_PIVOT = 1e-9  # with a smaller one, the whole matrix is factored, since that allows for rounding
 FLOAT32_LEAST_DIAGONAL = 1e-25  # below this its products have underflowed
 
 
@@ -71,12 +73,25 @@ def factor_with_diagonal(matrices: Array, diagonal: Array | float) -> tuple[Arra
         return matrices, False
 
 
+def submatrix(matrix: Array, among: Array) -> Array:
+    """The marked rows and columns; not a copy if all are."""
+    return matrix if among.all() else matrix[among][:, among]
+
+
 def solve_triangular(factor: Array, right: Array, lower: bool) -> Array:
     if len(factor) <= LAPACK_SIZE:
         return np.linalg.solve(factor, right)
     from scipy import linalg
 
     return linalg.solve_triangular(factor, right, lower=lower, check_finite=False)
+
+
+def inverse_of(matrices: Array, float32: bool = False) -> "Inverse | Bordered":
+    """As `Inverse`, for those who need no factor. Much faster where one matrix is mostly diagonal."""
+    is_one_large = isinstance(matrices, np.ndarray) and len(matrices) == 1 and matrices.shape[-1] >= FEWEST_COLUMNS
+    if not is_one_large or (float32 and not _is_within_float32(matrices)):
+        return Inverse(matrices, float32)
+    return Bordered.of(matrices[0], FLOAT32_PIVOT if float32 else BORDERED_PIVOT) or Inverse(matrices, float32)
 
 
 class Inverse:
