@@ -17,7 +17,7 @@ from ..runtime.threads import blas_threads
 from ..solvers.aliasing import Aliasing, find_aliasing
 from ..solvers.minimise import Solution
 from ..solvers.objective import NotFinite, Objective
-from ..solvers.separation import Proof, Separation, prove_separation
+from ..solvers.separation import Proof, Separation, is_plainly_finite, prove_separation
 from ..solvers.solve import solve
 from ..solvers.unbounded import describe_separation
 from ..solvers.wide_separation import find_wide_separation
@@ -71,7 +71,8 @@ def estimate(
         terms = [] if encoding is None else list(encoding.terms.values())
         among = objective.unpenalised_columns[0] & ~_bounded_columns(objective)
         return Estimate(objective, solution, find_wide_separation(objective, solution.theta, among, terms), aliasing)
-    proof = separation_proof(objective, solution)
+    is_finite = aliasing.basis.is_plain and is_plainly_finite(objective, solution, aliasing.norms)
+    proof = None if is_finite else separation_proof(objective, solution)
     if proof is None:
         return Estimate(objective, solution, None, aliasing)
     if not proof.reached:
@@ -85,7 +86,10 @@ def without_aliased(objective: Objective) -> tuple[Objective, Aliasing]:
     if len(unpenalised) > MOST_COVARIANCE_SIDE or not unpenalised[1:].any():
         return objective, Aliasing.none(len(unpenalised))
     # A bounded column cannot stand in for another, nor another for it.
-    aliasing = find_aliasing(objective.rows, unpenalised & ~_bounded_columns(objective))
+    among = unpenalised if objective.penalty.is_smooth else unpenalised & ~_bounded_columns(objective)
+    aliasing = find_aliasing(objective.rows, among)
+    if aliasing.basis.is_plain and not len(aliasing.columns):
+        return objective, aliasing
     rows = aliasing.basis.applied_to(objective.rows)
     return replace(objective, rows=rows, free=aliasing.without_aliased(objective.free)), aliasing
 

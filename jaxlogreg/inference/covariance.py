@@ -9,10 +9,11 @@ from ..likelihoods import Likelihood
 from ..rows.blocks import DesignBlock
 from ..rows.matrices import add_up, group_matrix
 from ..rows.orthogonal import Basis
-from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums
+from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums, all_true
 from ..solvers import kernels
 from ..solvers.factoring import inverse_of, unit_diagonal
 from ..solvers.objective import Objective
+from ..solvers.whole_inverse import whole_inverse
 from .statistics import CovarianceKind
 
 LEVERAGE_POWERS = {CovarianceKind.HC2: 1.0, CovarianceKind.HC3: 2.0}
@@ -23,8 +24,9 @@ def inverse_information(objective: Objective, theta: Flat, hessian: Hessians | N
     """Over the parameters marked `among`, with zeros elsewhere. The solver's last `hessian` may spare a sweep."""
     is_wanted = objective.likelihood.is_canonical or not objective.is_sum_of_rows  # which no kernel could replace
     (information,) = hessian if hessian is not None and is_wanted else objective.matrices(kernels.information, theta)
-    if among.all():
-        return inverse_of(information[None]).matrix()
+    if all_true(among):
+        whole = whole_inverse(information)
+        return inverse_of(information[None]).matrix() if whole is None else (whole + whole.T) / 2
     block, inverse = np.ix_(among, among), np.zeros_like(information)
     if among.any():
         inverse[block] = inverse_of(information[block][None]).matrix()

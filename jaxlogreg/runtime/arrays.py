@@ -33,6 +33,17 @@ def namespace(array: Array) -> ModuleType:
     return np if isinstance(array, np.ndarray) else array.__array_namespace__()
 
 
+def all_true(flags: Array) -> bool:
+    """`flags.all()` on NumPy, in a third of the time, which a small fit notices."""
+    return np.count_nonzero(flags) == flags.size
+
+
+def all_finite(values: Array) -> bool:
+    if isinstance(values, np.ndarray):
+        return all_true(np.isfinite(values))
+    return bool(namespace(values).isfinite(values).all())
+
+
 def held_apart(values: Array) -> Array:
     """The same values. A GPU's compiler must finish them before it starts on what follows.
 

@@ -11,11 +11,13 @@ import numpy as np
 from ..rows.base import Rows
 from ..rows.blocks import Work
 from ..rows.orthogonal import Basis
+from ..runtime.arrays import all_finite
 from . import kernels
 from .bordered import Bordered
 from .dependence import SMALL_PIVOT, eliminate, regression_on_earlier, small_pivots, telling_sample, tempering_for
 from .factoring import submatrix
 from .objective import NotFinite
+from .whole_inverse import whole_inverse
 
 # A column is aliased when what is left of it is below both of these.
 R_TOLERANCE = 1e-11  # of its size: the test of R's glm
@@ -24,18 +26,20 @@ ROUNDING = 5e-15  # of the sizes of a combination's terms: a remainder below thi
 NEGLIGIBLE_SHARE = 1e-9  # of a column: a smaller share in explaining it is the Gram matrix's rounding
 UNDERFLOW = 1e-280  # a smaller sum of squares has lost its digits
 MOST_ROUNDS = 12  # each resolves three digits or more
+NOTHING = np.zeros(0)
 
 
 class Aliasing(NamedTuple):
     columns: np.ndarray  # (k,): the positions of those set aside
     combinations: np.ndarray  # (k, 1 + columns): for each, the centred columns' combination that vanishes
     remainders: np.ndarray  # (k,): the norm over the rows that each combination has left
-    norms: np.ndarray  # (1 + columns,): of the centred columns
+    norms: np.ndarray  # (1 + columns,): of the centred columns; empty unless all rows were read
     basis: Basis  # in which the other columns are far from dependent
 
     @classmethod
-    def none(cls, size: int) -> "Aliasing":
-        return cls(np.zeros(0, np.intp), np.zeros((0, size)), np.zeros(0), np.zeros(size), Basis.plain(size))
+    def none(cls, size: int, norms: np.ndarray = NOTHING) -> "Aliasing":
+        plain = Basis.plain(size)
+        return cls(plain.places, plain.combinations, NOTHING, norms, plain)
 
     def without_aliased(self, free: np.ndarray) -> np.ndarray:
         kept = free.copy()
@@ -53,7 +57,7 @@ def find_aliasing(rows: Rows, among: np.ndarray, exact: bool = False) -> Aliasin
         return Aliasing.none(len(among))
     gram = _gram(rows)
     if _far_from_dependent(gram, among, rows.center):
-        return Aliasing.none(len(among))
+        return Aliasing.none(len(among), np.sqrt(gram.diagonal()))
     found = _orthogonalise(rows, gram, among, exact, None)
     if len(found.columns) and (tempering := tempering_for(rows, gram.diagonal())) is not None:
         tempered = _orthogonalise(rows, _gram(rows, tempering), among, exact, tempering)
@@ -64,9 +68,9 @@ def find_aliasing(rows: Rows, among: np.ndarray, exact: bool = False) -> Aliasin
 
 def _gram(rows: Rows, tempering: np.ndarray | None = None) -> np.ndarray:
     gram = rows.sum(kernels.gram, tempering, work=Work(1, 1))[0][0]
-    if not np.isfinite(gram).all():
+    if not all_finite(gram):
         raise NotFinite
-    if ((gram.diagonal() < UNDERFLOW) & (gram[0] != 0)).any():
+    if np.count_nonzero(gram[0][gram.diagonal() < UNDERFLOW]):
         raise ValueError("Values in x are so small that their squares underflow. Rescale them.")
     return gram
 
@@ -81,9 +85,11 @@ def _norms_and_sizes(gram: np.ndarray, center: np.ndarray) -> tuple[np.ndarray, 
 
 def _far_from_dependent(gram: np.ndarray, among: np.ndarray, center: np.ndarray) -> bool:
     constant = gram.diagonal()[1:] <= gram[0, 0] * (ROUNDING * center) ** 2  # but for its last bits
-    if (constant & among[1:]).any():
+    if np.count_nonzero(constant & among[1:]):
         return False
-    return bool(Bordered.of(gram := submatrix(gram, among), SMALL_PIVOT)) or not small_pivots(eliminate(gram)).any()
+    if whole_inverse(gram := submatrix(gram, among)) is not None or Bordered.of(gram, SMALL_PIVOT):
+        return True
+    return not small_pivots(eliminate(gram)).any()
 
 
 def _orthogonalise(

@@ -4,12 +4,15 @@ Each holds the loss's curvature, and `prepare` adds an objective's penalty, so o
 Each works in the library of its sums, NumPy or JAX.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..likelihoods import Likelihood
 from ..runtime.arrays import Array, ByLogit, Flat, Hessians, PerFit, added_at, fused, namespace, set_at
 from .factoring import Inverse, inverse_of
 from .objective import Objective
+from .whole_inverse import whole_inverse
 
 LEAST_OWN_SHARE = 1e-3  # of a column's variance, beside the shared directions
 LEAST_CLASS_CURVATURE = 1e-12  # of the mean, for a class that no row is in doubt about
@@ -22,7 +25,7 @@ class Full:
 
     def __init__(self, hessian: Hessians, float32: bool = False) -> None:
         self.hessian, self.diagonal = hessian, hessian.diagonal(0, 1, 2)
-        self._unchecked_float32 = float32
+        self._unchecked_float32, self.is_far_from_singular = float32, False
 
     def matrix(self, objective: Objective) -> Hessians:
         """With the ridge, and with fixed columns cut loose from the rest."""
@@ -39,9 +42,16 @@ class Full:
             self._unchecked_float32 = False
 
     def prepare(self, objective: Objective) -> None:
-        matrix, span = self.matrix(objective), objective.span
+        matrix, span = self.hessian if objective.is_bare_loss else self.matrix(objective), objective.span
         self._span, self._free = span, None if objective.all_free else objective.free_parameters
-        self._inverse = inverse_of(matrix if span is None else span.mT @ matrix @ span, self._unchecked_float32)
+        is_plain = len(matrix) == 1 and span is None and objective.is_sum_of_rows and not self._unchecked_float32
+        whole = whole_inverse(matrix[0]) if is_plain else None
+        self.is_far_from_singular = whole is not None
+        self._inverse: Callable[[Flat], Flat] = (
+            inverse_of(matrix if span is None else span.mT @ matrix @ span, self._unchecked_float32)
+            if whole is None
+            else lambda gradient: gradient @ whole
+        )
 
     def solve(self, gradient: Flat) -> Flat:
         if self._span is None:

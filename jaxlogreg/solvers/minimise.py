@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Flat, Hessians, PerFit, namespace
+from ..runtime.arrays import Flat, Hessians, PerFit, all_finite
 from ..runtime.progress import Progress
 from . import step, stopping
 from .duality import allowed_gap
 from .objective import NotFinite, Objective, Precision
 from .penalties import Point
+from .per_fit import some, surely_all, unpacked
 from .resident import devices_to_solve_on, moved_to
 from .schedule import Schedule
 from .step import State
@@ -41,6 +42,7 @@ class Solution(NamedTuple):
     sweeps: int
     hessian: Hessians | None  # the loss's, if the last sweep computed it exactly and at the optimum
     schedule: Schedule
+    newton_step: Flat | None = None  # the last, if it came from an exact Hessian that is far from singular
 
 
 def minimise(
@@ -81,7 +83,7 @@ def _descend(
             return solution
         start, spent = descent.reached, solution.sweeps
     solution = _Descent(objective, schedule, tolerance, np.float64).run(start, most_sweeps - spent)
-    return solution._replace(sweeps=spent + solution.sweeps)
+    return solution._replace(sweeps=spent + solution.sweeps) if spent else solution
 
 
 def _warm_up(objective: Objective, start: Flat, count: int) -> Flat:
@@ -104,8 +106,8 @@ class _Descent:
         schedule = self._schedule
         point, hessian = self._evaluate(start)
         state, self._earlier_value = step.begin(point), point.value
-        sums = (point.value, point.gradient, hessian)
-        if not all(namespace(each).isfinite(each).all() for each in sums if each is not None):
+        sums = [point.value, point.gradient] if hessian is None else [point.value, point.gradient, hessian]
+        if not all(map(all_finite, sums)):
             if self._dtype is np.float64:
                 raise NotFinite
             return self._solution(state)
@@ -117,7 +119,7 @@ class _Descent:
                 if self._dtype is np.float32 and schedule.needs_float64:
                     break
                 state = self._aimed(state)
-                if not _some(state.verdict.running) or self._sweeps >= most_sweeps or self._is_stalled(state.point):
+                if not some(state.verdict.running) or self._sweeps >= most_sweeps or self._is_stalled(state.point):
                     break
                 before = state.point
                 point, hessian = self._evaluate(step.trial(state))
@@ -132,18 +134,18 @@ class _Descent:
 
     def _aimed(self, state: State) -> State:
         schedule = self._schedule
-        if _some(state.search.moved):
+        if some(state.search.moved):
             state = step.aim(state, schedule.propose(state.point), self._goal, schedule.is_newton, self._stretch)
-        if schedule.has_matrix or state.verdict.running.any() or not self._resumptions:
+        if schedule.has_matrix or some(state.verdict.running) or not self._resumptions:
             return state
         self._resumptions -= 1  # more sweeps close a diagonal's duality gap
         verdict = state.verdict
         too_early = verdict.converged & ~self._is_certified(state.point)
-        return state._replace(verdict=verdict._replace(status=np.where(too_early, stopping.RUNNING, verdict.status)))
+        return state._replace(verdict=verdict._replace(running=too_early, converged=verdict.converged & ~too_early))
 
     def _is_certified(self, point: Point) -> PerFit:
         allowed = allowed_gap(self._objective.penalty, self._goal.tolerance)
-        return ~(self._schedule.duality_gap(point) > allowed * point.value)
+        return ~(unpacked(self._schedule.duality_gap(point)) > allowed * unpacked(point.value))
 
     def _is_stalled(self, point: Point) -> bool:
         if self._schedule.is_newton and self._sweeps % NEWTON_PATIENCE == 0 and not self._is_certified(point).all():
@@ -154,25 +156,26 @@ class _Descent:
         return bool((point.value >= earlier * (1 - STALLED_NOISES * self._goal.noise)).all())
 
     def _solution(self, state: State) -> Solution:
-        point, verdict, schedule = state.point, state.verdict, self._schedule
+        point, value, verdict, schedule = state.point, state.search.value, state.verdict, self._schedule
         self.reached = point.theta
         converged = verdict.converged
         if self._sweeps >= PATIENCE:
-            converged = stopping.is_within_promise(verdict, point.value, self._goal)
-        if _some(converged):
-            converged &= self._is_certified(point)
-        hessian = schedule.exact_hessian if (verdict.gap <= SETTLED_GAP * point.value).all() else None
-        theta = self._objective.penalty.nearest_allowed(step.answer(state))
-        value = point.value - verdict.gap * converged
-        return Solution(theta, value, point.gradient, converged, self._sweeps, hessian, schedule)
-
-
-def _some(flags: PerFit) -> bool:
-    """`flags.any()`, in a quarter of the time, which a small fit notices."""
-    return bool(np.count_nonzero(flags))
+            converged = stopping.is_within_promise(verdict, value, self._goal)
+        if some(converged):
+            converged = converged & self._is_certified(point)
+        return Solution(
+            self._objective.penalty.nearest_allowed(step.answer(state)),
+            point.value - verdict.gap * converged,
+            point.gradient,
+            np.array(converged, ndmin=1),
+            self._sweeps,
+            schedule.exact_hessian if surely_all(verdict.gap <= SETTLED_GAP * value) else None,
+            schedule,
+            state.search.direction if schedule.is_exactly_solved and surely_all(converged) else None,
+        )
 
 
 def _due_for_new_directions(state: State) -> State:
     """A new curvature's gap cannot be compared with the old one's."""
-    verdict = state.verdict
-    return State(state.search._replace(moved=verdict.running), verdict._replace(gap=np.zeros_like(verdict.gap)))
+    verdict, no_gaps = state.verdict, unpacked(np.zeros(len(state.point.value)))
+    return State(state.search._replace(moved=verdict.running), verdict._replace(gap=no_gaps))

@@ -9,7 +9,7 @@ import numpy as np
 from ..likelihoods import Likelihood
 from ..rows.base import Rows
 from ..rows.blocks import Argument, Kernel, Work
-from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums
+from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums, all_true
 from . import kernels
 from .penalties import Penalty, Point
 
@@ -42,7 +42,12 @@ class Objective:
 
     @cached_property
     def all_free(self) -> bool:
-        return bool(self.free.all())
+        return all_true(self.free)
+
+    @cached_property
+    def is_bare_loss(self) -> bool:
+        """Whether the loss's Hessian is the objective's, with no column held and no logit to spare."""
+        return self.penalty.is_zero and self.all_free and not self.likelihood.redundant_logits
 
     def in_any_parameter(self, marked: Flat) -> Array:
         """(1 + columns,): the columns that have a marked parameter in some fit."""

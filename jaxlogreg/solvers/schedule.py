@@ -1,8 +1,10 @@
 """Keeps the solver's curvature and direction, and replaces them when progress no longer justifies them."""
 
+from typing import cast
+
 import numpy as np
 
-from ..runtime.arrays import Flat, Hessians, PerFit, namespace
+from ..runtime.arrays import Flat, Hessians, PerFit
 from .budget import Budget, Plan
 from .building import build
 from .curvature import Curvature, Diagonal, Full
@@ -11,6 +13,7 @@ from .factoring import NeedsFloat64
 from .hidden_gaps import hidden_gap
 from .objective import Objective, Precision
 from .penalties import Point
+from .per_fit import some, surely_all, unpacked, where
 from .quasi_newton import History
 from .search import Proposal
 from .step import State
@@ -59,6 +62,11 @@ class Schedule:
         """The loss's at the current point, if every sweep brings it."""
         return self._curvature.hessian if self.is_newton and isinstance(self._curvature, Full) else None
 
+    @property
+    def is_exactly_solved(self) -> bool:
+        """Whether the last direction is Newton's, with nothing lost to rounding."""
+        return self.is_newton and isinstance(self._curvature, Full) and self._curvature.is_far_from_singular
+
     def begin(self, objective: Objective, hessian: Hessians | None) -> None:
         before, after = self._objective.penalty, objective.penalty
         if self._own_sweeps and not after.is_smooth:
@@ -79,12 +87,11 @@ class Schedule:
         self._age, self._sweeps, self._own_sweeps = self._age + 1, self._sweeps + 1, self._own_sweeps + 1
         moved = state.search.moved
         if hessian is not None:
-            if not moved.all():
-                hessian = namespace(hessian).where(moved[:, None, None], hessian, self.exact_hessian)
+            (hessian,) = where(moved, (hessian,), (cast(Hessians, self.exact_hessian),))
             self._curvature = Full(hessian)
             self._direction = direction_for(self._objective, self._curvature, self._history)
             return
-        if (state.verdict.running & ~moved).any():
+        if some(state.verdict.running & ~moved):
             self._refusals += 1
         assert self._direction is not None
         self._direction.learn(self._objective, state.point.theta - before.theta, state.point.gradient - before.gradient)
@@ -108,7 +115,7 @@ class Schedule:
         if not is_better and (plan.kind is not Full or plan.rows < self._objective.rows.count):
             price *= ROUGH_PRICE
             wait = max(price, ROUGH_SHARE * self._sweeps)
-        is_due = self._age >= wait and bool(state.search.moved.any())
+        is_due = self._age >= wait and some(state.search.moved)
         return is_due and not _sweeps_remaining(state, goal) < SWEEPS_AFTER_REBUILDING + price
 
     def _rebuild(self, plan: Plan, theta: Flat) -> None:
@@ -140,7 +147,7 @@ class Schedule:
         if not isinstance(self._curvature, Full):
             # A rough curvature understates the gap by up to its condition number, and sweeps grow as its root.
             gap = gap * min(max((self._own_sweeps / TRUSTED_SWEEPS) ** 2, 1), MOST_INFLATION)
-        if self.is_newton and (gap > PLAINLY_FAR * point.value).all():
+        if self.is_newton and surely_all(unpacked(gap) > PLAINLY_FAR * unpacked(point.value)):
             return Proposal(direction, slope, gap)
         return Proposal(direction, slope, np.maximum(gap, hidden_gap(self._objective, self._curvature, point)))
 
@@ -159,4 +166,4 @@ def _sweeps_remaining(state: State, goal: Goal) -> float:
     verdict = state.verdict
     enough = LAST_STEP_GAIN * goal.tolerance * state.point.value + np.finfo(float).tiny
     sweeps = np.log(np.maximum(verdict.gap / enough, 1)) / -np.log(np.clip(verdict.rate, FASTEST_RATE, SLOWEST_RATE))
-    return float(sweeps[verdict.running].max(initial=0))
+    return float(sweeps.max(where=verdict.running, initial=0))

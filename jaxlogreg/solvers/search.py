@@ -1,18 +1,15 @@
 """The line search: backtracking along a direction until the objective has fallen enough. Pure, for NumPy or JAX."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import numpy as np
-
-from ..runtime.arrays import Array, Flat, PerFit, namespace
+from ..runtime.arrays import Flat, PerFit, namespace
 from .penalties import Point
+from .per_fit import at_least, at_most, either, surely_all, unpacked, where
 
 SUFFICIENT_DECREASE = 1e-4  # of the predicted one: Armijo's condition, with its usual constant
 SHORTEST_CUT, LONGEST_CUT = 0.1, 0.5  # of a refused step, whatever a parabola through its ends suggests
 MOST_STRETCH = 0.4  # the predicted share of the objective past which a step is lengthened no further
 TINY = 1e-30  # keeps a division by zero away, also in float32
-
-Fields = TypeVar("Fields", bound=tuple)
 
 
 class Proposal(NamedTuple):
@@ -22,7 +19,10 @@ class Proposal(NamedTuple):
 
 
 class Search(NamedTuple):
+    """What it has for each fit is `unpacked`."""
+
     point: Point
+    value: PerFit  # the point's
     direction: Flat
     slope: PerFit
     length: PerFit  # of the next trial, along the direction
@@ -30,54 +30,37 @@ class Search(NamedTuple):
 
 
 def begin(point: Point) -> Search:
-    zeros = namespace(point.value).zeros_like(point.value)
-    return Search(
-        point, namespace(point.theta).zeros_like(point.theta), slope=zeros, length=zeros + 1, moved=zeros == 0
-    )
+    theta, value = point.theta, unpacked(point.value)
+    zeros = unpacked(namespace(point.value).zeros(point.value.shape, value.dtype))
+    direction = namespace(theta).zeros_like(theta)
+    return Search(point, value, direction, slope=zeros, length=zeros + 1, moved=zeros == 0)
 
 
 def aim(search: Search, proposal: Proposal, chosen: PerFit, stretch: float) -> Search:
     """Give the `chosen` fits their new direction, and the length to try first."""
-    xp, value, fall = namespace(proposal.slope), search.point.value, -proposal.slope
+    value, slope = search.value, unpacked(proposal.slope)
     # The objective is convex and positive, so a step that predicts over twice all of it is too long.
-    length = 2 * value / xp.maximum(fall, 2 * value + TINY)
+    length = 2 * value / at_least(-slope, 2 * value + TINY)
     if stretch:  # far from the optimum, curvature falls along the step as rows grow certain, so Newton's is too short
-        length = length * (1 + stretch * xp.minimum(0.5 * fall / (value + TINY), MOST_STRETCH))
-    fresh = (proposal.direction, proposal.slope, length)
-    return Search(search.point, *where(chosen, fresh, (search.direction, search.slope, search.length)), search.moved)
+        length = length * (1 + stretch * at_most(-0.5 * slope / (value + TINY), MOST_STRETCH))
+    aimed = where(chosen, (proposal.direction, slope, length), (search.direction, search.slope, search.length))
+    return Search(search.point, value, *aimed, search.moved)
 
 
 def along(search: Search, chosen: PerFit) -> Flat:
     """The parameters, with the next trial's step taken by the `chosen` fits."""
-    return search.point.theta + (search.length * chosen)[:, None] * search.direction
+    return search.point.theta + (search.length * chosen)[..., None] * search.direction
 
 
 def receive(search: Search, trial: Point, running: PerFit, noise: float) -> Search:
     """Move to the trial point if it is enough lower, rounding `noise` aside; else shorten the step."""
-    xp, value = namespace(trial.value), search.point.value
-    change, predicted = trial.value - value, search.length * search.slope
-    accepted = running & (change <= SUFFICIENT_DECREASE * predicted + noise * value)
+    value = unpacked(trial.value)
+    change, predicted = value - search.value, search.length * search.slope
+    accepted = running & (change <= SUFFICIENT_DECREASE * predicted + noise * search.value)
     if surely_all(accepted):
-        return Search(trial, search.direction, search.slope, search.length, accepted)
-    parabola = xp.nan_to_num(-0.5 * predicted / xp.maximum(change - predicted, TINY))
-    length = xp.where(running & ~accepted, search.length * xp.clip(parabola, SHORTEST_CUT, LONGEST_CUT), search.length)
-    return search._replace(point=Point(*where(accepted, trial, search.point)), moved=accepted, length=length)
-
-
-def surely_all(flags: PerFit) -> bool:
-    """True only if that is known now; under jit it never is. It spares the usual step some work."""
-    return isinstance(flags, np.ndarray) and np.count_nonzero(flags) == len(flags)
-
-
-def where(chosen: PerFit, new: Fields, old: Fields) -> Fields:
-    """Field by field, `new` for the chosen fits and `old` for the others."""
-    if surely_all(chosen):
-        return new
-    return tuple([_either(chosen, a, b) for a, b in zip(new, old)])  # type: ignore[return-value]
-
-
-def _either(chosen: PerFit, new: Array, old: Array) -> Array:
-    """The host may choose between parameters that are on a device."""
-    if new.ndim == 1:
-        return namespace(chosen).where(chosen, new, old)
-    return namespace(new).where(chosen[:, None], new, old)
+        return Search(trial, value, search.direction, search.slope, search.length, accepted)
+    parabola = -0.5 * predicted / at_least(change - predicted, TINY)
+    cut = either(parabola > SHORTEST_CUT, at_most(parabola, LONGEST_CUT), SHORTEST_CUT)  # a wild trial gives NaN
+    length = either(running & ~accepted, search.length * cut, search.length)
+    point = Point(*where(accepted, trial, search.point))
+    return Search(point, unpacked(point.value), search.direction, search.slope, length, accepted)

@@ -15,12 +15,13 @@ from ..rows.blocks import Work
 from ..rows.sizes import ordinary_sizes
 from . import kernels
 from .dependence import Dependence, dependence, telling_sample, tempering_for
-from .minimise import minimise
+from .minimise import Solution, minimise
 from .objective import Objective
 from .penalties import Ridge
 from .stopping import UNPENALISED_TOLERANCE
 
 PROOF_MARGIN = 0.01  # any margin that is clearly not rounding
+SIGN_KEEPING_MOVE = 0.01  # of a logit: anything under 1 would do for the logit link, and the others have steeper tails
 # Of the objective. A fit can stop before a lighter row is decided, since its loss is then rounding.
 LIGHTEST_SHARE = 1e-9
 # On columns of size 1. It stops a witness at margins near 30, before it magnifies its own rounding into a margin.
@@ -74,6 +75,18 @@ def best_directions(objective: Objective, spans: np.ndarray) -> np.ndarray:
     penalty = Ridge(likelihood.for_each_logit(ridge))
     restricted = replace(objective, likelihood=likelihood, penalty=penalty, span=spans, unweighted=True)
     return minimise(restricted, np.zeros(spans.shape[:2]), UNPENALISED_TOLERANCE).theta
+
+
+def is_plainly_finite(objective: Objective, solution: Solution, norms: np.ndarray) -> bool:
+    """A proof that takes no sweep, from the columns' `norms` over all rows.
+
+    The residuals that Newton's step predicts are orthogonal to the columns. If the step moves no logit far, they keep
+    their signs, and then no direction can improve some rows and harm none (Stiemke's theorem).
+    """
+    if solution.newton_step is None or not len(norms) or objective.likelihood.is_ordinal:
+        return False
+    farthest_move = sum((abs(objective.by_logit(solution.newton_step)[0]) @ norms).tolist())
+    return bool(farthest_move < SIGN_KEEPING_MOVE)
 
 
 def prove_separation(objective: Objective, theta: np.ndarray, value: np.ndarray, among: np.ndarray) -> Proof | None:

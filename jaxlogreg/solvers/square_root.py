@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..rows.orthogonal import Basis
+from ..runtime.arrays import all_true
 from . import budget, proximal, step
 from .aliasing import find_aliasing
 from .dependence import eliminate
@@ -43,7 +44,7 @@ def minimise_surely(
 ) -> Solution:
     """`minimise`, and then the slower method here if that could not show that it reached the optimum."""
     solution = minimise(objective, start, tolerance, cold=cold, schedule=schedule, float32=float32)
-    if solution.converged.all() or objective.penalty.is_zero:
+    if all_true(solution.converged) or objective.penalty.is_zero:
         return solution
     if MATRICES * len(start) * start.shape[1] ** 2 > budget.MOST_MATRIX_VALUES:
         return solution

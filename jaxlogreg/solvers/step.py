@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..runtime.arrays import Flat
 from . import search, stopping
 from .penalties import Point
+from .per_fit import surely_all, unpacked
 from .search import Proposal, Search
 from .stopping import Goal, Verdict
 
@@ -25,7 +26,8 @@ class State(NamedTuple):
 
 
 def begin(point: Point) -> State:
-    return State(search.begin(point), stopping.begin(point))
+    first = search.begin(point)
+    return State(first, stopping.begin(first))
 
 
 def aim(state: State, proposal: Proposal, goal: Goal, exact: bool, stretch: float = 0.0) -> State:
@@ -34,7 +36,7 @@ def aim(state: State, proposal: Proposal, goal: Goal, exact: bool, stretch: floa
     `exact` says that the proposal comes from the exact Hessian, and `stretch` how much to lengthen early steps.
     """
     chosen = state.search.moved & state.verdict.running
-    verdict = stopping.judge_gap(state.verdict, proposal.gap, state.point.value, chosen, exact, goal)
+    verdict = stopping.judge_gap(state.verdict, unpacked(proposal.gap), state.search.value, chosen, exact, goal)
     return State(search.aim(state.search, proposal, chosen, stretch), verdict)
 
 
@@ -44,7 +46,7 @@ def trial(state: State) -> Flat:
 
 def receive(state: State, point: Point, goal: Goal) -> State:
     after = search.receive(state.search, point, state.verdict.running, goal.noise)
-    if search.surely_all(after.moved):
+    if surely_all(after.moved):
         return State(after, state.verdict)
     return State(after, stopping.judge_refusal(state.verdict, after, goal))
 

@@ -1,12 +1,11 @@
 """The stopping rule: whether each fit is close enough to its optimum. Pure, for NumPy or JAX."""
 
+import math
 from typing import NamedTuple
 
-from ..runtime.arrays import PerFit, namespace
-from .penalties import Point
-from .search import Search, where
-
-RUNNING, CONVERGED, FAILED = 0, 1, 2
+from ..runtime.arrays import PerFit
+from .per_fit import at_least, at_most, either, where
+from .search import Search
 
 # How close the solver aims, relative to the objective: 100 times closer than the docs promise. Unpenalised
 # coefficients are read to many digits, and a coefficient has only half as many as the objective.
@@ -29,26 +28,19 @@ class Goal(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    status: PerFit
+    """A fit that is neither running nor converged has failed."""
+
+    running: PerFit
+    converged: PerFit
     gap: PerFit  # the last estimate; 0 if there is none to compare the next with
     ratio: PerFit  # of the last two gaps
     rate: PerFit  # the same, smoothed
     first_value: PerFit
 
-    @property
-    def running(self) -> PerFit:
-        return self.status == RUNNING
 
-    @property
-    def converged(self) -> PerFit:
-        return self.status == CONVERGED
-
-
-def begin(point: Point) -> Verdict:
-    xp = namespace(point.value)
-    zeros = xp.zeros_like(point.value)
-    status = xp.where(xp.isfinite(point.value), RUNNING, FAILED)
-    return Verdict(status, gap=zeros, ratio=zeros + 1, rate=zeros + 1, first_value=point.value)
+def begin(search: Search) -> Verdict:
+    zeros, ones, is_finite = search.slope, search.length, abs(search.value) < math.inf
+    return Verdict(is_finite, converged=~search.moved, gap=zeros, ratio=ones, rate=ones, first_value=search.value)
 
 
 def judge_gap(verdict: Verdict, gap: PerFit, value: PerFit, chosen: PerFit, exact: bool, goal: Goal) -> Verdict:
@@ -58,27 +50,24 @@ def judge_gap(verdict: Verdict, gap: PerFit, value: PerFit, chosen: PerFit, exac
     r / (1 - r) of this one after the last step. With an `exact` Hessian they shrink faster and faster; if they do
     not, rows are saturating and hide the true gap, so go on to the floor.
     """
-    xp, has_earlier = namespace(gap), verdict.gap > 0
-    ratio = xp.where(has_earlier, xp.minimum(gap / xp.where(has_earlier, verdict.gap, 1), 1), 1)
-    rate = ratio if exact else xp.sqrt(ratio * xp.where(verdict.ratio < 1, verdict.ratio, ratio))
-    believed = xp.minimum(xp.maximum(rate, FASTEST_RATE), SLOWEST_RATE)
+    has_earlier = verdict.gap > 0
+    ratio = either(has_earlier, at_most(gap / either(has_earlier, verdict.gap, 1.0), 1.0), 1.0)
+    rate = ratio if exact else abs(ratio * either(verdict.ratio < 1, verdict.ratio, ratio)) ** 0.5
+    believed = at_most(at_least(rate, FASTEST_RATE), SLOWEST_RATE)
     close = gap * believed <= goal.tolerance * value * (1 - believed)
     if exact:
         close = close & (rate < QUADRATIC_RATE)
     close = close | (gap <= goal.floor * (value + FLOOR_OF_START * verdict.first_value))
-    fresh = (xp.where(close, CONVERGED, verdict.status), gap, ratio, rate)
-    return Verdict(
-        *where(chosen, fresh, (verdict.status, verdict.gap, verdict.ratio, verdict.rate)), verdict.first_value
-    )
+    return Verdict(*where(chosen, (~close, close, gap, ratio, rate, verdict.first_value), verdict))
 
 
 def judge_refusal(verdict: Verdict, search: Search, goal: Goal) -> Verdict:
     """Stop the fits whose steps have been refused until nothing is left of them."""
-    xp, value = namespace(search.length), search.point.value
+    value, refused = search.value, verdict.running & ~search.moved
     at_rounding = (verdict.gap <= goal.promise * value) & (search.length < STALLED_LENGTH)
     can_still_fall = -search.length * search.slope > FLOOR**2 * value
-    outcome = xp.where(at_rounding, CONVERGED, xp.where(can_still_fall, RUNNING, FAILED))
-    return verdict._replace(status=xp.where(verdict.running & ~search.moved, outcome, verdict.status))
+    running = either(refused, can_still_fall & ~at_rounding, verdict.running)
+    return verdict._replace(running=running, converged=verdict.converged | (refused & at_rounding))
 
 
 def is_within_promise(verdict: Verdict, value: PerFit, goal: Goal) -> PerFit:

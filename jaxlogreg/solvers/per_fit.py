@@ -1,0 +1,65 @@
+"""Arithmetic on one number for each fit, on NumPy or JAX.
+
+A lone fit's numbers are NumPy scalars. An operation on an array takes twenty times as long, and a step has a hundred.
+"""
+
+from typing import TypeVar, cast
+
+import numpy as np
+
+from ..runtime.arrays import Array, PerFit, namespace
+
+Fields = TypeVar("Fields", bound=tuple)
+
+_FLAG = (np.bool_, bool)
+
+
+def unpacked(values: PerFit) -> PerFit:
+    """The scalar, if NumPy holds only one."""
+    return cast(PerFit, values[0]) if isinstance(values, np.ndarray) and len(values) == 1 else values
+
+
+def at_least(values: PerFit, floor: PerFit | float) -> PerFit:
+    if isinstance(values, float):
+        return floor if values < floor else values
+    return cast(PerFit, namespace(values).maximum(values, floor))
+
+
+def at_most(values: PerFit, ceiling: PerFit | float) -> PerFit:
+    if isinstance(values, float):
+        return ceiling if values > ceiling else values
+    return cast(PerFit, namespace(values).minimum(values, ceiling))
+
+
+def either(chosen: PerFit, new: PerFit | float, old: PerFit | float) -> PerFit:
+    if isinstance(chosen, _FLAG):
+        return new if chosen else old
+    return cast(PerFit, namespace(chosen).where(chosen, new, old))
+
+
+def some(flags: PerFit) -> bool:
+    """On the host."""
+    return bool(flags if isinstance(flags, _FLAG) else np.count_nonzero(flags))
+
+
+def surely_all(flags: PerFit) -> bool:
+    """True only if that is known now; under jit it never is."""
+    if isinstance(flags, _FLAG):
+        return bool(flags)
+    return isinstance(flags, np.ndarray) and np.count_nonzero(flags) == len(flags)
+
+
+def where(chosen: PerFit, new: Fields, old: Fields) -> Fields:
+    """Field by field, `new` for the chosen fits and `old` for the others."""
+    if isinstance(chosen, _FLAG):
+        return new if chosen else old
+    if surely_all(chosen):
+        return new
+    return cast(Fields, tuple([_of_each_fit(chosen, a, b) for a, b in zip(new, old)]))
+
+
+def _of_each_fit(chosen: PerFit, new: Array, old: Array) -> Array:
+    """The host may choose between parameters that are on a device."""
+    if new.ndim == 1:
+        return either(chosen, new, old)
+    return cast(Array, namespace(new).where(chosen.reshape(-1, *[1] * (new.ndim - 1)), new, old))
