@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import Column, as_coded, as_values
-from ..data.complete import outcome_values
+from ..data.complete_frames import outcome_values
 from ..data.files.dataset import Chunk, Dataset
 from ..data.files.spellings import label_key
 from ..data.survey import cells_of

@@ -3,8 +3,8 @@
 import json
 import math
 
-from ..data.encoding import Named
 from ..data.files.dataset import Dataset
+from ..data.named import Named
 from ..display.evaluation import Evaluation
 from ..display.groups import variance_rows
 from ..display.measures import tests_of_proportional_odds

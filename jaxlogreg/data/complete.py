@@ -11,8 +11,6 @@ from ..runtime.errors import listed
 from .columns import (
     Coded,
     Column,
-    Frame,
-    Kind,
     Level,
     RowNumbers,
     Totals,
@@ -20,22 +18,18 @@ from .columns import (
     combined,
     gaps_in,
     none_of,
-    spread_out,
     take_rows,
 )
-from .encoding import as_matrix
-from .formulas.evaluation import Learning, computing
-from .frames import ByName, as_column, by_name, column_names, float_frame_as_array, is_frame
-from .gaps import gaps_of_terms, required_gaps
+from .encoding import Numbers, as_matrix
+from .frames import as_column, by_name, column_names, float_frame_as_array, is_frame
 from .groups import Columns
-from .imputation import imputable
 from .orders import Order, in_order
 from .policies import Policies
-from .specification import Specification, WantedFactor
 from .survey import sampled_cells
 
 if TYPE_CHECKING:
     from .formulas.formula import Formula
+    from .specification import Specification
 
 PER_ROW = ("weights", "survey_weights", "offset", "trials", "cluster", "strata")
 MOST_CLUSTERINGS = 4
@@ -84,7 +78,7 @@ class Complete(NamedTuple):
     """The rows that count, and have no missing value."""
 
     x: Any  # a matrix, or with a `specification` a Frame
-    specification: Specification | None
+    specification: "Specification | None"
     names: Sequence[str] | None  # of a matrix's columns
     columns: dict[str, Column]  # y and the per-row options
     numbers: RowNumbers
@@ -95,6 +89,11 @@ class Complete(NamedTuple):
     sampled: Totals | None = None  # a stratified survey's rows in each cell, before any were dropped
     proportions: bool = False
     share_names: list[str] | None = None  # of the columns of soft labels, if they have names
+
+
+def matrix_encoding(rows: Complete, setup: Setup) -> Numbers:
+    """For rows with no specification."""
+    return Numbers(rows.x.shape[1], setup.intercept, rows.names, setup.first_index, setup.policies.unseen)
 
 
 def _names_in(role: str, value: Any) -> list[str]:
@@ -147,7 +146,9 @@ def _lined_up(x: object, y: object, setup: Setup, share_memory: bool) -> Complet
     is_plain = setup.formula is None and not (named or setup.not_inputs or setup.policies.impute)
     if share_memory and is_plain and (array := float_frame_as_array(x)) is not None:
         return _complete_matrix(array, column_names(x), columns, setup, drop=True)
-    return _complete_frame(by_name(x), named, columns, setup)
+    from .complete_frames import complete_frame
+
+    return complete_frame(by_name(x), named, columns, setup)
 
 
 def _check_names(given: Mapping[str, object], named: Mapping[str, list[str]], columns: list[str]) -> None:
@@ -159,7 +160,7 @@ def _check_names(given: Mapping[str, object], named: Mapping[str, list[str]], co
             raise ValueError(f"{role} takes one column's name, not the list {values!r}.")
 
 
-def _shares(columns: Sequence[object]) -> np.ndarray:
+def shares_in(columns: Sequence[object]) -> np.ndarray:
     """Proportions (rows,), or soft labels (rows, classes) from one table or several columns."""
     parts = [as_column(each, "y") for each in columns]
     if words := [each for each in parts if isinstance(each, Coded) and not each.holds_numbers]:
@@ -171,7 +172,7 @@ def _shares(columns: Sequence[object]) -> np.ndarray:
 
 def _option(values: Any, role: str, setup: Setup) -> Column:
     if role == "y" and setup.proportions:
-        return _shares(list(by_name(values).values()) if is_frame(values) else [values])
+        return shares_in(list(by_name(values).values()) if is_frame(values) else [values])
     if role == "y" and getattr(values, "ndim", 1) == 2 and (shape := values.shape)[1] > 1:
         raise ValueError(
             f"y must have one value for each row; got shape {shape}. For soft labels, pass proportions=True."
@@ -184,7 +185,7 @@ def _option(values: Any, role: str, setup: Setup) -> Column:
     return combined([as_column(each, role) for each in ways])
 
 
-def _of_length(columns: dict[str, Column], rows: int, tables: Collection[str] = ()) -> dict[str, Column]:
+def of_length(columns: dict[str, Column], rows: int, tables: Collection[str] = ()) -> dict[str, Column]:
     """A single number serves every row. Only `tables` may have several values in a row."""
     columns = {name: np.full(rows, each) if getattr(each, "ndim", 1) == 0 else each for name, each in columns.items()}
     for name, column in columns.items():
@@ -193,7 +194,7 @@ def _of_length(columns: dict[str, Column], rows: int, tables: Collection[str] = 
     return columns
 
 
-def _tables(setup: Setup) -> tuple[str, ...]:
+def table_roles(setup: Setup) -> tuple[str, ...]:
     """What may have a column for each class."""
     return ("offset", "y") if setup.proportions else ("offset",)
 
@@ -201,7 +202,7 @@ def _tables(setup: Setup) -> tuple[str, ...]:
 def _complete_matrix(
     x: Any, names: Sequence[str] | None, columns: dict[str, Column], setup: Setup, drop: bool
 ) -> Complete:
-    columns = _of_length(columns, x.shape[0], _tables(setup))
+    columns = of_length(columns, x.shape[0], table_roles(setup))
     gaps, sampled = gaps_in(columns), sampled_cells(columns)
     if not gaps:
         return Complete(x, None, names, columns, range(x.shape[0]), setup.outcome, {}, sampled=sampled)
@@ -215,90 +216,3 @@ def _complete_matrix(
     counts = {(setup.outcome if role == "y" else None) or role: int(rows.sum()) for role, rows in gaps.items()}
     columns, dropped = take_rows(columns, keep), x.shape[0] - len(keep)
     return Complete(x[keep], None, names, columns, keep, setup.outcome, counts, dropped, sampled=sampled)
-
-
-def _complete_frame(given: ByName, named: dict[str, list[str]], columns: dict[str, Column], setup: Setup) -> Complete:
-    for role, names in named.items():
-        parts = [given.column(name, role) for name in names]
-        columns[role] = _shares(parts) if role == "y" and setup.proportions else combined(parts)
-    available = [name for name in given if not any(name in names for names in named.values())]
-    available = [name for name in available if name not in setup.not_inputs]
-    outcome = setup.outcome
-    if setup.formula is None:
-        specification = Specification.of_columns(available)
-    else:
-        if own := setup.formula.own_columns(given.row_count(())):
-            given = by_name({**given, **{name: values for name, values in own.items() if name not in given}})
-            given.check_same_index(given)
-        specification = setup.formula.bind(list(given), available)
-        assert specification.outcome is not None
-        labels, outcome = outcome_values(specification.outcome, given), specification.outcome.text
-        if not (setup.proportions or _is_one_column(labels)):
-            raise ValueError(
-                "A formula needs one outcome, which must be one column: its name, or a test such as I(y == 'yes'). "
-                "For counts, add trials=; for soft labels, proportions=True."
-            )
-        columns["y"] = _shares([labels]) if setup.proportions else labels
-    frame = given.columns(specification.columns)
-    rows = len(next(iter(frame.values()), columns["y"]))
-    frame, columns = _of_length(frame, rows), _of_length(columns, rows, _tables(setup))
-    sampled = sampled_cells(columns)
-
-    shown = {role: " and ".join(names) for role, names in named.items()} | {"y": outcome or "y"}
-    imputed = imputable(specification, frame) if setup.policies.impute else []
-    keep, counts, weightless = _kept_rows(frame, columns, shown, specification, imputed)
-    if len(keep) < rows:
-        frame, columns = take_rows(frame, keep), take_rows(columns, keep)
-    numbers = keep if len(keep) < rows else range(rows)
-    dropped = rows - len(keep) - weightless
-    return Complete(frame, specification, None, columns, numbers, outcome, counts, dropped, weightless, sampled)
-
-
-def _kept_rows(
-    frame: Frame, columns: Frame, shown: Mapping[str, str], specification: Specification, imputed: Collection[str]
-) -> tuple[np.ndarray, dict[str, int], int]:
-    """Their numbers; how many others each column or term lacks; and how many have no weight."""
-    counted = ~_weightless(columns)
-    expressions = {text: factor.expression for text, factor in specification.factors.items()}
-    gaps = required_gaps(expressions.values(), frame, imputed)
-    gaps |= {shown.get(role, role): rows for role, rows in gaps_in(columns).items()}
-    keep = np.flatnonzero(counted & none_of(gaps.values()) if gaps else counted)
-    counts = {name: count for name, rows in gaps.items() if (count := int(np.sum(rows & counted)))}
-    if any(each.optional_columns for each in expressions.values()):
-        rest = take_rows(frame, keep)
-        gaps = gaps_of_terms(expressions, rest, lambda text: _computed(specification.factors[text], rest))
-        keep = keep[none_of(gaps.values())] if gaps else keep
-        counts |= {text: int(rows.sum()) for text, rows in gaps.items()}
-    return keep, counts, len(counted) - int(np.count_nonzero(counted))
-
-
-def _is_one_column(column: Column) -> bool:
-    return isinstance(column, Coded) or column.ndim == 1
-
-
-def _weightless(columns: Frame) -> np.ndarray:
-    def is_zero(role: str) -> np.ndarray:
-        column = columns.get(role)
-        return column == 0 if isinstance(column, np.ndarray) else np.zeros(len(columns["y"]), bool)
-
-    # Successes of no trials are an error, so those rows stay to be found.
-    no_trials = is_zero("trials") & is_zero("y") if "trials" in columns and _is_one_column(columns["y"]) else False
-    return is_zero("weights") | is_zero("survey_weights") | no_trials
-
-
-def _computed(wanted: WantedFactor, frame: Frame) -> Column:
-    with computing(wanted.text):
-        return Learning(wanted.expression, frame, None).result()
-
-
-def outcome_values(outcome: WantedFactor, data: object) -> Column:
-    """The left side of a formula, with a gap where it has no value. Soft labels have several columns."""
-    frame = by_name(data).columns(outcome.expression.columns)
-    if outcome.expression.column is not None:
-        return frame[outcome.expression.column]
-    gaps = required_gaps([outcome.expression], frame)
-    values = _computed(outcome, take_rows(frame, none_of(gaps.values())) if gaps else frame)
-    if not isinstance(values, Coded) or values.kind is Kind.BOOLEAN:
-        values = as_values(values)
-        values = values.astype(int) if values.dtype == bool else values
-    return spread_out(values, none_of(gaps.values())) if gaps else values

@@ -25,12 +25,13 @@ from .columns import (
     missing,
     take_rows,
 )
-from .complete import Complete, Setup
-from .encoding import Encoding, Named, Numbers
+from .complete import Complete, Setup, matrix_encoding
+from .encoding import Encoding
 from .formulas.evaluation import Learning, computing
 from .formulas.expressions import TRANSFORMS, Expression
 from .imputation import filled, learn_imputation, with_indicators
 from .inputs import copies_of, repeats
+from .named import Named
 from .policies import GAP_LEVEL, RARE_LEVEL, Policies
 from .schema import Description, merged_descriptions, seen_in_all, variables_of
 from .specification import Category, WantedFactor
@@ -44,9 +45,8 @@ def learn_encoding(
     """`descriptions` cover all rows. Those of a stream or of several processes are more than `rows`."""
     specification, policies = rows.specification, setup.policies
     if specification is None:
-        width = reduce(merged_descriptions, descriptions)
-        assert isinstance(width, int)
-        return Numbers(width, setup.intercept, rows.names, setup.first_index, policies.unseen)
+        reduce(merged_descriptions, descriptions)  # raises if the widths differ
+        return matrix_encoding(rows, setup)
     if not len(rows.numbers) and not setup.distributed:
         check_enough_rows(Tally(stored_rows=rows.weightless, dropped=rows.dropped, missing=rows.missing))
     seen = seen_in_all(descriptions)

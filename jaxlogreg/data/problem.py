@@ -1,7 +1,7 @@
 """Checked data, ready for the solver."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,19 +18,17 @@ from ..runtime.load import Load
 from ..runtime.settings import jax_settings_for
 from .classes import choose_classes
 from .columns import Coded, RowNumbers, as_coded, level_array
-from .complete import Given, Setup, complete_rows
+from .complete import Complete, Given, Setup, complete_rows, matrix_encoding
 from .encoding import Encoding
 from .groups import occurring
 from .inputs import Classes, checked_chunk
-from .learning import learn_encoding
-from .schema import describe_columns
 from .tally import Tally, cluster_numbers, total
 
 Own = TypeVar("Own")
 Shared = TypeVar("Shared")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem:
     rows: Rows
     spread: np.ndarray  # of the intercept and each column
@@ -115,9 +113,7 @@ class Problem:
 
 
 def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
-    with jax_settings_for(x, y, *setup.per_row.values()):
-        complete, columns = everywhere(setup, lambda: complete_rows(x, y, setup), describe_columns)
-    encoding = learn_encoding(columns, complete, setup)
+    complete, encoding = _complete_and_encoded(x, y, setup)
     with jax_settings_for(complete.x):
         chunk, tallies = everywhere(
             setup,
@@ -135,9 +131,21 @@ def problem_in_memory(x: Any, y: Any, setup: Setup) -> Problem:
     center, spread = shared_scales(table, encoding, setup)
     load = Load(table.x.shape[0], table.x.size, classes.likelihood.logits * setup.fits)
     rows = MemoryRows(table, center, device_for(load, setup.device, table.x))
-    problem = assemble(rows, spread, encoding, classes, tally, setup.given, find_bad_value, setup)
     groups = [occurring(as_coded(complete.columns[role])) for role in setup.group_roles]
-    return replace(problem, outcome=complete.outcome, kept=chunk.numbers, groups=groups)
+    in_memory = {"outcome": complete.outcome, "kept": chunk.numbers, "groups": groups}
+    return assemble(rows, spread, encoding, classes, tally, setup.given, find_bad_value, setup, **in_memory)
+
+
+def _complete_and_encoded(x: object, y: object, setup: Setup) -> tuple[Complete, Encoding]:
+    with jax_settings_for(x, y, *setup.per_row.values()):
+        complete, _ = everywhere(setup, lambda: complete_rows(x, y, setup), lambda _: None)
+        if complete.specification is None and not setup.distributed:  # spare a matrix the loading of all that follows
+            return complete, matrix_encoding(complete, setup)
+        from .learning import learn_encoding
+        from .schema import describe_columns
+
+        _, columns = everywhere(setup, lambda: complete, describe_columns)
+    return complete, learn_encoding(columns, complete, setup)
 
 
 def everywhere(setup: Setup, work: Callable[[], Own], share: Callable[[Own], Shared]) -> tuple[Own, list[Shared]]:
@@ -173,6 +181,7 @@ def assemble(
     given: Given,
     find_bad_value: Callable[[], None],
     setup: Setup,
+    **in_memory: Any,
 ) -> Problem:
     if setup.distributed:
         from ..rows.processes import ProcessRows
@@ -183,7 +192,7 @@ def assemble(
         totals, given = totals * classes.weights, given | {"class_weight": True}
     return Problem(
         rows,
-        np.append(1.0, spread),
+        np.concatenate([[1.0], spread]),
         encoding,
         classes.likelihood,
         level_array(classes.labels),
@@ -192,4 +201,5 @@ def assemble(
         given,
         find_bad_value,
         proportions=setup.proportions,
+        **in_memory,
     )

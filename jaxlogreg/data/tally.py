@@ -10,7 +10,7 @@ import numpy as np
 from .columns import merged_totals
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Tally:
     """What a model's statistics need to know about the rows, added up over chunks and processes."""
 

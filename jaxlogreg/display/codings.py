@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..data.columns import Level
-from ..data.encoding import Encoding, Named
+from ..data.encoding import Encoding
 from ..data.formulas.transforms import OrthogonalPolynomials, Powers, Spline
+from ..data.named import Named
 from ..data.terms import Coding
 
 

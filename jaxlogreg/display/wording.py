@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from ..data.encoding import Named
+from ..data.named import Named
 from ..data.policies import RARE_LEVEL
 from ..inference.fitted import Fitted
 from ..inference.statistics import CovarianceKind, Statistics

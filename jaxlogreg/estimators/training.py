@@ -29,7 +29,7 @@ class Trained(NamedTuple):
     classes: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Training:
     source: Source
     sample_weight: np.ndarray | None

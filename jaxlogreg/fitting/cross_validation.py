@@ -83,7 +83,7 @@ def search_penalties(
     folds = replace(problem, rows=problem.for_solver(rows.with_per_row(weights=training)))
 
     common = regularisation or checked_regularisation(problem.encoding, 0.0)
-    regularisations = [replace(common, l1_ratio=check_number(each, "l1_ratio", high=1)) for each in l1_ratios]
+    regularisations = [common._replace(l1_ratio=check_number(each, "l1_ratio", high=1)) for each in l1_ratios]
     followed = [_fit_folds(folds, len(splits), each, alphas) for each in regularisations]
     thetas, converged = [each.theta for each in followed], np.concatenate([each.converged for each in followed])
     if not converged.all():  # a fold of one class has no optimum to stop short of: its intercept only grows

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..data.encoding import Encoding
 from ..data.problem import Problem
-from ..inference.firth import highest_peak, with_firth_penalty
 from ..runtime.arrays import Array, Flat
 from ..runtime.heap import reuse_freed_memory
 from ..runtime.limits import MOST_COVARIANCE_SIDE
@@ -19,7 +18,6 @@ from ..solvers.minimise import Solution
 from ..solvers.objective import NotFinite, Objective
 from ..solvers.separation import Proof, Separation, is_plainly_finite, prove_separation
 from ..solvers.solve import solve
-from ..solvers.unbounded import describe_separation
 from ..solvers.wide_separation import find_wide_separation
 
 # In a Hessian. BLAS hardly uses its threads for so few, and finding it to hold it back takes longer than such a fit.
@@ -41,11 +39,11 @@ class Estimate(NamedTuple):
 
 
 @contextmanager
-def solving(problem: Problem, one_fit: bool = False) -> Iterator[None]:
+def solving(problem: Problem) -> Iterator[None]:
     """Where the solver runs. Sums that come out NaN or infinite are turned into the reason why."""
     parameters = problem.likelihood.logits * (len(problem.rows.center) + 1)
     reuse_freed_memory()
-    is_tiny = one_fit and max(problem.rows.count, parameters) * parameters**2 <= UNTHREADED_PRODUCTS
+    is_tiny = max(problem.rows.count, parameters) * parameters**2 <= UNTHREADED_PRODUCTS
     try:
         with np.errstate(all="ignore"), nullcontext() if is_tiny else blas_threads.one():
             yield
@@ -58,11 +56,13 @@ def estimate(
     objective: Objective, start: Flat, cold: bool = True, firth: bool = False, encoding: Encoding | None = None
 ) -> Estimate:
     """One fit from `start`. Past the largest matrix, `encoding` helps to find a separated reference level."""
-    if not objective.unpenalised_columns[0, 1:].any() and not firth:
+    if not np.count_nonzero(objective.unpenalised_columns[0, 1:]) and not firth:
         return Estimate(objective, solve(objective, start, cold), None, Aliasing.none(objective.free.shape[1]))
     objective, aliasing = without_aliased(objective)
     start = aliasing.basis.from_plain(start * objective.free_parameters)
     if firth:
+        from ..inference.firth import highest_peak, with_firth_penalty
+
         objective = with_firth_penalty(objective)
         return Estimate(objective, highest_peak(objective, start), None, aliasing)
 
@@ -75,6 +75,8 @@ def estimate(
     proof = None if is_finite else separation_proof(objective, solution)
     if proof is None:
         return Estimate(objective, solution, None, aliasing)
+    from ..solvers.unbounded import describe_separation
+
     if not proof.reached:
         solution = _moved_along(objective, solution, proof.witness)
     return Estimate(objective, solution, describe_separation(objective, proof, aliasing.basis), aliasing)
@@ -83,7 +85,7 @@ def estimate(
 def without_aliased(objective: Objective) -> tuple[Objective, Aliasing]:
     """In working columns, and with the aliased ones held at zero."""
     (unpenalised,) = objective.unpenalised_columns
-    if len(unpenalised) > MOST_COVARIANCE_SIDE or not unpenalised[1:].any():
+    if len(unpenalised) > MOST_COVARIANCE_SIDE or not np.count_nonzero(unpenalised[1:]):
         return objective, Aliasing.none(len(unpenalised))
     # A bounded column cannot stand in for another, nor another for it.
     among = unpenalised if objective.penalty.is_smooth else unpenalised & ~_bounded_columns(objective)

@@ -157,7 +157,7 @@ def fit_source(source: Source, options: Options) -> Model:
     check_request(request, problem)
 
     objective = request.regularisation.objective(problem, request.alpha)
-    with solving(problem, one_fit=not request.needs_refits and groups is None):
+    with solving(problem):
         if groups is None:
             start = problem.start() if warm_start is None else warm_start
             fitted = estimate(objective, start, cold=warm_start is None, firth=request.firth, encoding=problem.encoding)

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..data.codes import renumbered
 from ..data.columns import Coded
-from ..data.encoding import Named, Numbers
+from ..data.encoding import Numbers
 from ..data.groups import Columns, group_factors
+from ..data.named import Named
 from ..data.problem import Problem
 from ..data.tally import cluster_numbers
 from ..display.groups import missing_ends, unbounded_variances

@@ -1,8 +1,7 @@
 """The user's penalty and bounds, as the solver's objective."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,30 +13,26 @@ from ..solvers.objective import Objective
 from ..solvers.penalties import Kinked, Penalty, Ridge
 
 
-@dataclass(frozen=True)
-class Regularisation:
+class Regularisation(NamedTuple):
     l1_ratio: float
     factors: np.ndarray  # for the intercept, always 0, and each column
     lower: np.ndarray
     upper: np.ndarray
+    bounded: bool  # whether any of those is finite
     scales: np.ndarray | None = None  # each coefficient is penalised as if multiplied by its own
-
-    @property
-    def bounded(self) -> bool:
-        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 
     def for_every_column(self, problem: Problem) -> "Regularisation":
         """An ordinal problem's last columns are the gaps between thresholds, which are as free as the intercept."""
         if not (more := len(problem.spread) - len(self.factors)):
             return self
-        arrays = (np.append(each, [each[0]] * more) for each in (self.factors, self.lower, self.upper))
+        factors, lower, upper = (np.append(each, [each[0]] * more) for each in (self.factors, self.lower, self.upper))
         scales = None if self.scales is None else np.append(self.scales, np.ones(more))
-        return replace(Regularisation(self.l1_ratio, *arrays), scales=scales)
+        return self._replace(factors=factors, lower=lower, upper=upper, scales=scales)
 
     def objective(self, problem: Problem, alphas: float | np.ndarray) -> Objective:
         """One fit for each alpha."""
         for_each_logit, own = problem.likelihood.for_each_logit, self.for_every_column(problem)
-        strength = np.reshape(alphas, (-1, 1)) * for_each_logit(own.factors)
+        strength = np.asarray(alphas).reshape(-1, 1) * for_each_logit(own.factors)
         scales = 1.0 if own.scales is None else for_each_logit(own.scales)
         penalty: Penalty = Ridge(strength * ((1 - self.l1_ratio) * scales**2))
         if self.bounded or (self.l1_ratio and strength.any()):
@@ -49,7 +44,7 @@ class Regularisation:
 def standardised(regularisation: Regularisation, problem: Problem) -> Regularisation:
     from .standardising import standard_deviations
 
-    return replace(regularisation, scales=standard_deviations(problem))
+    return regularisation._replace(scales=standard_deviations(problem))
 
 
 def terms_with_a_reference(factors: Any, bounds: Any) -> set[str]:
@@ -69,14 +64,15 @@ def checked_regularisation(
         raise ValueError("bounds must be (lower, upper), or a dict from a column's name to such a pair.")
     lower, upper = (None, None) if bounds is None else bounds
     l1_ratio = check_number(l1_ratio, "l1_ratio", high=1)
-    factors = _per_column(factors, "penalty_factors", encoding, default=1.0, for_intercept=0.0)
+    strengths = _per_column(factors, "penalty_factors", encoding, default=1.0, for_intercept=0.0)
     lower = _per_column(lower, "the lower bound", encoding, default=-np.inf, for_intercept=-np.inf)
     upper = _per_column(upper, "the upper bound", encoding, default=np.inf, for_intercept=np.inf)
-    if not ((factors >= 0) & (factors < np.inf)).all():
+    if factors is not None and not ((strengths >= 0) & (strengths < np.inf)).all():
         raise ValueError("penalty_factors must be finite and not negative; 0 leaves a column unpenalised.")
     if bounds is not None and not ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all():
         raise ValueError("Each lower bound must be at most its upper bound, with some finite value between them.")
-    return Regularisation(l1_ratio, factors, lower, upper)
+    bounded = bounds is not None and bool(np.isfinite(lower).any() or np.isfinite(upper).any())
+    return Regularisation(l1_ratio, strengths, lower, upper, bounded)
 
 
 def _per_column(choice: Any, what: str, encoding: Encoding, default: float, for_intercept: float) -> np.ndarray:

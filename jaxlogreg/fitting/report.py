@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.problem import Problem
-from ..inference.covariance import pearson_statistic
-from ..inference.profiles import value_without
 from ..inference.statistics import Statistics
 from ..solvers import kernels
 from ..solvers.aliasing import ROUNDING, Aliasing
@@ -15,7 +13,6 @@ from ..solvers.objective import Objective
 from ..solvers.penalties import Ridge
 from .estimate import Estimate
 from .request import Request, is_survey
-from .uncertainty import with_uncertainty
 
 LEAST_SLACK = 1e-100  # for an exact combination, whose square must not overflow
 REMAINDER_SLACK = 100  # an aliased combination's entries are known to about its remainder, where pivots are near 1
@@ -59,6 +56,9 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
     )
     if request.cov is None or request.shrunk:
         return result
+    from ..inference.covariance import pearson_statistic
+    from .uncertainty import with_uncertainty
+
     if groups.rows_stand_in and _has_dispersion(result, request):
         ((pearson,),) = objective.sum(pearson_statistic, solution.theta)
         result = replace(result, dispersion=float(pearson) / result.residual_degrees)
@@ -92,7 +92,7 @@ def described(
         log_likelihood=tally.log_choices - loss,
         deviance=max(2 * (loss - tally.saturated_loss), 0.0),
         null_deviance=2 * (null_loss - tally.saturated_loss),
-        parameters=int(free.sum()) * likelihood.contrast_count + other_parameters,
+        parameters=int(np.count_nonzero(free)) * likelihood.contrast_count + other_parameters,
         sweeps=sweeps,
         alpha=request.alpha,
         l1_ratio=request.regularisation.l1_ratio,
@@ -135,6 +135,8 @@ def _aliased_combinations(aliasing: Aliasing, center: np.ndarray) -> tuple[np.nd
 def _null_loss(problem: Problem) -> float:
     if "offset" not in problem.given:
         return problem.likelihood.null_loss(problem.class_totals, problem.encoding.intercept)
+    from ..inference.profiles import value_without
+
     start, every_column = problem.start(), list(range(problem.encoding.width))
     objective = Objective(problem.rows, problem.likelihood, Ridge.zero(start.size), problem.free)
     return float(value_without(objective, start, [every_column])[0])

@@ -41,10 +41,6 @@ class Request(NamedTuple):
     def shrunk(self) -> bool:
         return bool(self.alpha) or self.regularisation.bounded
 
-    @property
-    def needs_refits(self) -> bool:
-        return self.firth or self.term_tests or self.intervals == "profile"
-
 
 def is_survey(problem: Problem) -> bool:
     return any(role in problem.given for role in ("survey_weights", "class_weight", "strata"))

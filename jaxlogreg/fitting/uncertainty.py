@@ -10,12 +10,10 @@ from ..data.tally import cluster_groupings
 from ..inference import covariance as covariances
 from ..inference.distributions import chi_squared_tail
 from ..inference.inflation import variance_inflation
-from ..inference.profiles import Profile
 from ..inference.statistics import CovarianceKind, Statistics
 from ..runtime.errors import ConvergenceWarning, warn
 from .estimate import Estimate
 from .request import Request
-from .term_tests import term_tests
 
 FEW_CLUSTERS = 10  # with fewer, clustered errors are known to be much too small
 MOST_PROFILED_TERMS = 20  # that Firth's correction profiles unasked: the cost grows as their number cubed
@@ -45,6 +43,8 @@ def with_uncertainty(found: Statistics, problem: Problem, fitted: Estimate, requ
         found = _with_profile(found, fitted, bread, finite)
     if not request.term_tests:
         return found
+    from .term_tests import term_tests
+
     if problem.likelihood.is_ordinal:
         from .proportional_odds import with_proportional_odds
 
@@ -117,6 +117,8 @@ def _wants_profile(request: Request, problem: Problem) -> bool:
 
 def _with_profile(found: Statistics, fitted: Estimate, bread: np.ndarray, finite: np.ndarray) -> Statistics:
     """Profile intervals for the `finite` parameters, and under Firth's correction their tests."""
+    from ..inference.profiles import Profile
+
     solution, likelihood = fitted.solution, fitted.objective.likelihood
     theta = likelihood.against_first(solution.theta)
     profile = Profile(fitted.objective, theta, solution.value[0], bread, fitted.aliasing.basis)

@@ -20,7 +20,7 @@ STEP = 1e-5  # in standard errors, for differences of the exact gradient
 FLATTEST = 1e-6  # of the approximate Hessian
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MarginalObjective(GroupedObjective):
     exact_hessian: ClassVar[bool] = False
 

@@ -40,7 +40,7 @@ class Loss(ABC):
     def _evaluate(self, theta: Array) -> Evaluation: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GroupedObjective(Objective):
     """Its `rows` only tell the solver the job's size, until the fit is over and they give each row's score."""
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from ..data.alignment import aligned
 from ..data.columns import MISSING, Column, Frame, Kind, missing
-from ..data.encoding import Encoding, Named
+from ..data.encoding import Encoding
 from ..data.frames import as_column
 from ..data.indicators import Values, values_seen
+from ..data.named import Named
 from ..data.terms import coded_as
 from ..runtime.arrays import Matrix
 from ..runtime.checks import check_finite, is_sparse

@@ -32,7 +32,7 @@ def correction_gradient(likelihood: Binary, block: DesignBlock, theta: ByLogit, 
     return (block.x.transposed_times((-0.5 * leverage * terms.information_slope())[:, 0]),)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FirthObjective(Objective):
     exact_hessian: ClassVar[bool] = False
 

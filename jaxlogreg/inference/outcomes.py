@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.columns import MISSING, UNKNOWN, Coded, Column, as_coded, as_values
-from ..data.complete import outcome_values
+from ..data.complete_frames import outcome_values
 from ..data.files.spellings import label_key
 from ..data.frames import ByRow, as_column, by_name, column_names, is_frame
 from ..data.shares import COUNT_ROUNDING, SUM_ROUNDING

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ..data.columns import Column, Frame, as_values, check_length, take_rows
-from ..data.encoding import Named, as_matrix
+from ..data.encoding import as_matrix
 from ..data.frames import ByRow, as_column, by_name, is_frame
+from ..data.named import Named
 from ..data.requests import as_columns
 from ..runtime.arrays import Matrix
 from ..runtime.checks import as_numbers, check_finite, check_same_index, is_sparse, one_per_row

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..data.columns import Column, Frame, as_coded, as_values, take_rows
-from ..data.encoding import Named
+from ..data.named import Named
 from ..runtime.arrays import Matrix
 
 RELATIVE_STEP = 1e-5  # near the cube root of float64's precision, where a central difference is most accurate

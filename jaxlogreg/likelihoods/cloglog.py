@@ -1,7 +1,7 @@
 """The complementary log-log link: the logit is the log of a hazard, and no event has the probability exp(-hazard)."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,11 +49,10 @@ class _CloglogTerms:
         return 2 - self._capped / self._event
 
 
-@dataclass(frozen=True)
-class Cloglog:
-    name = "cloglog"
-    is_canonical = False
-    latent_variance = math.pi**2 / 6
+class Cloglog(NamedTuple):
+    name: str = "cloglog"
+    is_canonical: bool = False
+    latent_variance: float = math.pi**2 / 6
 
     def terms(self, z: RowValues, y: RowValues) -> _CloglogTerms:
         return _CloglogTerms(z, y)

@@ -1,7 +1,6 @@
 """Links: how one logit becomes the probability of an event. A new link is a `Link`, and an entry in `LINKS`."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -80,11 +79,10 @@ class _LogitTerms:
         return self._xp.copysign(1 - 2 * self._smaller, -self._z)
 
 
-@dataclass(frozen=True)
-class Logit:
-    name = "logit"
-    is_canonical = True
-    latent_variance = np.pi**2 / 3
+class Logit(NamedTuple):
+    name: str = "logit"
+    is_canonical: bool = True
+    latent_variance: float = np.pi**2 / 3
 
     def terms(self, z: RowValues, y: RowValues) -> LinkTerms:
         return _LogitTerms(z, y)

@@ -1,7 +1,7 @@
 """The probit link: an event's probability is the normal distribution function of the logit."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,11 +72,10 @@ class _ProbitTerms:
         return self._sign * (self._excess - self._likelier_rate - self._distance)
 
 
-@dataclass(frozen=True)
-class Probit:
-    name = "probit"
-    is_canonical = False
-    latent_variance = 1.0
+class Probit(NamedTuple):
+    name: str = "probit"
+    is_canonical: bool = False
+    latent_variance: float = 1.0
 
     def terms(self, z: RowValues, y: RowValues) -> _ProbitTerms:
         return _ProbitTerms(z, y)

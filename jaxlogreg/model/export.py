@@ -20,8 +20,8 @@ from sklearn.preprocessing import Binarizer, OneHotEncoder, PolynomialFeatures, 
 
 from ..data.columns import MISSING, Kind, Level, level_array
 from ..data.design import own_entries
-from ..data.encoding import Named
 from ..data.formulas.transforms import Scaling
+from ..data.named import Named
 from ..data.policies import indicator_name
 from ..data.terms import Coding, Factor, Product
 from ..inference.fitted import Fitted

@@ -8,11 +8,12 @@ import numpy as np
 
 from ..data.coding import Labelled, Options, category_options, coded_terms, number_options
 from ..data.columns import Kind, Level
-from ..data.encoding import Encoding, Named, Numbers
+from ..data.encoding import Encoding, Numbers
 from ..data.formulas import transforms
 from ..data.formulas.evaluation import Evaluation, computing
 from ..data.formulas.expressions import Expression, stand_in
 from ..data.learning import without_settings
+from ..data.named import Named
 from ..data.specification import Category, Specification, WantedFactor, WantedTerm
 from ..data.terms import Coding, Factor, Variable
 from .record import Record, encoding_record, trial_row

@@ -16,9 +16,9 @@ import numpy as np
 
 from ..data.columns import MISSING, Kind, Level
 from ..data.design import own_entries
-from ..data.encoding import Named
 from ..data.formulas.transforms import BSpline, Spline
 from ..data.frames import as_column
+from ..data.named import Named
 from ..data.policies import indicator_name
 from ..data.terms import Coding, Factor
 from ..inference.fitted import Fitted

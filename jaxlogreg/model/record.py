@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import Coded, Frame, Kind, level_array
-from ..data.encoding import Encoding, Named, Numbers
+from ..data.encoding import Encoding, Numbers
 from ..data.files.options import Reading
 from ..data.formulas import transforms
 from ..data.formulas.expressions import Expression
 from ..data.imputation import filled
+from ..data.named import Named
 from ..data.policies import Imputed
 from ..data.terms import Coding, Factor, Product, Term, Variable
 from ..inference.fitted import Fitted

@@ -22,7 +22,7 @@ def _has_no_rare_class(problem: Problem) -> bool:
     return bool(problem.class_totals.min() >= RAREST_SAMPLED_SHARE * problem.class_totals.sum())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class OrdinalProblem(Problem):
     """Its parameters are an intercept, the coefficients and the gaps."""
 

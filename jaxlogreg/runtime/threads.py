@@ -72,9 +72,13 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     """Results in the order of `items`, so that sums are the same on every run."""
     if len(items) <= 1:
         return map(function, items)
-    blas_limits.apply()  # SciPy's BLAS may have been loaded since the fit began
     threads = cores()
-    return map(function, items) if threads == 1 else _pool(threads).map(function, items)
+    return map(function, items) if threads == 1 else _on_the_pool(threads, function, items)
+
+
+def _on_the_pool(threads: int, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    with blas_limits.at_most(1):  # which also reaches a BLAS that has been loaded since the fit began
+        yield from _pool(threads).map(function, items)
 
 
 class _BlasThreads:

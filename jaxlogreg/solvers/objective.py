@@ -20,7 +20,7 @@ class NotFinite(Exception):
     """The first sweep gave NaN or infinity. Looking for the cause only now spares good data a pass."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Objective:
     exact_hessian: ClassVar[bool] = True  # whether the one that `evaluate` gives is the objective's own
     is_sum_of_rows: ClassVar[bool] = True  # if not, only `evaluate` knows a Hessian, and no sample can stand in

@@ -1,6 +1,5 @@
 """What is added to the loss, and where the parameters may lie. Each array broadcasts against flat parameters."""
 
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -54,13 +53,14 @@ class Penalty(Protocol):
         """The same penalty in the general form."""
 
 
-@dataclass(frozen=True)
-class Ridge:
+class Ridge(NamedTuple):
     """ridge / 2 * theta**2, which may be zero. `added_to` runs on NumPy or JAX."""
 
     ridge: Flat
 
-    is_smooth = True
+    @property
+    def is_smooth(self) -> bool:
+        return True
 
     @classmethod
     def zero(cls, parameters: int) -> "Ridge":
@@ -74,14 +74,16 @@ class Ridge:
     def has_kink(self) -> Flat:
         return np.zeros((1, self.ridge.shape[1]), bool)
 
-    has_bound = has_kink
+    @property
+    def has_bound(self) -> Flat:
+        return self.has_kink
 
     @property
     def is_zero(self) -> bool:
-        return not self.ridge.any()
+        return not np.count_nonzero(self.ridge)
 
     def value(self, theta: Flat) -> PerFit:
-        return 0.5 * (self.ridge * theta * theta).sum(1)
+        return 0.5 * np.vecdot(self.ridge * theta, theta)
 
     def added_to(self, theta: Flat, loss: PerFit, gradient: Array) -> Point:
         pull = self.ridge * theta
@@ -113,8 +115,7 @@ class Stretch(NamedTuple):
     inside: Array  # not at a kink
 
 
-@dataclass(frozen=True)
-class Kinked:
+class Kinked(NamedTuple):
     """A ridge, plus lasso * |theta|, within bounds."""
 
     ridge: Flat
@@ -122,8 +123,13 @@ class Kinked:
     lower: Flat
     upper: Flat
 
-    is_smooth = False
-    is_zero = False
+    @property
+    def is_smooth(self) -> bool:
+        return False
+
+    @property
+    def is_zero(self) -> bool:
+        return False
 
     @property
     def strength(self) -> Flat:

@@ -45,7 +45,7 @@ def pulls(objective: Objective, theta: Flat) -> tuple[Point, Array]:
     return point, objective.by_logit(abs(point.gradient) * allowed / np.maximum(penalty.lasso, 1e-300)).max(1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WorkingSet:
     """Some columns, with a copy of the rows that holds no others."""
 
@@ -121,4 +121,4 @@ def _stronger(objective: Objective, level: float) -> Objective:
     So a fit whose columns can separate its rows comes down to its lasso in strides, each a good start for the next.
     """
     penalty = objective.penalty.with_kinks()
-    return replace(objective, penalty=replace(penalty, lasso=level * penalty.lasso))
+    return replace(objective, penalty=penalty._replace(lasso=level * penalty.lasso))

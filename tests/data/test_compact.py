@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 import jaxlogreg as jl
-from jaxlogreg.data import compact, encoding
+from jaxlogreg.data import compact
 from jaxlogreg.fitting import estimate
 from jaxlogreg.model import prediction
 from jaxlogreg.rows import memory
@@ -33,7 +33,7 @@ def stored(monkeypatch):
         made.append(real(*args, **options))
         return made[-1]
 
-    monkeypatch.setattr(encoding, "FEWEST_CODED_VALUES", 0)
+    monkeypatch.setattr("jaxlogreg.data.named.FEWEST_CODED_VALUES", 0)
     monkeypatch.setattr(compact, "compact_matrix", watched)
     return made
 

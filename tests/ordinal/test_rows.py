@@ -63,7 +63,7 @@ def test_categories_kept_as_codes(monkeypatch):
 
     grams, real = [], CategoricalMatrix.grams
     monkeypatch.setattr(CategoricalMatrix, "grams", lambda *args: grams.append(1) or real(*args))
-    monkeypatch.setattr("jaxlogreg.data.encoding.FEWEST_CODED_VALUES", 0)
+    monkeypatch.setattr("jaxlogreg.data.named.FEWEST_CODED_VALUES", 0)
     x, y = table(300, 2)
     frame = pd.DataFrame({"a": x[:, 0], "g": pd.Categorical(np.arange(len(y)) % 12)})
     model = jl.fit(frame, y, **OPTIONS)

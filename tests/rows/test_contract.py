@@ -10,7 +10,6 @@ from scipy import sparse, stats
 from scipy.special import expit, softmax
 
 import jaxlogreg as jl
-from jaxlogreg.data import encoding
 from jaxlogreg.rows import eager, memory, placement, windows
 from jaxlogreg.rows.categorical import Categorical
 from jaxlogreg.solvers import budget
@@ -241,7 +240,7 @@ def coded_fit(request, engines, monkeypatch):
         return real(rows, *args, **options)
 
     monkeypatch.setattr(memory.MemoryRows, "sum", watched)
-    monkeypatch.setattr(encoding, "FEWEST_CODED_VALUES", 0)
+    monkeypatch.setattr("jaxlogreg.data.named.FEWEST_CODED_VALUES", 0)
     if kind == "in place":
         request.getfixturevalue("large_sweeps")
         monkeypatch.setattr(eager, "CATEGORICAL_VALUES", 1000)
@@ -298,7 +297,7 @@ def test_aliased_and_separated_levels(coded_fit):
 
 
 def test_categories_larger_than_the_devices(monkeypatch, engines):
-    monkeypatch.setattr(encoding, "FEWEST_CODED_VALUES", 0)
+    monkeypatch.setattr("jaxlogreg.data.named.FEWEST_CODED_VALUES", 0)
     monkeypatch.setattr(placement, "device_capacity", lambda device: 3000)
     monkeypatch.setattr(placement, "CPU_BLOCK_VALUES", 64)
     real, slabs = placement.Placement.placed, set()

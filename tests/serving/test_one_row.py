@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import jaxlogreg as jl
-from jaxlogreg.data.encoding import Named
+from jaxlogreg.data.named import Named
 from tests.serving.clicks import by_hand, clicks
 
 FORMULAS = [
