@@ -2,7 +2,6 @@
 
 import os
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -32,10 +31,8 @@ def candidates(x, y, names: str, alpha: float, l1_ratio: float) -> dict[str, pee
 
 
 def fit(name, data, solvers, target=None, alpha=1.0, l1_ratio=0.0, estimator=False, first_target=None) -> Result:
-    if solvers == "intelex" and not (peers.installed("sklearnex") and version("scikit-learn").startswith("1.9")):
-        raise Unavailable("needs scikit-learn-intelex, and scikit-learn 1.9")
-    if "newton-cd" in solvers and version("scikit-learn").startswith("1.9"):
-        raise Unavailable("needs scikit-learn 1.10")
+    if solvers == "intelex" and not peers.installed("sklearnex"):
+        raise Unavailable("needs scikit-learn-intelex")
     x, y = data()
     ours = calling("fit", x, y, alpha, l1_ratio)
     if estimator:

@@ -70,7 +70,6 @@ def every_entry_point():
 
 
 def fork_after_compiling():
-    from jaxlogreg.data.encoding import Numbers
     from jaxlogreg.runtime.threads import blas_limits, blas_threads
 
     fit_as_if_large()
@@ -78,7 +77,7 @@ def fork_after_compiling():
     holding = threading.Event()
 
     def hold_locks():
-        with blas_threads.one(), getattr(Numbers.names, "lock", threading.Lock()):
+        with blas_threads.one():
             with blas_limits._lock:
                 holding.set()
                 time.sleep(0.2)  # the fork begins meanwhile

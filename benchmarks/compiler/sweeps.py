@@ -117,14 +117,13 @@ SPARSE, CATEGORIES = Table(2**24, 1_000_000, entries=32), Table(20_000_000, 8, l
 DRAWS = Table(10_000, 30, fits=10_000)
 GRADIENT, NEWTON = kernels.loss_and_gradient, kernels.loss_gradient_and_hessian
 SQUARE = (129, 129)
-SECOND_READ = 2 if jax.__version_info__ < (0, 12) else 0  # of the float64 block, by its product with itself
 
 SWEEPS = [
     sweep("Tall: gradient, float32", TALL, GRADIENT, 2.2, dtype=np.float32, is_quick=True),
     sweep("Tall: gradient, float64", TALL, GRADIENT, 2.2, is_quick=True),
-    sweep("Tall: gradient and Hessian, float64", TALL, NEWTON, 7.7 + SECOND_READ, grams=1, is_quick=True),
-    sweep("Tall: Hessian, float64", TALL, kernels.hessian, 6.6 + SECOND_READ, grams=1),
-    sweep("Tall: Hessian, float32", TALL, kernels.hessian, 5.4, grams=1, dtype=np.float32),
+    sweep("Tall: gradient and Hessian, float64", TALL, NEWTON, 7.7, grams=1, is_quick=True),
+    sweep("Tall: Hessian, float64", TALL, kernels.hessian, 6.6, grams=1),
+    sweep("Tall: Hessian, float32", TALL, kernels.hessian, 4.4, grams=1, dtype=np.float32),
     sweep("Tall: loss", TALL, kernels.loss, 1.2),
     sweep("Tall: probit gradient", TALL._replace(link="probit"), GRADIENT, 2.3),
     sweep(

@@ -17,8 +17,6 @@ from jaxlogreg.runtime.arithmetic import ceil_div
 from . import h100
 from .path import Path, Program
 
-MERGES_SMALL_KERNELS = jax.__version_info__ >= (0, 12)  # before, an epoch takes two launches however small it is
-
 
 def _on_card(tree: object, *leading: int) -> object:
     return jax.tree.map(lambda each: h100.array((*leading, *each.shape), each.dtype), tree)
@@ -53,10 +51,8 @@ def solve(name: str, shape: tuple[int, int], is_quick: bool = False, **options: 
     return Path(name, lower, 4 * math.prod(shape), is_quick=is_quick)
 
 
-POLICE_LAUNCHES = 25_000 if MERGES_SMALL_KERNELS else 210_000
-
 TEXTBOOK = [
-    descent("train: 30 x 3, 100,000 epochs", (30, 3), 100_000, most_launches=POLICE_LAUNCHES, is_quick=True),
+    descent("train: 30 x 3, 100,000 epochs", (30, 3), 100_000, most_launches=25_000, is_quick=True),
     descent("train: 200,000 x 100, 100 epochs", (200_000, 100), 100),
     descent("train: 60,000 x 784, 10 classes, 100 epochs", (60_000, 784), 100, classes=10),
     descent("train_many: 30 x 3, 64 rates, 100,000 epochs", (30, 3), 100_000, runs=64),

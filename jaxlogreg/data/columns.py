@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, reduce
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,9 +17,9 @@ MISSING, UNKNOWN = -1, -2  # the codes of a gap, and of a value that is not amon
 FEW_LEVELS = 200  # looking up so many is quicker than finding which of them occur
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # what pandas calls its index when it stores one
 
-Level: TypeAlias = Hashable
-RowNumbers: TypeAlias = range | np.ndarray  # the user's numbers for some rows
-Totals: TypeAlias = dict[Level, float]  # a count or a weight for each level
+type Level = Hashable
+type RowNumbers = range | np.ndarray  # the user's numbers for some rows
+type Totals = dict[Level, float]  # a count or a weight for each level
 
 
 class Kind(StrEnum):
@@ -110,8 +109,8 @@ class Coded:
         return self.levels.dtype.kind != "O"
 
 
-Column: TypeAlias = Coded | np.ndarray  # numbers have NaN for a gap; booleans with gaps are Coded
-Frame: TypeAlias = Mapping[str, Column]
+type Column = Coded | np.ndarray  # numbers have NaN for a gap; booleans with gaps are Coded
+type Frame = Mapping[str, Column]
 
 
 def kind_of(column: Column) -> Kind:

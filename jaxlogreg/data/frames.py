@@ -7,7 +7,7 @@ import datetime
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
 
 # What users pass. A library's frame or series is `ArrayLike` too.
-Data: TypeAlias = "ArrayLike | sparray | spmatrix | Mapping[str, object] | Sequence[Mapping[str, object]]"
-ByRow: TypeAlias = "ArrayLike | str | None"  # a value for each row, or a column's name
-Groups: TypeAlias = "ArrayLike | str | Sequence[ArrayLike | str] | Mapping[str, ArrayLike] | None"  # one or several
+type Data = ArrayLike | sparray | spmatrix | Mapping[str, object] | Sequence[Mapping[str, object]]
+type ByRow = ArrayLike | str | None  # a value for each row, or a column's name
+type Groups = ArrayLike | str | Sequence[ArrayLike | str] | Mapping[str, ArrayLike] | None  # one or several
 
 FRAME_LIBRARIES = ("polars", "pyarrow", "modin", "cudf")
 

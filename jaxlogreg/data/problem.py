@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,6 @@ from .encoding import Encoding
 from .groups import occurring
 from .inputs import Classes, checked_chunk
 from .tally import Tally, cluster_numbers, total
-
-Own = TypeVar("Own")
-Shared = TypeVar("Shared")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +145,9 @@ def _complete_and_encoded(x: object, y: object, setup: Setup) -> tuple[Complete,
     return complete, learn_encoding(columns, complete, setup)
 
 
-def everywhere(setup: Setup, work: Callable[[], Own], share: Callable[[Own], Shared]) -> tuple[Own, list[Shared]]:
+def everywhere[Own, Shared](
+    setup: Setup, work: Callable[[], Own], share: Callable[[Own], Shared]
+) -> tuple[Own, list[Shared]]:
     """This process's `work()`, and what `share` makes of it in every process, which must be plain data."""
     if not setup.distributed:
         own = work()

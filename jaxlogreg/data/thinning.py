@@ -1,16 +1,13 @@
 """An even random sample of rows that arrive in parts, in bounded memory."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
 
 import numpy as np
-
-Part = TypeVar("Part")
 
 FEWEST_ROWS = 100  # so few are kept however wide they are: a smaller sample would say nothing
 
 
-class ThinnedSample(ABC, Generic[Part]):
+class ThinnedSample[Part](ABC):
     """Keeps each row with the probability `share`, which halves whenever the sample outgrows `most_values`."""
 
     def __init__(self, most_values: int) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,6 @@ from jax import Array, lax
 
 from ..core import Params
 
-Tree = TypeVar("Tree")  # any pytree of arrays
 Gradient = Callable[[Params, Array, Array], Params]
 
 STATIC = {"static": True}
@@ -36,7 +34,7 @@ class Rows:
             return self.known_gradient
         return mean_over_blocks(partial(self.block_gradient, params), self.x, self.y, self.block)
 
-    def for_each_batch(self, step: Callable[[Tree, "Rows"], Tree], state: Tree, order: Array | None) -> Tree:
+    def for_each_batch[Tree](self, step: Callable[[Tree, "Rows"], Tree], state: Tree, order: Array | None) -> Tree:
         if order is None and self.is_sharded:
             order = jnp.arange(len(self.x))  # a slice would first collect all of x on every device; indexing does not
         return fold_rows(
@@ -44,7 +42,7 @@ class Rows:
         )
 
 
-def fold_rows(
+def fold_rows[Tree](
     step: Callable[[Tree, Array, Array], Tree], carry: Tree, x: Array, y: Array, size: int, order: Array | None = None
 ) -> Tree:
     """Apply `step` to each run of `size` rows, the last short one included. `order` lists the rows' numbers."""
@@ -62,7 +60,7 @@ def fold_rows(
     return step(carry, *take(whole * size, left)) if left else carry
 
 
-def mean_over_blocks(mean: Callable[[Array, Array], Tree], x: Array, y: Array, size: int) -> Tree:
+def mean_over_blocks[Tree](mean: Callable[[Array, Array], Tree], x: Array, y: Array, size: int) -> Tree:
     """`mean(x, y)`, computed `size` rows at a time."""
     if size >= len(x):
         return mean(x, y)

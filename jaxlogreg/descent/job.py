@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,7 +19,7 @@ from ..runtime.threads import in_parallel
 from . import checks
 from .rules import Optimizer, Rule
 
-Place: TypeAlias = "jax.Device | Sharding"
+type Place = jax.Device | Sharding
 
 COPY_VALUES = 2**21  # for each thread; touching new memory is most of the cost of a copy
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from inspect import unwrap
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 from jax import Array
@@ -14,9 +14,9 @@ from .batches import Rows
 if TYPE_CHECKING:
     import optax
 
-Maker: TypeAlias = "Callable[..., optax.GradientTransformation]"  # of a learning rate, as `optax.adam` is
-Optimizer: TypeAlias = "optax.GradientTransformation | Maker | None"
-Schedule: TypeAlias = Callable[[Any], Any]  # from the number of steps taken to a learning rate
+type Maker = Callable[..., optax.GradientTransformation]  # of a learning rate, as `optax.adam` is
+type Optimizer = optax.GradientTransformation | Maker | None
+type Schedule = Callable[[Any], Any]  # from the number of steps taken to a learning rate
 
 
 class State(NamedTuple):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ..data.columns import Level
 from ..data.complete import PER_ROW, Setup
@@ -19,11 +19,10 @@ from .regularisation import Regularisation, checked_regularisation, standardised
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-ClassWeight: TypeAlias = str | Mapping[Any, float] | None
-PerColumn: TypeAlias = "ArrayLike | Mapping[str, float] | None"
-Bounds: TypeAlias = "Sequence[PerColumn] | Mapping[str, Sequence[float | None]] | None"
+type ClassWeight = str | Mapping[Any, float] | None
+type PerColumn = ArrayLike | Mapping[str, float] | None
+type Bounds = Sequence[PerColumn] | Mapping[str, Sequence[float | None]] | None
 
 
 class Options(NamedTuple):
@@ -161,7 +160,7 @@ def checked_options(interface: str, given: Mapping[str, Any], **own: Any) -> Opt
     return options
 
 
-def showing_options(interface: Function) -> Function:
+def showing_options[Function: Callable[..., object]](interface: Function) -> Function:
     """In place of `**options`, its signature in `help` lists each that it takes, with its default."""
     signature = inspect.signature(interface)
     *own, _ = signature.parameters.values()

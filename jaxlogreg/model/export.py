@@ -7,7 +7,7 @@ products of those transformers' outputs, so the coefficients carry over exactly,
 import ast
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ GAP = 1e38  # stands for a gap on its way to an indicator: past any real value, 
 MOST_PRODUCTS = 100_000  # PolynomialFeatures forms those of every two columns, even two levels of one category
 
 
-Transformer: TypeAlias = "BaseEstimator | Literal['passthrough']"
+type Transformer = BaseEstimator | Literal["passthrough"]
 
 
 class Step(NamedTuple):

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ..likelihoods.ordinal import PARTS, Cuts
-from ..rows.base import Result, Rows
+from ..rows.base import Rows
 from ..rows.blocks import Argument, DesignBlock, Kernel, StoredBlock, Work
 from ..rows.matrices import totals_by_code
 from ..runtime.arrays import Array, Sums
@@ -58,7 +58,7 @@ class CutRows(Rows):
         work = Work(logits, work.grams, np.float64)  # float32 would lose a narrow gap
         return self.plain.sum(_on_parts(kernel, self._cuts, self._width), self._sets, *args, work=work)
 
-    def map(self, function: Callable[[DesignBlock], Result], work: Work) -> Iterator[Result]:
+    def map[Result](self, function: Callable[[DesignBlock], Result], work: Work) -> Iterator[Result]:
         def on_parts(block: DesignBlock) -> Result:
             return function(in_parts(block, self._cuts, self._width, self._sets))
 

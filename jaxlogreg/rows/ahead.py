@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The same items, each prepared in another thread while the one before is in use."""
     with ThreadPoolExecutor(1) as reader:
         upcoming = reader.submit(next, items, None)

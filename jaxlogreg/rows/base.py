@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from .eager import design_blocks
 
 if TYPE_CHECKING:
     from jax import Device
-
-Result = TypeVar("Result")
 
 
 class Rows(ABC):
@@ -35,7 +33,7 @@ class Rows(ABC):
     def sum(self, kernel: Kernel, *args: Argument, work: Work) -> Sums:
         """`kernel(block, *args)`, added up over all rows."""
 
-    def map(self, function: Callable[[DesignBlock], Result], work: Work) -> Iterator[Result]:
+    def map[Result](self, function: Callable[[DesignBlock], Result], work: Work) -> Iterator[Result]:
         """`function` of each block of this process's rows, in order, on NumPy. For results that are no short sum."""
         return (function(block) for stored in self.stored() for block in design_blocks(stored, self.center, work))
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -73,8 +73,8 @@ class Work(NamedTuple):
 
 
 # kernel(block, *args) returns sums over the block's rows, using NumPy or JAX as the block does.
-Kernel: TypeAlias = Callable[..., Sums]
-Argument: TypeAlias = Array | float | None  # of a kernel
+type Kernel = Callable[..., Sums]
+type Argument = Array | float | None  # of a kernel
 
 FEWEST_ROWS_FOR_VECTORS = 8
 FEWEST_ROWS_FOR_MATRICES = 256  # below this a product with several logits runs at a fraction of its speed

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..runtime.arrays import Array, Sums
-from .base import Result, Rows
+from .base import Rows
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work
 from .matrices import DesignMatrix, matmul
 
@@ -128,7 +128,7 @@ class OrthogonalRows(Rows):
     def stored(self) -> Iterator[StoredBlock]:
         return self._plain.stored()
 
-    def map(self, function: Callable[[DesignBlock], Result], work: Work) -> Iterator[Result]:
+    def map[Result](self, function: Callable[[DesignBlock], Result], work: Work) -> Iterator[Result]:
         def in_working_columns(block: DesignBlock) -> Result:
             return function(block._replace(x=OrthogonalMatrix(block.x, self._selector, self._basis.combinations)))
 

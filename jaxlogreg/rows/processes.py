@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -15,10 +14,8 @@ from ..runtime.settings import jax_settings
 from .base import Rows, reduce_together
 from .blocks import Argument, Kernel, StoredBlock, Work
 
-Plain = TypeVar("Plain")
 
-
-def gather(function: Callable[[], Plain]) -> list[Plain]:
+def gather[Plain](function: Callable[[], Plain]) -> list[Plain]:
     """Every process's `function()`, which must give plain data.
 
     Bad input in one is an error in all, so that none is left waiting.

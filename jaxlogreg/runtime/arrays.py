@@ -6,26 +6,22 @@ Code that both array libraries share is typed as NumPy's. In compiled code the s
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 if TYPE_CHECKING:
     from scipy import sparse
 
-Array: TypeAlias = np.ndarray
-Matrix: TypeAlias = "np.ndarray | sparse.csr_array"  # (rows, columns), as the user stores it
+type Array = np.ndarray
+type Matrix = np.ndarray | sparse.csr_array  # (rows, columns), as the user stores it
 
-Flat: TypeAlias = np.ndarray  # (fits, parameters): each logit's intercept and coefficients, end to end
-ByLogit: TypeAlias = np.ndarray  # (fits, logits, 1 + columns): the same, unflattened
-PerFit: TypeAlias = np.ndarray  # (fits,)
-Hessians: TypeAlias = np.ndarray  # (fits, parameters, parameters)
-RowValues: TypeAlias = (
-    np.ndarray
-)  # (fits, 1 or logits or pairs, rows): rows come last, so that loops over them are long
-Sums: TypeAlias = tuple[np.ndarray, ...]
-
-Function = TypeVar("Function", bound=Callable[..., object])
+type Flat = np.ndarray  # (fits, parameters): each logit's intercept and coefficients, end to end
+type ByLogit = np.ndarray  # (fits, logits, 1 + columns): the same, unflattened
+type PerFit = np.ndarray  # (fits,)
+type Hessians = np.ndarray  # (fits, parameters, parameters)
+type RowValues = np.ndarray  # (fits, 1 or logits or pairs, rows): rows come last, so that loops over them are long
+type Sums = tuple[np.ndarray, ...]
 
 
 def namespace(array: Array) -> ModuleType:
@@ -56,7 +52,7 @@ def held_apart(values: Array) -> Array:
     return lax.platform_dependent(values, cpu=lambda same: same, default=lax.optimization_barrier)
 
 
-def fused(static: Sequence[str] = ()) -> Callable[[Function], Function]:
+def fused[Function: Callable[..., object]](static: Sequence[str] = ()) -> Callable[[Function], Function]:
     """For a pure function of either library's arrays: if its first argument is JAX's, it runs as one program.
 
     Left alone, JAX would compile and launch each operation by itself. `static` names the arguments that are no arrays.

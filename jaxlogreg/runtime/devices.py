@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from .forks import check_jax_not_inherited, jax_has_started, jax_was_inherited
 from .load import Load
@@ -14,7 +14,7 @@ from .threads import cores, process_cores, visible_cores
 if TYPE_CHECKING:
     from jax import Array, Device
 
-DeviceChoice: TypeAlias = "str | Device | Sequence[Device] | None"
+type DeviceChoice = str | Device | Sequence[Device] | None
 
 XLA_THREADS_VARIABLE = "PJRT_NPROC"
 

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from types import FrameType
 
@@ -92,21 +91,9 @@ def _wait_for_loading() -> None:
         time.sleep(POLL_SECONDS)
 
 
-def _unlock_cached_properties() -> None:
-    """Before Python 3.12, each `cached_property` has one lock for all instances, held while it computes."""
-    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == PACKAGE]
-    classes = {value for module in modules for value in vars(module).values() if isinstance(value, type)}
-    for owner in classes:
-        for member in vars(owner).values():
-            if isinstance(member, cached_property):
-                vars(member)["lock"] = threading.RLock()
-
-
 def _after_fork_in_child() -> None:
     global _forked, _jax_inherited
     _forked, _jax_inherited = True, jax_has_started()
-    if sys.version_info < (3, 12):
-        _unlock_cached_properties()
 
 
 _forked = _forked_before_import()

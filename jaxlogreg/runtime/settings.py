@@ -3,12 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
-from typing import TypeVar
 
 from .devices import is_off_host
 from .forks import check_jax_not_inherited
-
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -47,7 +44,7 @@ def usual_promotion() -> Iterator[None]:
         yield
 
 
-def public_jit(function: Callable[..., Result], static_argnames: Sequence[str] = ()) -> Callable[..., Result]:
+def public_jit[Result](function: Callable[..., Result], static_argnames: Sequence[str] = ()) -> Callable[..., Result]:
     """`jax.jit` for a pure function that users call and transform. Its precision and NaN checks stay theirs."""
     import jax
 

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,12 +16,10 @@ from .forks import check_jax_not_inherited
 from .labels import as_labels, check_labels, is_label
 from .settings import public_jit, usual_promotion
 
-Result = TypeVar("Result")
-
 FOR_MORE_CLASSES = "For {classes} classes, use weights of shape (d, {classes}) and a bias of shape ({classes},)."
 
 
-def checked_jit(function: Callable[..., Result]) -> Callable[..., Result]:
+def checked_jit[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """`jax.jit` for a function of `(z)`, `(params, x)` or `(params, x, y)`. `inspect.unwrap` gives it back unchecked.
 
     A wrong label is an error where its value is known. Compiled code cannot raise, so there it gives NaN.
@@ -136,7 +134,7 @@ def _remedy_for_width(weights: tuple[int, ...], x: tuple[int, ...]) -> str:
     return ""
 
 
-def on_any_mesh(function: Callable[..., Result], *args: Any, like_rows: jax.Array | None = None) -> Result:
+def on_any_mesh[Result](function: Callable[..., Result], *args: Any, like_rows: jax.Array | None = None) -> Result:
     """`function(*args)` in traced code, leaving it to the compiler to sum over a mesh's explicit axes.
 
     The result is split as the rows of `like_rows` are; without that, every device has all of it.

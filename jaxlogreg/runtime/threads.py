@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from .arithmetic import ceil_div
 from .blas import blas_limits
@@ -19,9 +18,6 @@ from .forks import on_fork
 THREADED_FACTOR_SIZE = 1000  # a smaller matrix is factored before BLAS's threads have repaid waking them
 CGROUP = Path("/sys/fs/cgroup")
 QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # versions 2 and 1
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def cores(most: int = sys.maxsize) -> int:
@@ -68,7 +64,7 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 on_fork(after_in_child=_pool.cache_clear)  # a child inherits the pools but not their threads
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Results in the order of `items`, so that sums are the same on every run."""
     if len(items) <= 1:
         return map(function, items)
@@ -76,7 +72,9 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     return map(function, items) if threads == 1 else _on_the_pool(threads, function, items)
 
 
-def _on_the_pool(threads: int, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _on_the_pool[Item, Result](
+    threads: int, function: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     with blas_limits.at_most(1):  # which also reaches a BLAS that has been loaded since the fit began
         yield from _pool(threads).map(function, items)
 

@@ -3,13 +3,11 @@
 A lone fit's numbers are NumPy scalars. An operation on an array takes twenty times as long, and a step has a hundred.
 """
 
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
 from ..runtime.arrays import Array, PerFit, namespace
-
-Fields = TypeVar("Fields", bound=tuple)
 
 _FLAG = (np.bool_, bool)
 
@@ -49,7 +47,7 @@ def surely_all(flags: PerFit) -> bool:
     return isinstance(flags, np.ndarray) and np.count_nonzero(flags) == len(flags)
 
 
-def where(chosen: PerFit, new: Fields, old: Fields) -> Fields:
+def where[Fields: tuple](chosen: PerFit, new: Fields, old: Fields) -> Fields:
     """Field by field, `new` for the chosen fits and `old` for the others."""
     if isinstance(chosen, _FLAG):
         return new if chosen else old

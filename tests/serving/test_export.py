@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import jaxlogreg as jl
@@ -13,8 +12,9 @@ ALL = {"missing": "impute", "min_count": 20, "unseen": "average"}
 
 
 def through_onnx(estimator, inputs):
-    """Call it last: skl2onnx 1.20 imports classes that scikit-learn has removed since 1.9, and the test then skips."""
-    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
+    """Call it last: the test skips here on a Python that onnxruntime has no build for."""
+    onnxruntime = pytest.importorskip("onnxruntime")
+    from skl2onnx import to_onnx
     from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 
     types = {"O": StringTensorType, "f": FloatTensorType}
