@@ -362,3 +362,54 @@ def test_a_narrow_terminal_encoding_and_a_full_disk(run, tmp_path):
                 done = subprocess.run(each, env=environment, stdout=full, stderr=subprocess.PIPE, text=True)
             assert (done.returncode, done.stderr.splitlines()[-1][:17]) == (1, "jaxlogreg: error:")
             assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_padded_codes_are_categories_and_dates_can_be_compared(run, stream):
+    days = pd.date_range("2023-01-01", periods=50).strftime("%Y-%m-%d")
+    frame = pd.DataFrame({"zip": np.resize(["02134", "10001", "94110"], 5000), "day": np.resize(days, 5000), "y": Y})
+    frame.assign(month=np.resize(["01", "07", "11", "12"], 5000), n="002").to_csv("codes.csv", index=False)
+    formula = 'y ~ zip + month + I(day > "2023-01-20")'
+    result, _ = run("fit", "codes.csv", "--formula", formula, "--weights", "n", stream, "--save", "m.jlm", "--json")
+    x = np.column_stack(
+        [frame.zip == "10001", frame.zip == "94110", np.resize([1, 7, 11, 12], 5000), frame.day > "2023-01-20"]
+    )
+    theirs = sm.Logit(Y, sm.add_constant(x)).fit(disp=False)
+    assert_allclose(column(result, "estimate"), theirs.params, 1e-6)
+    assert_allclose(pd.read_csv(io.StringIO(run("predict", "m.jlm", "codes.csv")[0])).p_1, theirs.predict(), 1e-5)
+
+
+def test_read_table_does_not_declare_identifiers_to_be_categories(tmp_path):
+    FRAME.assign(customer=[f"c{row}" for row in FRAME.index]).to_csv(tmp_path / "data.csv", index=False)
+    frame = jl.read_table(tmp_path / "data.csv")
+    assert frame.g.dtype == "category"
+    with pytest.raises(ValueError, match="'customer' has another value in nearly every row"):
+        jl.fit(frame, "y", alpha=1)
+
+
+def test_a_parquet_file_may_have_a_models_numbers_as_text(run):
+    run("fit", "data.csv", "--save", "m.jlm")
+    FRAME.assign(w=FRAME.w.map("{:05}".format)).to_parquet("text.parquet")
+    as_text, as_numbers = (
+        pd.read_csv(io.StringIO(run("predict", "m.jlm", name)[0])) for name in ("text.parquet", "data.csv")
+    )
+    assert_allclose(as_text.p_ok, as_numbers.p_ok)
+
+
+def test_a_model_of_codes_as_numbers_takes_them_padded(run):
+    frame = pd.DataFrame(
+        {"zip": np.resize([2134, 10001, 94110], 5000), "site": np.resize([1, 2, 30, 400], 5000), "y": Y}
+    )
+    jl.fit_formula("y ~ C(zip) + site", frame).save("m.jlm")
+    frame.assign(zip=frame.zip.map("{:05}".format), site=frame.site.map("{:03}".format)).to_csv(
+        "codes.csv", index=False
+    )
+    theirs = sm.formula.logit("y ~ C(zip) + site", frame).fit(disp=False)
+    assert_allclose(pd.read_csv(io.StringIO(run("predict", "m.jlm", "codes.csv")[0])).p_1, theirs.predict(), 1e-5)
+
+
+def test_rows_of_one_class_are_scored_without_an_auc(run):
+    run("fit", "data.csv", "--save", "m.jlm")
+    FRAME[FRAME.y == "ok"].to_csv("one.csv", index=False)
+    _, notes = run("predict", "m.jlm", "one.csv")
+    assert "log-loss" in notes and "AUC" not in notes

@@ -55,7 +55,10 @@ def _logits(model: Model, chunk: Chunk, rows: int, device: DeviceChoice) -> np.n
 
 
 def scores_line(scores: Evaluation) -> str:
-    text = f"accuracy {scores.accuracy:.4f}, log-loss {scores.log_loss:.4f}, AUC {scores.auc:.4f}"
+    text = f"accuracy {scores.accuracy:.4f}, log-loss {scores.log_loss:.4f}"
+    if np.isnan(scores.auc):  # the rows have only one class
+        return text
+    text += f", AUC {scores.auc:.4f}"
     if len(scores.model.classes) > 2:
         text += " (mean of one against the rest)"
     if scores.scorer.is_sampled:

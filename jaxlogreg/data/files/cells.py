@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ..arrow import as_numpy, coded_text, mask_array, text_array, text_bytes, trimmed
 from ..columns import MISSING, Coded, Kind, as_values, spread_out
 from . import spellings
-from .evidence import BARE_POINT, EXAMPLES, MANY_VALUES, Evidence, Example
+from .evidence import BARE_POINT, EXAMPLES, MANY_VALUES, SHORTEST_CODE, Evidence, Example
 from .spellings import MARKS, OTHER_MARK
 
 PROBED_CELLS = 40  # that choose between the quick reading and the general one; they never decide a type
@@ -77,7 +77,10 @@ class Words:
                 found.has_money = bool(self._matching(spellings.MONEY).any())
         if found.different_numbers:
             self._add_marks_and_units(found, under)
+            _add_digit_counts(found, self.words.filter(mask_array(self._present)))
             found.infinite = next(iter(self._examples(is_number & self._matching(spellings.INFINITY))), None)
+        if found.different_words:
+            found.digit_counts.add(0)
         found.codes = int(counts[self._matching(spellings.CODE)].sum())
         found.na = next(iter(self._examples(self._matching_any("^NA$") & ~self._present)), None)
         return found
@@ -155,11 +158,21 @@ def _plain_numbers(cells: pa.Array, lines: np.ndarray, missing: frozenset[str]) 
     found.different_numbers = len(probed - missing)
     if found.different_numbers <= MANY_VALUES:  # beyond that, the count decides nothing
         found.different_numbers = int(np.count_nonzero(~np.isnan(np.unique(values))))
+    if all(len(word) >= SHORTEST_CODE and word.isdigit() for word in probed - missing):
+        _add_digit_counts(found, cells.filter(mask_array(~np.isnan(values))))
+    else:
+        found.digit_counts.add(0)
     if (is_amount := (sizes > 0) & (sizes < np.inf)).any():
         found.units[""] = example(int(is_amount.argmax()))
     if (is_infinite := sizes == np.inf).any():
         found.infinite = example(int(is_infinite.argmax()))
     return PlainNumbers(values, found)
+
+
+def _add_digit_counts(found: Evidence, present: pa.Array) -> None:
+    counts = as_numpy(pc.binary_length(present)) * as_numpy(pc.ascii_is_decimal(present))
+    found.digit_counts |= {int(counts.min()), int(counts.max())}
+    found.has_leading_zero = pc.any(pc.starts_with(present, "0")).as_py()
 
 
 def _first_proof(cells: pa.Array, mark: str, missing: frozenset[str]) -> int | None:

@@ -101,6 +101,7 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
         [name for name in [*table.names, *table.index_names] if name in needed],
         labels=labels if labels == [target] else (),
         identifiers=groups.difference(inputs, labels),
+        numbers=set(choices.option_columns) - groups,
     )
     first = table.load(selection, streamed)
 
@@ -130,10 +131,11 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     table.check()
 
     formula = None if choices.formula is None else choices.formula.bind([*table.names, *table.index_names], inputs)
+    dates = set() if formula is None else _computed_dates(formula, first)
 
     def as_chunk(frame: Frame) -> Chunk:
         names = [*inputs, *choices.groups, *([] if formula is None else labels)]
-        x = {name: _as_categories(frame[name]) for name in names}
+        x = {name: _with_kind(frame[name], Kind.DATE if name in dates else Kind.CATEGORY) for name in names}
         y = None if formula is not None else frame[target] if label_is_amount else _as_labels(frame[target])
         return Chunk(x, y, {role: combined([frame[name] for name in names]) for role, names in choices.per_row.items()})
 
@@ -184,9 +186,15 @@ def _notes_on_inputs(left_out: dict[str, str], counters: list[str]) -> list[str]
     return notes
 
 
-def _as_categories(column: Column) -> Column:
-    """The file's own checks have passed, so a frame's need not repeat them."""
-    return replace(column, kind=Kind.CATEGORY) if isinstance(column, Coded) and column.kind is Kind.TEXT else column
+def _computed_dates(formula: Specification, frame: Frame) -> set[str]:
+    """Columns such as 2023-01-31 that terms only compute with, as in a comparison. Any others are categories."""
+    plain = {factor.expression.column for factor in formula.factors.values()}
+    return {name for name in formula.columns if name not in plain and roles.holds_iso_dates(frame[name])}
+
+
+def _with_kind(column: Column, kind: Kind) -> Column:
+    """For text. The file's own checks have passed, so a frame's need not repeat them."""
+    return replace(column, kind=kind) if isinstance(column, Coded) and column.kind is Kind.TEXT else column
 
 
 def _as_labels(column: Column) -> Column:

@@ -11,6 +11,7 @@ FEW_WORDS = 3  # mostly numbers with up to this many different words is numbers 
 EXAMPLES = FEW_WORDS + 1
 MANY_VALUES = 10  # more different amounts than this are measurements, not the names of groups
 NEARLY_ALL = 0.9
+SHORTEST_CODE = 3  # digits; months and hours are padded to two
 BARE_POINT = "point"  # the doubt that 1.234 raises; 1,234 and €1.234 raise a greater one
 
 
@@ -32,6 +33,8 @@ class Evidence:
     booleans: int = 0
     codes: int = 0  # such as those of countries
     has_money: bool = False
+    has_leading_zero: bool = False
+    digit_counts: set[int] = field(default_factory=set)  # of the cells; 0 for any that is not digits alone
     different_numbers: int = 0  # the most in any block
     different_words: int = 0
     strays: dict[str, Example] = field(default_factory=dict)  # words that are not numbers
@@ -48,6 +51,8 @@ class Evidence:
         self.booleans += later.booleans
         self.codes += later.codes
         self.has_money |= later.has_money
+        self.has_leading_zero |= later.has_leading_zero
+        self.digit_counts |= later.digit_counts
         self.different_numbers = max(self.different_numbers, later.different_numbers)
         self.different_words = max(self.different_words, later.different_words)
         self.strays = dict(sorted((later.strays | self.strays).items(), key=lambda item: item[1])[:EXAMPLES])
@@ -69,6 +74,11 @@ class Evidence:
             return Kind.NUMBER
         mostly_numbers = 2 * self.numbers > self.present or self.different_numbers > MANY_VALUES
         return Kind.NUMBER if mostly_numbers and len(self.strays) <= FEW_WORDS else Kind.TEXT
+
+    @property
+    def is_padded_code(self) -> bool:
+        """As 02134 is among postal codes."""
+        return self.has_leading_zero and len(self.digit_counts) == 1 and min(self.digit_counts) >= SHORTEST_CODE
 
     @property
     def unit(self) -> str:

@@ -79,7 +79,7 @@ def open_text(path: Path, encoding: str | None) -> TextIO:
 
 
 def file_format(path: Path, encoding: str | None) -> Format:
-    if path.exists() and not path.is_file():
+    if str(path) == "-" or (path.exists() and not path.is_file()):
         raise ValueError(f"{path} is not a file. A pipe cannot be read twice: save it first.")
     with path.open("rb") as file, naming(path, encoding):
         start = file.read(4)

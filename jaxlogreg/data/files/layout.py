@@ -88,8 +88,8 @@ def _separator(head: str, expected: Collection[str]) -> str:
     if head.partition("\n")[0].strip() in expected:
         return ","  # a single column, whatever its name holds
     support = {}
-    for separator in (*SEPARATORS, WHITESPACE):
-        records = parse(Block(head, 1), separator, 1)
+    for separator in (*(each for each in SEPARATORS if each in head), WHITESPACE):
+        records = parse(Block.of(head, 1), separator, 1)
         if (width := _usual_width(records)) > 1:
             lines = sum(each.text.count("\n") + 1 for each in records.ragged if each.width == width)
             support[separator] = lines, first_cell_is_sound(head, separator)
@@ -103,8 +103,8 @@ def _separator(head: str, expected: Collection[str]) -> str:
 
 def _rows(head: str, separator: str) -> list[Row]:
     """The first records that are not blank."""
-    width = _usual_width(parse(Block(head, 1), separator, 1))
-    records = parse(Block(head, 1), separator, width)
+    width = _usual_width(parse(Block.of(head, 1), separator, 1))
+    records = parse(Block.of(head, 1), separator, width)
     by_row = zip(*(column.to_pylist() for column in records.columns))
     rows = [Row(int(line), [cell.strip(" \t") for cell in cells]) for line, cells in zip(records.lines, by_row)]
     rows += [Row(each.line, cells_of(each, separator)) for each in records.ragged]

@@ -1,13 +1,14 @@
 """`read_table` and `read_xy`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..columns import Frame
+from ..columns import Frame, Kind, kind_of
 from ..frames import as_pandas
 from .dataset import Choices, open_dataset, open_table
 from .options import FIRST_INDEX, ReadOptions
+from .roles import why_not_an_input
 from .table import Selection
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 def read_table(path: str | Path, **options: Any) -> "pandas.DataFrame":
     """Every column of a CSV, TSV, whitespace or Parquet file, with text as categories and gaps as NaN.
+
+    Identifiers, free text and dates stay plain text.
 
     Args:
         path: the file, which may be gzipped.
@@ -30,7 +33,9 @@ def read_table(path: str | Path, **options: Any) -> "pandas.DataFrame":
     table = open_table(Path(path), ReadOptions(**options))
     frame = table.load(Selection(table.names))
     table.check()
-    return _as_pandas_frame(frame, table.rows)
+    # A categorical type would tell `fit` that identifiers or dates are meant as categories.
+    plain = {name for name, column in frame.items() if kind_of(column) is Kind.TEXT and why_not_an_input(name, column)}
+    return _as_pandas_frame(frame, table.rows, plain)
 
 
 def read_xy(
@@ -62,7 +67,8 @@ def read_xy(
     return _as_pandas_frame(x, dataset.rows), as_pandas(y).rename(dataset.target)
 
 
-def _as_pandas_frame(frame: Frame, rows: int) -> "pandas.DataFrame":
+def _as_pandas_frame(frame: Frame, rows: int, plain_text: Collection[str] = ()) -> "pandas.DataFrame":
     import pandas
 
-    return pandas.DataFrame({name: as_pandas(column) for name, column in frame.items()}, range(rows), copy=False)
+    columns = {name: as_pandas(column, name in plain_text) for name, column in frame.items()}
+    return pandas.DataFrame(columns, range(rows), copy=False)

@@ -33,6 +33,14 @@ class Block(NamedTuple):
 
     text: str
     first_line: int
+    data: bytes  # the same in UTF-8
+    line_count: int
+
+    @classmethod
+    def of(cls, text: str, first_line: int) -> "Block":
+        data = text.encode()
+        # NumPy counts several times faster than `count`, and leaves other threads free.
+        return cls(text, first_line, data, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
 
 
 class Ragged(NamedTuple):
@@ -98,11 +106,6 @@ def _rest_of_quoted_cell(file: TextIO, opening: str) -> str:
     return "".join(lines)
 
 
-def _line_feeds(data: bytes) -> int:
-    """Several times faster than `count`, and it leaves other threads free."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-
-
 def _terminated(text: str) -> str:
     return text if text.endswith("\n") else text + "\n"
 
@@ -143,8 +146,8 @@ def blocks(file: TextIO, separator: str, skip: Collection[int], size: int) -> It
                 )
             text += _terminated(rest)
             doubtful = _from_first_bad_quote(doubtful + _terminated(rest), separator)
-        yield Block(text, first_line)
-        first_line += _line_feeds(text.encode())
+        yield (block := Block.of(text, first_line))
+        first_line += block.line_count
 
 
 def _single_spaced(data: bytes) -> bytes:
@@ -157,22 +160,22 @@ def _single_spaced(data: bytes) -> bytes:
     return (codes[~ends_a_line] if ends_a_line.any() else codes).tobytes()
 
 
-def _unpadded(text: str, separator: str) -> bytes:
+def _unpadded(block: Block, separator: str) -> bytes:
     """Arrow takes one character between cells, and sees a quotation mark only at a cell's very start."""
     end, padding, bare = _grammar(separator)
-    if '"' not in text:
-        return _single_spaced(text.encode()) if separator == WHITESPACE else text.encode()
+    if '"' not in (text := block.text):
+        return _single_spaced(block.data) if separator == WHITESPACE else block.data
     if separator == WHITESPACE:
         marked = _replaced(text, f"{padding}({_QUOTED}|{bare}){padding}|[ \t]+", "\\1 \0")
-        text = marked.replace(" \0\n", "\n").replace(" \0", " ")
-    elif _contains(text, f'(?:^|{end}){padding.replace("*", "+")}"'):
-        text = _replaced(text, f"{padding}({_QUOTED}|{bare})", r"\1")
-    return text.encode()
+        return marked.replace(" \0\n", "\n").replace(" \0", " ").encode()
+    if _contains(text, f'(?:^|{end}){padding.replace("*", "+")}"'):
+        return _replaced(text, f"{padding}({_QUOTED}|{bare})", r"\1").encode()
+    return block.data
 
 
 def parse(block: Block, separator: str, width: int) -> Records:
     """An empty line is a record of empty cells."""
-    data, names = _unpadded(block.text, separator), list(map(str, range(width)))
+    data, names = _unpadded(block, separator), list(map(str, range(width)))
     invalid: list[csv.InvalidRow] = []
 
     def set_aside(row: csv.InvalidRow) -> str:
@@ -190,7 +193,7 @@ def parse(block: Block, separator: str, width: int) -> Records:
     columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
     is_whole = np.ones(len(table) + len(invalid), bool)
     is_whole[[row.number - 1 for row in invalid]] = False
-    spans, lines = np.ones(len(is_whole), np.int64), _line_feeds(data)
+    spans, lines = np.ones(len(is_whole), np.int64), block.line_count
     if lines != len(spans):
         spans[is_whole] += sum(as_numpy(pc.count_substring(column, "\n")) for column in columns)
         spans[~is_whole] += np.array([row.text.removesuffix("\n").count("\n") for row in invalid], np.int64)
@@ -205,7 +208,7 @@ def stray_quotes(block: Block, records: Records, separator: str) -> Iterator[tup
     """The first and last lines of each record that is really several rows, joined by marks such as ditto marks."""
     if '"' not in block.text:
         return
-    end = block.first_line + _line_feeds(block.text.encode())
+    end = block.first_line + block.line_count
     starts = np.sort(np.append(records.lines, [*(each.line for each in records.ragged), end]))
     long = np.flatnonzero(np.diff(starts) > 1)
     lines = block.text.split("\n") if len(long) else []
@@ -219,5 +222,5 @@ def stray_quotes(block: Block, records: Records, separator: str) -> Iterator[tup
 
 
 def cells_of(record: Ragged, separator: str) -> list[str]:
-    columns = parse(Block(record.text + "\n", record.line), separator, record.width).columns
+    columns = parse(Block.of(record.text + "\n", record.line), separator, record.width).columns
     return [column[0].as_py().strip() for column in columns]

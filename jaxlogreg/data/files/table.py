@@ -13,7 +13,7 @@ from ..columns import Coded, Column, Kind, Level, as_coded, as_whole_numbers
 from .evidence import Example
 from .formats import naming, report
 from .options import Reading, ReadOptions
-from .spellings import is_number, label_key
+from .spellings import MISSING_WORDS, is_number, label_key
 
 if TYPE_CHECKING:
     import pyarrow
@@ -104,6 +104,8 @@ class Table(ABC):
             column = _without(column, options.missing)
         if name in options.categories:
             return _as_categories(column)
+        if name in self._selection.numbers and isinstance(column, Coded) and column.kind is Kind.TEXT:
+            return _as_numbers(column)
         has_spellings = options.ignore_case or (self.is_text and name in self._selection.labels)
         if has_spellings and isinstance(column, Coded) and not column.holds_numbers:
             return _merged_spellings(column, self._spellings.setdefault(name, {}))
@@ -116,6 +118,12 @@ def _plain_number(word: Level) -> float:
         return float(str(word))
     except ValueError:
         return np.nan
+
+
+def _as_numbers(column: Coded) -> Column:
+    """If they all are, as in a Parquet file that has a number as text."""
+    numbers = np.array([_plain_number(word) for word in column.levels], float)
+    return column.looked_up(numbers, np.nan) if MISSING_WORDS.issuperset(column.levels[np.isnan(numbers)]) else column
 
 
 def _without(column: Column, words: Sequence[str]) -> Column:

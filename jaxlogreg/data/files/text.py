@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ...runtime.heap import reuse_freed_memory
 from ...runtime.threads import in_parallel
 from ..columns import Coded, Column, Kind, as_values, as_whole_numbers, missing
 from . import records
@@ -56,6 +57,7 @@ class TextTable(Table):
         )
 
     def _load(self, streamed: bool) -> dict[str, Column] | None:
+        reuse_freed_memory()
         selection = self._selection
         as_text = {*self.options.categories, *selection.identifiers, *selection.levels}
         gathered = None if streamed else Gathered(self.path.stat().st_size)
@@ -113,8 +115,9 @@ class TextTable(Table):
         selection = self._selection
         for name, found in evidence.items():
             is_word_label = name in selection.labels and found.kind is Kind.BOOLEAN
-            needs_numbers = name in selection.numbers and found.kind is Kind.TEXT
-            kind = Kind.NUMBER if needs_numbers else found.kind
+            kind = Kind.TEXT if found.is_padded_code and name not in selection.labels else found.kind
+            if kind is Kind.TEXT and name in selection.numbers:
+                kind = Kind.NUMBER
             self._kinds[name] = Kind.TEXT if name in as_text or is_word_label else kind
             if self._kinds[name] is Kind.TEXT and name not in as_text and "NA" not in self.options.missing:
                 self.problems += found.problems_as_text(name)
