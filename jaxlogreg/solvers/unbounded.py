@@ -8,16 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..rows.blocks import DesignBlock
 from ..rows.centring import uncentred
 from ..rows.orthogonal import Basis
+from ..runtime.arithmetic import ceil_div
 from . import kernels
 from .factoring import Inverse
 from .objective import Objective
-from .separation import PROOF_MARGIN, Proof, Separation, best_directions, contests
+from .separation import PROOF_MARGIN, Proof, Separation, contests
 
 CANCELLED = 1e-7  # of its terms: a smaller sum is zero
 ROUNDING_MARGIN = 1e-10  # where the squared margins add up to 1
-MOST_REFIT_PRODUCTS = 3e8  # in one Hessian of each refit, over all of them: more would prove more signs, slowly
+KEPT_VALUES = 2**20  # of the margins that a proof may use
+MOST_PRODUCTS = 1e9  # over all the proofs, which is a second or two; past it a sign stays unproved
 BATCH_VALUES = 2**22  # bounds the memory of the directions that are tried together
 
 
@@ -29,7 +32,7 @@ def describe_separation(objective: Objective, proof: Proof, basis: Basis) -> Sep
     unbounded = readers.any(1)
     signs = np.where(readers @ position < 0, -1, 1) * unbounded
     undetermined = np.zeros(len(signs), bool)
-    if len(position) > 1:
+    if len(position) > 1 and unbounded.any():
         undetermined[unbounded] = ~_always_positive(objective, proof, (readers * signs[:, None])[unbounded])
     return Separation(signs, undetermined, proof.open_.columns)
 
@@ -57,7 +60,7 @@ def _always_positive(objective: Objective, proof: Proof, readers: np.ndarray) ->
     # Two quick tests settle the levels of a category. Each `move` raises its reader with the least change in the
     # margins. If it lowers none, the reader is a sum of margins, with that move's changes as its positive weights.
     positive, settled = np.zeros(len(readers), bool), np.zeros(len(readers), bool)
-    for batch in _batches(np.arange(len(readers)), len(vectors)):
+    for batch in np.array_split(np.arange(len(readers)), ceil_div(len(readers) * len(vectors), BATCH_VALUES)):
         moves = inverse(readers[batch])
         rises = np.vecdot(moves, readers[batch])[:, None]
         _, losses = contests(objective, moves / np.sqrt(rises) @ vectors.T, ROUNDING_MARGIN)
@@ -65,16 +68,66 @@ def _always_positive(objective: Objective, proof: Proof, readers: np.ndarray) ->
         positive[batch] = losses == 0
         settled[batch] = positive[batch] | decide_all(at_zero @ vectors.T)
 
-    # The rest are each held at zero in a refit. Past the budget a sign stays unproved.
-    products = objective.rows.count * (objective.rows.values_per_row + 1) ** 2 * objective.likelihood.pairs
-    affordable = int(MOST_REFIT_PRODUCTS / (products + len(vectors) ** 3))
-    scale = inverse.scale[0]
-    for batch in _batches(np.flatnonzero(~settled)[:affordable], len(vectors) ** 2):
-        others = np.linalg.qr((readers[batch] * scale)[..., None], mode="complete").Q[..., 1:]
-        positive[batch] = ~decide_all(best_directions(objective, (vectors * scale) @ others))
-    return positive
+    if not settled.all() and len(position) ** 2 <= KEPT_VALUES:
+        whitening = (np.linalg.inv(inverse.factor[0]) * inverse.scale).T
+        margins = _tightest_margins(objective, proof.witness, (vectors @ whitening).T)
+        positive[~settled] = _are_sums_of(margins, readers[~settled] @ whitening)
+    return objective.rows.combine((1.0 * positive,))[0] > 0  # a proof from any process's rows holds for all
 
 
-def _batches(items: np.ndarray, values_each: int) -> list[np.ndarray]:
-    size = max(1, BATCH_VALUES // values_each)
-    return [items[start : start + size] for start in range(0, len(items), size)]
+def _tightest_margins(objective: Objective, witness: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Of those that `witness` decides, as unit rows: how each changes along the `directions`.
+
+    The tightest are the likeliest to bound the cone. Leaving others out can only lose a proof.
+    """
+    likelihood, theta = objective.likelihood, objective.by_logit(np.vstack([witness, directions]))
+
+    def in_block(block: DesignBlock) -> np.ndarray:
+        z = kernels.logits(block._replace(offset=None), theta)
+        leads = likelihood.margins(z, kernels.labels(likelihood, block, len(theta))).leads()
+        decided = leads[:, leads[0] * kernels.counted(block) > PROOF_MARGIN]
+        return (decided / np.linalg.norm(decided[1:], axis=0)).T
+
+    def tightest(margins: np.ndarray) -> np.ndarray:
+        return margins[np.argsort(margins[:, 0])[:most]]
+
+    most, kept = KEPT_VALUES // len(directions), []
+    for margins in objective.rows.map(in_block, objective.work(len(theta))):
+        kept.append(margins)
+        if sum(map(len, kept)) > 2 * most:
+            kept = [tightest(np.concatenate(kept))]
+    return tightest(np.concatenate(kept))[:, 1:]
+
+
+def _are_sums_of(margins: np.ndarray, readers: np.ndarray) -> np.ndarray:
+    """With no negative weight. By Farkas' lemma, just those readers are positive throughout the cone.
+
+    Each is fitted by a few margins. What they leave of it is a direction that lowers it, and none of them. The margins
+    that this lowers most join the few; if there are none, it refutes every reader that it lowers.
+    """
+    from scipy.optimize import nnls
+
+    readers, size = readers / np.linalg.norm(readers, axis=1, keepdims=True), margins.shape[1]
+    is_sum, is_open = np.zeros(len(readers), bool), np.full(len(readers), len(margins) > 0)
+    few = np.arange(len(margins))[:size]
+    for _ in range(int(MOST_PRODUCTS / (margins.size + size**3))):
+        if not is_open.any():
+            break
+        at = is_open.argmax()
+        try:
+            weights, distance = nnls(margins[few].T, readers[at])
+        except RuntimeError:  # too many iterations
+            is_open[at] = False
+            continue
+        if distance < CANCELLED:
+            is_sum[at], is_open[at] = True, False
+            continue
+        direction = (weights @ margins[few] - readers[at]) / distance
+        changes = margins @ direction
+        changes[few] = 0  # but for rounding
+        if len(lowered := np.flatnonzero(changes < -CANCELLED)):
+            few = np.union1d(few[weights > 0], lowered[np.argsort(changes[lowered])[:size]])
+        else:
+            is_open &= readers @ direction > -CANCELLED
+            is_open[at] = False
+    return is_sum

@@ -10,6 +10,7 @@ from scipy import sparse
 
 import jaxlogreg as jl
 from jaxlogreg.fitting import batches, estimate
+from jaxlogreg.solvers import unbounded
 from tests.oracle import T_ESTIMATE, TX, TY, generated, is_separated, limits_under_separation
 
 
@@ -83,6 +84,21 @@ def test_limits_agree_with_linear_programming(classes, weighted):
             assert_array_equal(limits(model), expected, str(seed))
             seen |= set(map(str, expected))
     assert seen == {"0.0", "inf", "-inf", "nan"}
+
+
+def test_limits_of_rare_classes_among_many_columns():
+    x, y = generated(150, 8, 2, strength=1)
+    y[np.argsort(x[:, 0] + x[:, 1])[:4]], y[np.argsort(x[:, 2])[:6]] = 2, 3
+    expected = limits_under_separation(x, y)
+    assert np.isinf(expected).sum() > 2 and np.isnan(expected).sum() > 2
+    assert_array_equal(limits(quiet_fit(x, y)), expected)
+
+
+def test_the_tightest_margins_prove_the_signs(monkeypatch):
+    monkeypatch.setattr(unbounded, "KEPT_VALUES", 400)
+    x = np.random.default_rng(0).normal(size=(1000, 4))
+    y = (x @ [1, -2, 0, 0.5] > 1).astype(int)
+    assert_array_equal(limits(quiet_fit(x, y)), [-np.inf, np.inf, -np.inf, np.nan, np.inf])
 
 
 @pytest.mark.parametrize("formula", [None, "y ~ g", "y ~ C(g)"])
