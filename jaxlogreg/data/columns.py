@@ -85,7 +85,7 @@ class Coded:
     def recoded(self, levels: Iterable[Level]) -> np.ndarray:
         """Codes into other levels."""
         if len(self.levels) > max(len(self), FEW_LEVELS):  # only those that occur are looked up
-            used, codes = np.unique(np.append(self.codes, MISSING), return_inverse=True)
+            used, codes = np.unique(np.concatenate([self.codes, [MISSING]]), return_inverse=True)
             return Coded(codes[:-1] - 1, self.levels[used[1:]]).recoded(levels)
         table = as_levels(levels).codes.of(self.levels.tolist(), UNKNOWN)
         if table == list(range(len(table))):

@@ -119,7 +119,7 @@ class ByName(Mapping[str, Any]):
     def column(self, name: str, called: str | None = None) -> Column:
         """`called` is for messages."""
         called = called or f"Column {name!r}"
-        # pandas has no public way to a column's values that does not build a Series, which takes ten times as long.
+        # pandas has no public way to a column's values that does not build a Series, which takes 25 times as long.
         if self._is_pandas and hasattr(self._frame, "_get_column_array"):
             return _from_pandas(self._frame._get_column_array(self._places[name]), called)
         return as_column(self[name], called)

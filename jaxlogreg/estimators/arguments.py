@@ -1,4 +1,4 @@
-"""The arguments of every supported scikit-learn, and what differs between its versions."""
+"""Checks and conversions of the arguments that both estimators take."""
 
 import inspect
 import numbers
@@ -6,15 +6,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn import linear_model
 from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
+from sklearn.utils._param_validation import StrOptions, validate_parameter_constraints
 
 from ..runtime.errors import warn
 
 UNSET: Any = "deprecated"  # scikit-learn's default for an argument that it is retiring
 CHANGING: Any = "warn"  # and for one whose default will change
-SOLVERS = {"auto", "lbfgs", "liblinear", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky", "sag", "saga"}
 L1_RATIOS = {"l2": 0.0, "l1": 1.0}
 
 
@@ -23,18 +21,8 @@ def defaults_of(estimator: type) -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(estimator).parameters.items()}
 
 
-INSTALLED: dict[str, Any] = {"alphas": None, "Cs": UNSET, "use_legacy_attributes": UNSET}
-INSTALLED |= defaults_of(linear_model.LogisticRegressionCV)
-# Version 1.9 has no alpha. Its cross-validation also works in float64, scores without the class weights, and leaves
-# a scorer's positive label alone unless the scorer takes `labels`.
-IS_1_9 = INSTALLED["alphas"] is None
-
-# In place of the installed version's, so that each version's spellings work on all.
-SHARED_CONSTRAINTS = {
+SHARED_CONSTRAINTS = {  # beside scikit-learn's
     "penalty": [StrOptions({*L1_RATIOS, "elasticnet", UNSET}), None],
-    "solver": [StrOptions(SOLVERS)],
-    "dual": ["boolean", StrOptions({UNSET})],
-    "intercept_scaling": [Interval(numbers.Real, 0, None, closed="neither"), StrOptions({UNSET})],
     "n_jobs": [numbers.Integral, None],
     "device": "no_validation",
 }
@@ -64,11 +52,10 @@ def reciprocals(values: Any) -> np.ndarray:
 
 def l1_ratios_for(penalty: str | None, given: Any, name: str) -> list[float]:
     """From the argument called `name`, which is one ratio, several or None. A `penalty` of "l1" or "l2" wins."""
-    is_missing = given is None or is_marker(given)
-    ratios = [0.0] if is_missing else np.array(given, float, ndmin=1).tolist()
+    ratios = [0.0] if given is None else np.array(given, float, ndmin=1).tolist()
     if not ratios or not all(isinstance(ratio, float) and 0 <= ratio <= 1 for ratio in ratios):
         raise ValueError(f"{name} must be an array-like of numbers between 0 and 1; got {given!r}.")
-    if penalty == "elasticnet" and is_missing:
+    if penalty == "elasticnet" and given is None:
         raise ValueError(f"penalty='elasticnet' needs {name}: the lasso's share, from 0 (ridge) to 1.")
     if penalty == "elasticnet" and not any(ratios):
         warn(f"penalty='elasticnet' is a plain ridge while {name} is 0. Set {name} to mix in the lasso.", UserWarning)

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.callback._callback_support import callback_management_context
 from sklearn.utils.metadata_routing import _routing_enabled, process_routing
 
-from .arguments import IS_1_9
 from .base import Classifier
 from .training import Training
 
@@ -47,8 +46,6 @@ def _before_fitting(training: Training) -> dict[str, np.ndarray]:
 
 def _metadata(estimator: Classifier, sample_weight: np.ndarray | None, params: dict[str, Any]) -> tuple[Any, Any]:
     """For the hooks at a task's beginning, and at its end."""
-    if IS_1_9:  # which does not route to callbacks
-        return (None if sample_weight is None else {"sample_weight": sample_weight},) * 2
     if _routing_enabled():
         by_hook = process_routing(estimator, "fit", sample_weight=sample_weight, **params).callback
     else:

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.utils.validation import _check_method_params
 
 from ..fitting.cross_validation import MeanScore, Scorer, Split, correct_labels, log_likelihood
-from .arguments import IS_1_9, reciprocals
 from .single import LogisticRegression
 from .training import Training
 
@@ -37,8 +36,7 @@ def _knowing_classes(scorer: Any, classes: np.ndarray) -> Any:
         return scorer
     accepted = inspect.signature(scorer._score_func).parameters
     known: dict[str, Any] = {"labels": classes} if "labels" in accepted else {}
-    keeps_its_default = IS_1_9 and not known and 1 in classes.tolist()
-    if "pos_label" in accepted and len(classes) == 2 and not keeps_its_default:
+    if "pos_label" in accepted and len(classes) == 2:
         known["pos_label"] = classes[1]
     scorer = copy(scorer)
     scorer._kwargs = known | scorer._kwargs
@@ -60,7 +58,7 @@ def _scores(
     for fold, (_, rows) in enumerate(splits):
         held_out, labels, metadata = x[rows], y[rows], _check_method_params(x, params, rows)
         for ratio, alpha in np.ndindex(scores.shape[1:]):
-            holder = LogisticRegression(C=float(reciprocals(alphas[alpha])), l1_ratio=l1_ratios[ratio])
+            holder = LogisticRegression(alpha=float(alphas[alpha]), l1_ratio=l1_ratios[ratio])
             holder._keep(by_fit[fold, ratio, alpha], training.classes, paths.dtype)
             scores[fold, ratio, alpha] = scorer(holder, held_out, labels, **metadata)
     return scores

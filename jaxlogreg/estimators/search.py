@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import linear_model
 from sklearn.model_selection import check_cv
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED, _raise_for_params, _routing_enabled, process_routing
 
 from ..fitting.cross_validation import FITS_IN_A_SEARCH, Search, chosen_place, search_penalties
@@ -15,32 +15,30 @@ from ..fitting.options import ClassWeight
 from ..fitting.paths import checked_alphas
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import warn
-from .arguments import CHANGING, INSTALLED, IS_1_9, SHARED_CONSTRAINTS, UNSET, is_marker, l1_ratios_for, reciprocals
+from .arguments import CHANGING, SHARED_CONSTRAINTS, UNSET, defaults_of, is_marker, l1_ratios_for, reciprocals
 from .base import Classifier, in_scikit_learns_words
 from .scoring import held_out_score
 from .training import Training
 
-GRID_SIZE = 10  # the default of both `alphas` and `Cs`
+GRID_SIZE = 10
 GRID_DECADES = 4  # on each side of 1
-MARKERS = StrOptions({UNSET, CHANGING})
+DEFAULT_SCORING = defaults_of(linear_model.LogisticRegressionCV)["scoring"]
 
 
 class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
     """scikit-learn's `LogisticRegressionCV`, fully converged, with all folds sharing each pass over the data.
 
-    The defaults, and the layout of `scores_`, `coefs_paths_` and `n_iter_`, are the installed scikit-learn's.
-
     Args:
         alphas: a list, or a count of values from 1e4 down to 1e-4. By default there are 10.
-        Cs: the same in terms of 1 / alpha. It wins unless it is 10.
+        Cs: the same in terms of 1 / alpha. It wins if it is given.
         l1_ratios: the mixes to try, from 0 for ridge to 1 for the lasso.
-        penalty: "l2", "l1" or "elasticnet", as older scikit-learn took it.
+        penalty: "l2", "l1" or "elasticnet". It wins over `l1_ratios`, which "elasticnet" needs.
         cv: a number of stratified folds, by default 5, or any splitter.
         scoring: a scorer or its name; None is accuracy.
         selection: "best", or "1se" for the largest alpha within one standard error of the best.
         refit: fit the chosen penalty to all rows. If False, average each fold's best fit; there is then no `model_`.
-        use_legacy_attributes: if True, `scores_` and `coefs_paths_` are dicts by class. If False, they are arrays that
-            start with (folds, l1_ratios, alphas). It defaults to True only under scikit-learn 1.9 without `alphas`.
+        use_legacy_attributes: if True, `scores_` and `coefs_paths_` are dicts by class. Otherwise they are arrays that
+            start with (folds, l1_ratios, alphas).
         fit_intercept, class_weight, solver, intercept_scaling, device: as for `LogisticRegression`.
         tol, max_iter, dual, random_state, verbose, n_jobs: accepted, with no effect. They only steer scikit-learn's
             solvers.
@@ -60,35 +58,32 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         **linear_model.LogisticRegressionCV._parameter_constraints,
         **SHARED_CONSTRAINTS,
         "penalty": [StrOptions({"l1", "l2", "elasticnet", UNSET})],
-        "alphas": [Interval(numbers.Integral, 1, None, closed="left"), "array-like", None],
-        "Cs": [Interval(numbers.Integral, 1, None, closed="left"), "array-like", MARKERS],
-        "l1_ratios": ["array-like", numbers.Real, None, MARKERS],
-        "use_legacy_attributes": ["boolean", MARKERS],
+        "l1_ratios": ["array-like", numbers.Real, None],
         "selection": [StrOptions({"best", "1se"})],
     }
 
     def __init__(
         self,
         *,
-        alphas: Any = INSTALLED["alphas"],
-        Cs: Any = INSTALLED["Cs"],
-        l1_ratios: Any = INSTALLED["l1_ratios"],
+        alphas: Any = GRID_SIZE,
+        Cs: Any = UNSET,
+        l1_ratios: Any = (0.0,),
         penalty: str = UNSET,
         cv: Any = None,
-        scoring: Any = INSTALLED["scoring"],
+        scoring: Any = DEFAULT_SCORING,
         selection: str = "best",
         refit: bool = True,
         fit_intercept: bool = True,
         class_weight: ClassWeight = None,
-        dual: bool = False,
+        dual: bool = UNSET,
         tol: float = 1e-4,
-        intercept_scaling: float = 1.0,
+        intercept_scaling: float = UNSET,
         random_state: int | np.random.RandomState | None = None,
-        solver: str = INSTALLED["solver"],
+        solver: str = "auto",
         max_iter: int = 100,
         verbose: int = 0,
         n_jobs: int | None = None,
-        use_legacy_attributes: bool = INSTALLED["use_legacy_attributes"],
+        use_legacy_attributes: bool = UNSET,
         device: DeviceChoice = None,
     ) -> None:
         self.alphas, self.Cs, self.l1_ratios, self.penalty = alphas, Cs, l1_ratios, penalty
@@ -105,10 +100,15 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         _raise_for_params(params, self, "fit")
         training = self._training(X, y, sample_weight)
         l1_ratios = l1_ratios_for(self.penalty, self.l1_ratios, "l1_ratios")
-        self._warn_of_changing_defaults()
+        if self.scoring == CHANGING:
+            warn(
+                "The default value of the parameter 'scoring' will change from accuracy to 'neg_log_loss' with "
+                "scikit-learn 1.11. Set scoring to either.",
+                FutureWarning,
+            )
         self._set_grid()
         self.l1_ratios_ = np.array(l1_ratios)
-        dtype = np.dtype(np.float64) if IS_1_9 else training.dtype
+        dtype = training.dtype
         with in_scikit_learns_words(training.source.x, training.source.y):
             search = self._search(training, l1_ratios, groups, params)
         paths = training.for_users(search.paths)
@@ -116,7 +116,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         scores = search.scores.astype(dtype)
         paths = (paths if self.fit_intercept else paths[..., :-1]).astype(dtype, copy=False)
         self.scores_, self.coefs_paths_, self.n_iter_ = scores, paths, search.sweeps.astype(np.int32)
-        if self._layout_will_change or self.use_legacy_attributes is True:
+        if self.use_legacy_attributes and not is_marker(self.use_legacy_attributes):
             self._use_legacy_layout(scores, paths)
         self._follow_namespaces(X, y)
         return self
@@ -131,36 +131,12 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         """1 / `alphas_`."""
         return self._Cs
 
-    @property
-    def _layout_will_change(self) -> bool:
-        """`alphas` came with scikit-learn 1.10, so a program that gives them expects its layout under 1.9 too."""
-        return self.use_legacy_attributes == CHANGING and self.alphas is None
-
-    def _warn_of_changing_defaults(self) -> None:
-        """They follow the installed scikit-learn, so upgrading that will change a program's results."""
-        if self.scoring == CHANGING:
-            warn(
-                "The default value of the parameter 'scoring' will change from accuracy to 'neg_log_loss' with "
-                "scikit-learn 1.11. Set scoring to either.",
-                FutureWarning,
-            )
-        if self._layout_will_change:
-            warn(
-                "The default value of use_legacy_attributes will change from True to False with scikit-learn 1.10, "
-                "and with it the layout of scores_, coefs_paths_ and n_iter_. Set it to False for the new one.",
-                FutureWarning,
-            )
-
-    @property
-    def _is_in_terms_of_C(self) -> bool:
-        return not is_marker(self.Cs) and (_is_default_grid(self.alphas) or not _is_default_grid(self.Cs))
-
     def _set_grid(self) -> None:
-        if not self._is_in_terms_of_C:
+        if is_marker(self.Cs):
             self.alphas_ = checked_alphas(_grid(self.alphas, first_power=GRID_DECADES))
             self._Cs = reciprocals(self.alphas_)
             return
-        if not _is_default_grid(self.alphas):
+        if not np.array_equal(self.alphas, GRID_SIZE):
             warn("alphas has no effect, because Cs is given too. Set only one of them.", UserWarning)
         self._Cs = np.array(_grid(self.Cs, first_power=-GRID_DECADES), float)
         if not (self._Cs > 0).all():
@@ -169,7 +145,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
 
     def _search(self, training: Training, l1_ratios: list[float], groups: Any, params: dict[str, Any]) -> Search:
         problem = training.penalised_problem(FITS_IN_A_SEARCH)
-        weights = training.sample_weight if IS_1_9 else training.weights
+        weights = training.weights
         for_splitter = {} if groups is None else {"groups": groups}
         for_scorer = {} if weights is None else {"sample_weight": weights}
         if _routing_enabled():
@@ -187,7 +163,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         ratios, alphas = np.transpose([chosen_place(each, self.alphas_, self.selection) for each in choosers])
         alpha, C = self.alphas_[alphas].mean(), self._Cs[alphas].mean()
         if not self.refit:  # the mean of whichever was given is not the reciprocal of the other's
-            alpha, C = (reciprocals(C), C) if self._is_in_terms_of_C else (alpha, reciprocals(alpha))
+            alpha, C = (alpha, reciprocals(alpha)) if is_marker(self.Cs) else (reciprocals(C), C)
         self.alpha_: Any = float(alpha)
         self._C: Any = float(C)
         self.l1_ratio_: Any = float(self.l1_ratios_[ratios].mean())
@@ -198,25 +174,16 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         return by_logit
 
     def _use_legacy_layout(self, scores: np.ndarray, paths: np.ndarray) -> None:
-        """A copy for each logit, with the axes (folds, alphas, l1_ratios). Without `l1_ratios`, the last goes."""
-
-        def reordered(values: np.ndarray) -> np.ndarray:
-            return values[:, 0] if self.l1_ratios is None or is_marker(self.l1_ratios) else values.swapaxes(1, 2)
-
+        """A copy for each logit, with the axes (folds, alphas, l1_ratios)."""
         logits = len(self.coef_)
-        labels, scores, paths = self.classes_[-logits:], reordered(scores), reordered(paths)
+        labels, scores, paths = self.classes_[-logits:], scores.swapaxes(1, 2), paths.swapaxes(1, 2)
         self.scores_ = {label: scores.copy() for label in labels}
         self.coefs_paths_ = dict(zip(labels, np.moveaxis(paths, -2, 0)))
-        self.n_iter_ = reordered(self.n_iter_)[None]
-        self._C, self.l1_ratio_ = np.full(logits, self._C), np.full(logits, self.l1_ratio_)
-        if not IS_1_9:
-            self.alpha_ = np.full(logits, self.alpha_)
-
-
-def _is_default_grid(given: Any) -> bool:
-    return given is None or (isinstance(given, numbers.Integral) and given == GRID_SIZE)
+        self.n_iter_ = self.n_iter_.swapaxes(1, 2)[None]
+        self.alpha_, self._C, self.l1_ratio_ = (
+            np.full(logits, each) for each in (self.alpha_, self._C, self.l1_ratio_)
+        )
 
 
 def _grid(given: Any, first_power: int) -> Any:
-    count = GRID_SIZE if given is None else given
-    return np.logspace(first_power, -first_power, int(count)) if isinstance(count, numbers.Integral) else given
+    return np.logspace(first_power, -first_power, int(given)) if isinstance(given, numbers.Integral) else given

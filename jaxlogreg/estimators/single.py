@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.callback import CallbackSupportMixin
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.metadata_routing import _raise_for_params
 
 from ..fitting.options import ClassWeight
 from ..runtime.checks import check_number
 from ..runtime.devices import DeviceChoice
 from ..runtime.errors import warn
-from .arguments import INSTALLED, SHARED_CONSTRAINTS, UNSET, l1_ratios_for
+from .arguments import SHARED_CONSTRAINTS, UNSET, l1_ratios_for
 from .base import Classifier, in_scikit_learns_words
 from .callbacks import reported
 
@@ -24,9 +24,9 @@ class LogisticRegression(Classifier):
 
     Args:
         alpha: the penalty's strength.
-        C: 1 / `alpha`. It wins unless it is 1.
+        C: 1 / `alpha`. It wins if it is given.
         l1_ratio: 0 for ridge, 1 for the lasso, or a mix.
-        penalty: "l2", "l1", "elasticnet" or None, as older scikit-learn took it.
+        penalty: "l2", "l1", "elasticnet" or None. It wins over `l1_ratio`, which "elasticnet" needs.
         warm_start: start each fit from the last. It changes the time, not the answer.
         fit_intercept: whether the model has one.
         class_weight: "balanced", or a dict from class to factor.
@@ -46,25 +46,23 @@ class LogisticRegression(Classifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Classifier._parameter_constraints,
         **SHARED_CONSTRAINTS,
-        "alpha": [Interval(numbers.Real, 0, None, closed="left")],
-        "C": [Interval(numbers.Real, 0, None, closed="right"), StrOptions({UNSET})],
         "l1_ratio": [Interval(numbers.Real, 0, 1, closed="both"), None],
     }
 
     def __init__(
         self,
-        penalty: str | None = UNSET,
         *,
         alpha: float = 1.0,
-        C: float = 1.0,
+        C: float = UNSET,
         l1_ratio: float | None = 0.0,
-        dual: bool = False,
+        penalty: str | None = UNSET,
+        dual: bool = UNSET,
         tol: float = 1e-4,
         fit_intercept: bool = True,
-        intercept_scaling: float = 1,
+        intercept_scaling: float = UNSET,
         class_weight: ClassWeight = None,
         random_state: int | np.random.RandomState | None = None,
-        solver: str = INSTALLED["solver"],
+        solver: str = "auto",
         max_iter: int = 100,
         verbose: int = 0,
         warm_start: bool = False,
@@ -99,7 +97,7 @@ class LogisticRegression(Classifier):
 
     def _alpha(self) -> float:
         alpha = self.alpha
-        if self.C not in (UNSET, 1):
+        if self.C != UNSET:
             if alpha != 1:
                 warn(f"alpha={alpha} has no effect, because C is given too. Set only one of them.", UserWarning)
             alpha = 0.0 if np.inf == self.C else 1 / check_number(self.C, "C", low=1e-300)

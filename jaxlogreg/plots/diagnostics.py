@@ -94,7 +94,7 @@ def validation_curve(
 
     Args:
         alphas: such as `LogisticRegressionCV.alphas_`.
-        scores: (folds, alphas), or `LogisticRegressionCV.scores_`: (folds, l1_ratios, alphas), or its older dict.
+        scores: (folds, alphas), or `LogisticRegressionCV.scores_`: (folds, l1_ratios, alphas), or its legacy dict.
         chosen: an alpha to mark.
         ax: the axis to draw on; by default a new one.
 
@@ -104,7 +104,7 @@ def validation_curve(
         >>> ax = jl.plots.validation_curve(search.alphas_, search.scores_, search.alpha_)
     """
     ax = labelled(ax, "alpha", "held-out score (higher is better)", "Cross-validation")
-    if isinstance(scores, dict):  # every class has the same, as (folds, alphas) or (folds, alphas, l1_ratios)
+    if isinstance(scores, dict):  # every class has the same, as (folds, alphas, l1_ratios)
         scores = np.moveaxis(np.asarray(next(iter(scores.values()))), 1, -1)
     alphas, scores = np.asarray(alphas), np.asarray(scores)
     order = np.argsort(alphas)

@@ -164,7 +164,15 @@ def test_scikit_learns_parameters_carry_over(name):
     theirs = getattr(linear_model, name)()
     ours = getattr(jl, name)(**theirs.get_params()).fit(*generated())
     assert isinstance(ours, type(theirs))
-    assert jl.LogisticRegression().C == 1
+    assert getattr(jl, name)().get_params().items() >= theirs.get_params().items()
+
+
+def test_c_wins_over_alpha_even_at_1():
+    x, y = generated()
+    with pytest.warns(UserWarning, match="alpha=50 has no effect"):
+        assert_allclose(jl.LogisticRegression(alpha=50, C=1).fit(x, y).coef_[0], newton(x, y, 1)[0], rtol=1e-4)
+    with pytest.warns(UserWarning, match="alphas has no effect"):
+        assert len(jl.LogisticRegressionCV(alphas=[1, 2], Cs=10, cv=2).fit(x, y).alphas_) == 10
 
 
 @pytest.mark.parametrize(

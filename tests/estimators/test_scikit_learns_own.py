@@ -30,19 +30,12 @@ EXPECTED_FAILURES = {
         "test_logistic_regression_callback_support_warning",
     ],
     "expects a warning that a spelling is being retired; we keep it, and reach the optimum that it asks for": [
-        "test_penalty_deprecated[*",
-        "test_l1_ratio_None_deprecated",
-        "test_lr_penalty_l1ratio_incompatible[l1-0.0]",  # penalty="l1" alone
-        "test_logisticregression_warns_with_n_jobs",
         "test_use_legacy_attributes_deprecated[*",
         "test_C_deprecated",
         "test_Cs_deprecated",
         "test_liblinear_deprecated[*",
         "test_dual_deprecated[*",
         "test_intercept_scaling_deprecated[*",
-    ],
-    "its data is separated, so there is no optimum: scikit-learn stops somewhere, and we say so": [
-        "test_c_inf_no_warning[*",
     ],
     "hands get_params() to a private function of scikit-learn's solvers, which lacks our own arguments": [
         "test_logistic_cv_multinomial_score[*",

@@ -15,7 +15,6 @@ from tests.oracle import generated, kkt_violation, newton, objective
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
-ARRAYS = {"use_legacy_attributes": False}
 
 
 def assert_same(ours, theirs, name):
@@ -41,8 +40,8 @@ def assert_same_search(x, y, weights=None, **options):
     "options",
     [
         {},
-        {"use_legacy_attributes": True, "l1_ratios": [0, 0]},
-        {**ARRAYS, "l1_ratios": [0, 0], "fit_intercept": False},
+        {"use_legacy_attributes": True},
+        {"l1_ratios": [0, 0], "fit_intercept": False},
         {"refit": False, "scoring": "neg_log_loss"},
         {"class_weight": "balanced", "scoring": "neg_log_loss"},
         {"class_weight": {"b": 3}, "scoring": "balanced_accuracy"},
@@ -98,7 +97,7 @@ def test_each_fold_is_at_its_optimum_and_scored_on_its_own_rows(classes, l1_rati
 
 def test_other_scorers_and_the_one_standard_error_rule():
     x, y = generated(300, 20)
-    model = jl.LogisticRegressionCV(Cs=[0.01, 1], scoring="roc_auc", **ARRAYS).fit(x, y)
+    model = jl.LogisticRegressionCV(Cs=[0.01, 1], scoring="roc_auc").fit(x, y)
     expected = cross_val_score(linear_model.LogisticRegression(C=0.01, **EXACT), x, y, scoring="roc_auc")
     assert_allclose(model.scores_[:, 0, 0], expected)
     assert model.score(x, y) == pytest.approx(roc_auc_score(y, model.decision_function(x)))
@@ -113,7 +112,7 @@ def test_other_scorers_and_the_one_standard_error_rule():
 @pytest.mark.parametrize("scoring", ["f1", "average_precision", "neg_brier_score"])
 def test_the_second_of_two_words_is_the_positive_label(scoring):
     x, y = generated()
-    model = jl.LogisticRegressionCV(Cs=[0.5], scoring=scoring, **ARRAYS).fit(x, np.array(["no", "yes"])[y])
+    model = jl.LogisticRegressionCV(Cs=[0.5], scoring=scoring).fit(x, np.array(["no", "yes"])[y])
     expected = cross_val_score(linear_model.LogisticRegression(C=0.5, **EXACT), x, y, scoring=scoring)
     assert_allclose(model.scores_.ravel(), expected, rtol=1e-6)
 
@@ -131,21 +130,12 @@ def test_metadata_reaches_the_splitter_and_the_scorer_through_a_pipeline():
     x, y = generated()
     groups, worth = np.arange(300) // 20, 1 + np.arange(300) % 7
     scorer = make_scorer(accuracy_score).set_score_request(sample_weight="worth")
-    search = jl.LogisticRegressionCV(Cs=[0.5], cv=GroupKFold(3), scoring=scorer, **ARRAYS)
+    search = jl.LogisticRegressionCV(Cs=[0.5], cv=GroupKFold(3), scoring=scorer)
     make_pipeline(StandardScaler(with_std=False), search).fit(x, y, groups=groups, worth=worth)
     alone, params = linear_model.LogisticRegression(C=0.5, **EXACT), {"groups": groups, "worth": worth}
     assert_allclose(
         search.scores_.ravel(), cross_val_score(alone, x, y, cv=GroupKFold(3), scoring=scorer, params=params)
     )
-
-
-@pytest.mark.filterwarnings("error::FutureWarning")
-def test_alphas_bring_the_layout_of_the_scikit_learn_that_has_them():
-    x, y = generated()
-    search = jl.LogisticRegressionCV(alphas=10, l1_ratios=[0, 1], cv=3, scoring="neg_log_loss").fit(x, y)
-    assert search.scores_.shape == search.n_iter_.shape == (3, 2, 10)
-    assert search.coefs_paths_.shape == (3, 2, 10, 1, 5)
-    assert np.ndim(search.C_) == np.ndim(search.l1_ratio_) == 0
 
 
 @pytest.mark.parametrize("legacy", [True, False])
