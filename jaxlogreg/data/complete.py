@@ -154,7 +154,10 @@ def _lined_up(x: object, y: object, setup: Setup, share_memory: bool) -> Complet
 def _check_names(given: Mapping[str, object], named: Mapping[str, list[str]], columns: list[str]) -> None:
     for role, values in given.items():
         if absent := [name for name in named.get(role, ()) if name not in columns]:
-            raise ValueError(f"{role}={absent[0]!r} is not a column; the data has {listed(columns, 20)}.")
+            raise ValueError(
+                f"{role}={absent[0]!r} is not a column; the data has {listed(columns, 20)}. "
+                "If it is in a pandas index, call reset_index() first."
+            )
         few = role not in named and isinstance(values, list) and 0 < len(values) <= MOST_CLUSTERINGS
         if few and all(isinstance(each, str) and each in columns for each in values):
             raise ValueError(f"{role} takes one column's name, not the list {values!r}.")

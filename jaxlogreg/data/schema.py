@@ -87,7 +87,7 @@ def _span(column: Column) -> list[float]:
 
 
 def _check_is_categories(name: str, column: Coded) -> None:
-    """Numbers with a stray word, or identifiers, would silently become thousands of columns."""
+    """Numbers with a stray word, identifiers or dates would silently become thousands of columns."""
     if len(column.levels) <= FEW_LEVELS:
         return
     remedy = f"If it really holds categories, give it a categorical type, or write C({name}) in a formula."
@@ -101,6 +101,13 @@ def _check_is_categories(name: str, column: Coded) -> None:
         raise ValueError(
             f"Column {name!r} has another value in nearly every row, as identifiers do. Leave it out. {remedy}"
         )
+    if len(column.levels) > 5 * FEW_LEVELS:
+        from .files.roles import DATE
+
+        if all(DATE.match(str(level)) for level in column.levels):
+            raise ValueError(
+                f"Column {name!r} holds dates as text. Convert it to a number of days, or leave it out. {remedy}"
+            )
 
 
 def merged_descriptions(earlier: Description, later: Description) -> Description:

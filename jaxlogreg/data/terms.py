@@ -153,7 +153,7 @@ def _check_same_type(column: Coded, levels: Levels, name: str) -> None:
     if differs:
         raise ValueError(
             f"Column {name!r} held {'text' if column.holds_numbers else 'numbers'} in training, such as "
-            f"{listed(levels[:1])}, but here holds such as {listed(column.levels[:1])}. Convert it."
+            f"{listed(levels[:1])}, but here holds {listed(column.levels[:1])}. Convert it."
         )
 
 

@@ -159,7 +159,8 @@ def test_a_formula_may_call_the_users_function():
         ("y ~ a + offset(b)", "offset option"),
         ("cbind(y, 1 - y) ~ a", "trials"),
         ("y ~ a:(1 | k)", "a term of its own"),
-        ("y ~ ns(a, 4)", "constraints='center'"),
+        ("y ~ rcs(a, 4)", r"write ns\("),
+        ("y ~ ns(a)", "either knots, or df"),
         ("y ~ I(a > a.median())", "depends on other rows"),
         ("y ~ a.clip(upper=a.quantile(0.99))", "depends on other rows"),
         ("y ~ I(a > 0 & k > 1)", "parentheses"),
@@ -308,6 +309,37 @@ def test_weights_are_repeated_rows_in_all_that_is_learned(term):
 
 
 @pytest.mark.parametrize(
+    "term, from_r",
+    [
+        ("ns(a, 3)", [-5.524388, 0.671686, -0.696457, 13.278135]),
+        ("ns(a, knots=[4, 8])", [-3.212029, 0.319768, -0.697206, 18.738176]),
+        ("ns(a, df=1)", [-0.564197, -0.037472, 0.489252, 2.596151]),
+    ],
+)
+def test_natural_splines_give_rs_logits_within_and_beyond_the_data(term, from_r, tmp_path):
+    frame = pd.DataFrame({"a": [1, 1, 1, 2, 2, 3, 3, 3, 4, 5, 5, 7, 9, 12, 15, 20], "y": map(int, "0100110110101011")})
+    for table, weights in ((frame, None), (frame.value_counts().reset_index(), "count")):
+        jl.fit_formula(f"y ~ {term}", table, weights=weights).save(tmp_path / "model")
+        assert_allclose(jl.load(tmp_path / "model").decision_function({"a": [-3, 2.5, 8, 30]}), from_r, atol=2e-6)
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%m/%d/%Y", "%d.%m.%y"])
+def test_many_dates_as_text_are_not_taken_for_categories(spelling):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(400) % 150, "D")
+    frame = {"day": days.strftime(spelling), "y": Y}
+    with pytest.raises(ValueError, match=r"'day' holds dates as text.*C\(day\)"):
+        jl.fit(frame, "y", alpha=1)
+    assert len(jl.fit_formula("y ~ C(day)", frame, alpha=1).coef) == 150
+
+
+@pytest.mark.parametrize("name", ["day", "paid on"])
+def test_a_part_of_a_date_is_a_term(name):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(400), "D")
+    model = jl.fit_formula(f"y ~ `{name}`.dt.month", {name: days, "y": Y})
+    assert_allclose(model.coef, newton(days.month.to_numpy(float)[:, None], Y)[0], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
     "convert",
     [
         lambda days: days,
@@ -444,7 +476,9 @@ def test_negating_a_boolean_changes_no_penalised_prediction(terms, l1_ratio):
 def test_dates_are_compared_as_dates(tmp_path):
     day = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(400) % 20 * 6, "h"))
     frame = FRAME.assign(day=day, start=day[::-1].to_numpy(), zoned=day.dt.tz_localize("Asia/Tokyo"))
+    frame["text"], frame["american"] = day.dt.strftime("%Y-%m-%d %H:%M"), day.dt.strftime("%m/%d/%Y")
     for test, column in {
+        "text > '2020-01-02'": day > "2020-01-02",
         "day > '2020-01-02'": day > "2020-01-02",
         "'2020-01-03 06:00' >= day": day <= "2020-01-03 06:00",
         "day == '2020-01-02 06:00'": day == "2020-01-02 06:00",
@@ -459,6 +493,7 @@ def test_dates_are_compared_as_dates(tmp_path):
         "zoned > '2020-01-02'": "time zone",
         "day > '2/1/20'": "no date",
         "day > 3": "no date",
+        "american > '2020-01-02'": "to_datetime",
     }.items():
         with pytest.raises(ValueError, match=message):
             jl.fit_formula(f"y ~ I({test})", frame)

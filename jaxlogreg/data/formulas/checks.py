@@ -13,7 +13,7 @@ INSTEAD = {
     "factor": "write C(column)",
     "as.factor": "write C(column)",
     "relevel": "write C(column, contr.treatment('level'))",
-    "ns": "write cr(column, df=4, constraints='center')",
+    "rcs": "write ns(column, df=4)",
     "sqrt": "write np.sqrt(column)",
     "offset": "name that column as the offset option",
     "cbind": "make successes the outcome, and name their totals as the trials option",

@@ -197,7 +197,7 @@ def _compared(operator: ast.cmpop, left: Value, right: Value) -> Value:
         return _with_gaps(compare(a, b), np.isnan(a) | np.isnan(b))
     column = next((each for each, words in zip((left, right), has_words) if words and isinstance(each, Coded)), None)
     is_equality = isinstance(operator, ast.Eq | ast.NotEq)
-    if column is not None and column.kind is Kind.DATE:
+    if column is not None and (column.kind is Kind.DATE or (not is_equality and _spells_dates(column))):
         names_a_period = is_equality and not any(_date(text) for each in (left, right) for text in _texts(each)[:1])
         if not names_a_period:  # such as 2020Q1, which is matched as text
             return _compared(operator, *_instants(left, right))
@@ -207,7 +207,10 @@ def _compared(operator: ast.cmpop, left: Value, right: Value) -> Value:
     elif blank := [each for each in (left, right) if isinstance(each, np.ndarray) and np.isnan(each).all()]:
         return blank[0]  # a column with no values has no type either, and may stand for dates
     elif column is None or column.kind is not Kind.ORDERED:
-        raise ValueError("text has no order. Make the column an ordered categorical, or compare it with ==")
+        raise ValueError(
+            "text has no order. Make the column an ordered categorical, or compare it with ==. "
+            "Write dates as 2020-01-31, or convert them with pandas.to_datetime"
+        )
     a, b = (_places(each, column.levels.tolist()) for each in (left, right))
     if not is_equality and (np.any(a == UNKNOWN) or np.any(b == UNKNOWN)):
         raise ValueError(f"only its levels have an order: {listed(column.levels)}")
@@ -225,6 +228,13 @@ def _date(text: str) -> datetime | None:
         return datetime.fromisoformat(text)
     except ValueError:
         return None
+
+
+def _spells_dates(column: Coded) -> bool:
+    """Whether it is text such as 2020-01-31, as a CSV file's dates are. Any other spelling could be misread."""
+    return column.kind is not Kind.ORDERED and all(
+        "-" in text and (date := _date(text)) and not date.tzinfo for text in _texts(column)
+    )
 
 
 def _instants(*operands: Value) -> Iterator[np.ndarray]:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-BASES = {"bs", "cc", "cr", "cs", "poly"}  # each gives several columns
+BASES = {"bs", "cc", "cr", "cs", "ns", "poly"}  # each gives several columns
 TRANSFORMS = {*BASES, "center", "scale", "standardize"}  # they learn from the training rows
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "exp10": lambda x: np.power(10.0, x),

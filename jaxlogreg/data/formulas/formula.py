@@ -134,7 +134,8 @@ class FormulaReader:
         return placeholder
 
     def _word(self, token: Token) -> str:
-        if token.kind is Token.Kind.PYTHON:
+        is_part_of_a_date = ".dt." in token.token and token.token not in self._columns
+        if token.kind is Token.Kind.PYTHON or (token.kind is Token.Kind.NAME and is_part_of_a_date):
             return f"{{{token.token}}}"
         return self._placeholder(self._names.get(token.token, token.token)) if _is_factor(token) else token.token
 

@@ -234,6 +234,22 @@ def _cubic_spline(
     )
 
 
+def _natural_spline(
+    x: np.ndarray, weights: np.ndarray, df: int | None = None, knots: Sequence[float] | None = None
+) -> Transform:
+    """The curves of R's `ns`, in another basis. Its knots are quantiles of the rows; those that coincide are one."""
+    _check_size(df or 0)
+    if (df is None) == (knots is None) or df == 0:
+        raise ValueError("give either knots, or df of at least 1")
+    low, high = _one_column(x).min(), x.max()
+    if df is not None:
+        placed = np.unique(quantiles(x, weights, np.linspace(0, 1, df + 1)))
+        knots = placed[(low < placed) & (placed < high)].tolist()
+    return (
+        _cubic_spline(x, weights, knots=knots, constraints="center") if knots is not None and len(knots) else Powers(1)
+    )
+
+
 _LEARNERS: dict[str, Callable[..., Transform]] = {
     "center": _centring,
     "scale": _scaling,
@@ -242,6 +258,7 @@ _LEARNERS: dict[str, Callable[..., Transform]] = {
     "bs": _b_spline,
     "cr": _cubic_spline,
     "cs": _cubic_spline,
+    "ns": _natural_spline,
     "cc": partial(_cubic_spline, cyclic=True),
 }
 
