@@ -57,6 +57,7 @@ class Definition:
     columns: list[str]
     label: str
     options: dict
+    drawn: np.ndarray | int = 1  # how often a resample holds each row. Medians and scales still come from all rows.
 
     def _per_row(self, role, default):
         name = self.options.get(role)
@@ -93,6 +94,9 @@ class Definition:
     def _weights(self):
         """Of one copy of each row: its survey weight times its class's."""
         factors = self.options.get("class_weight", {})
+        if factors == "balanced":
+            totals = self._unit_repeats @ self._counts
+            factors = dict(enumerate(totals.mean() / totals))
         by_class = np.array([factors.get(label, 1) for label in range(self._counts.shape[1])])
         return self._per_row("survey_weights", 1.0) * (self._counts @ by_class if factors else 1)
 
@@ -162,16 +166,21 @@ class Definition:
     def _unit_repeats(self):
         if self.kind == "conditional":
             return self._per_row("weights", 1)[::GROUP_SIZE]
-        return np.ones(GROUPS) if self.kind == "random" else self.repeats
+        return np.ones(GROUPS) if self.kind == "random" else self.repeats * self.drawn
 
     def loss(self, theta):
         return self._unit_repeats @ self._losses(theta)
+
+    def log_loss(self, theta):
+        """The mean over trials, in which class weights play no part."""
+        counts = self._counts * (self._unit_repeats * self._per_row("survey_weights", 1.0))[:, None]
+        return -(counts * np.log(self.probabilities(theta))).sum() / counts.sum()
 
     def _information(self, theta):
         if self.kind in ("ordinal", "conditional", "random"):  # observed
             return differences(lambda near: differences(self.loss, near), theta)
         slopes = differences(self.probabilities, theta)
-        weights = self.repeats * self._weights * self._counts.sum(1)
+        weights = self._unit_repeats * self._weights * self._counts.sum(1)
         return np.einsum("nk,nkp,nkq->pq", weights[:, None] / self.probabilities(theta), slopes, slopes)
 
     def excess(self, model):

@@ -11,10 +11,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import expit
 
 import jaxlogreg as jl
 from jaxlogreg.cli import main
-from tests.definitions import COLUMNS, TABLE, Definition
+from jaxlogreg.fitting.draws import resampled
+from tests.definitions import COLUMNS, GROUPS, TABLE, Definition
+from tests.oracle import newton
 
 MODELS = {  # the label, and the options that choose the model
     "logit": ("event", {}),
@@ -37,6 +40,7 @@ OPTIONS = {
     "cv": {"alpha": "cv"},
     "bounds": {"bounds": (-0.1, 0.3)},
     "class.weight": {"class_weight": {0: 3, 1: 0.5}},
+    "balanced": {"class_weight": "balanced"},
     "intercept": {"intercept": False},
     "HC1": {"cov": "HC1"},
     "quasi": {"cov": "quasi"},
@@ -47,17 +51,29 @@ OPTIONS = {
     "drop": {"missing": "drop"},
     "impute": {"missing": "impute"},
 }
-NOT_IN_GROUPS = {"cv", "class.weight", "strata", "Firth"}
-REFUSED = {  # an option's key is also the pattern that its refusal must match
+NOT_IN_GROUPS = {"cv", "class.weight", "balanced", "strata", "Firth"}
+REFUSED = {
     "logit": set(),
-    "cloglog counts": {"class.weight"},
-    "probit shares": {"class.weight", "Firth"},
+    "cloglog counts": {"class.weight", "balanced"},
+    "probit shares": {"class.weight", "balanced", "Firth"},
     "multinomial": {"offset", "quasi", "Firth"},  # its offset has a column for each class
     "ordinal": {"intercept", "quasi", "Firth"},
     "conditional": NOT_IN_GROUPS | {"HC1", "quasi", "survey"},
     "absorbed probit counts": NOT_IN_GROUPS,
     "absorbed shares": NOT_IN_GROUPS,
     "random": NOT_IN_GROUPS | {"HC1", "quasi", "survey", "cluster"},
+}
+REFUSED_BY = {  # beside what the model refuses
+    "fit_path": {"cv", "HC1", "quasi", "cluster", "strata", "Firth"},
+    "fit_many": {"cv", "HC1", "quasi", "cluster", "strata", "survey"},
+    "bootstrap": {"cv", "HC1", "quasi", "strata"},
+}
+NAMED_AS = {  # what the refusal of an option must match, where that is not its key
+    "HC1": "HC0 to HC3|take cov",
+    "quasi": "quasi|take cov",
+    "balanced": "class.weight",
+    "cv": "alpha",
+    "Firth": "[Ff]irth",
 }
 # Each model takes those of a mix that it does not refuse.
 MIXES = {
@@ -112,7 +128,7 @@ def by_formula(case):
 def test_each_option_of_each_model(model, option):
     case = defined(model, [option])
     if option in REFUSED[model]:
-        with pytest.raises(ValueError, match=option.replace("HC1", "HC0 to HC3")):
+        with pytest.raises(ValueError, match=NAMED_AS.get(option, option)):
             by_formula(case)
         return
     fitted = by_formula(case)
@@ -187,34 +203,95 @@ def test_several_options_through_each_interface(model, mix, interface, tmp_path,
         assert_meets(case, INTERFACES[interface](case), is_float32=interface in ("float32", "JAX"))
 
 
-def end_of_a_path(case):
+DRAWN = resampled(0, 0, 2, GROUPS)[:, TABLE.group].astype(int)  # by the first two resamples of whole groups
+
+
+def resampling(function, case):
+    return function(formula(case), case.table, len(DRAWN), **case.options | {"cluster": "group"})
+
+
+def check_path(case):
     options = {"l1_ratio": 0} | case.options
     alpha = options.pop("alpha", 0)
-    return [jl.fit_path(formula(case), case.table, [alpha + 20, alpha], **options)[1]]
+    assert_optimal(case, jl.fit_path(formula(case), case.table, [alpha + 20, alpha], **options)[1])
 
 
-def draws_of_two_halves(case):
-    """About half of such draws take each half once, and so are the fit to all rows."""
-    halves = np.arange(len(case.table)) % 2
-    draws = jl.bootstrap(formula(case), case.table, draws=4, seed=1, cluster=halves, **case.options)
-    return [draws[place] for place in range(4)]
+def check_many(case):
+    """Its weights are those of the fits alone, so they play no part in medians and scales."""
+    shared = {name: value for name, value in case.options.items() if name != "weights"}
+    weights = DRAWN * case.table.copies.to_numpy() if "weights" in case.options else DRAWN
+    fits = jl.fit_many(used_columns(replace(case, options=shared)), case.label, weights=weights, **shared)
+    for place, drawn in enumerate(weights):
+        assert_optimal(replace(case, options=shared, drawn=drawn), fits[place])
 
 
-@pytest.mark.parametrize("fit_several", [end_of_a_path, draws_of_two_halves])
+def check_resamples(case):
+    """The bootstrap's fits, and the optimism that `validate` should find in those."""
+    fits, optimism = resampling(jl.bootstrap, case), []
+    for place, drawn in enumerate(DRAWN):
+        resample, theta = replace(case, drawn=drawn), case.parameters(fits[place])
+        assert_optimal(resample, fits[place])
+        optimism.append(resample.log_loss(theta) - case.log_loss(theta))
+    scores = resampling(jl.validate, case)
+    assert scores.optimism["log_loss"] == pytest.approx(np.mean(optimism), abs=1e-8)
+    assert scores.apparent["log_loss"] == pytest.approx(case.log_loss(case.parameters(by_formula(case))), rel=1e-4)
+
+
+CHECKS = {"fit_path": check_path, "fit_many": check_many, "bootstrap": check_resamples}
+NOT_FOR_FIT_MANY = {"cloglog counts": "trials", "probit shares": "proportions", "ordinal": "ordinal"}
+TAKEN = [
+    (interface, model)
+    for interface in CHECKS
+    for model in MODELS
+    if not is_in_groups(defined(model, [])) and not (interface == "fit_many" and model in NOT_FOR_FIT_MANY)
+]
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("interface, model", TAKEN)
+def test_each_option_in_many_fits(interface, model, option):
+    case = defined(model, [option])
+    if option not in REFUSED[model] | REFUSED_BY[interface]:
+        CHECKS[interface](case)
+        return
+    with pytest.raises(ValueError, match=NAMED_AS.get(option, option)):
+        if interface == "fit_path":
+            jl.fit_path(formula(case), case.table, **case.options)
+        else:
+            CHECKS[interface](case)
+    if interface == "bootstrap":
+        with pytest.raises(ValueError, match=NAMED_AS.get(option, option)):
+            resampling(jl.validate, case)
+
+
 @pytest.mark.parametrize("mix", MIXES)
 @pytest.mark.parametrize("model", MODELS)
-def test_paths_and_draws(model, mix, fit_several):
-    case = mixed(model, mix, without=["strata", "cluster", "HC1"])
-    if is_in_groups(case):
-        with pytest.raises(ValueError, match=f"does not take {case.kind}"):
-            fit_several(case)
+@pytest.mark.parametrize("interface", CHECKS)
+def test_several_options_in_many_fits(interface, model, mix):
+    case = mixed(model, mix, without=REFUSED_BY[interface])
+    if (interface, model) in TAKEN:
+        CHECKS[interface](case)
     else:
-        assert_optimal(case, min(fit_several(case), key=case.excess))
+        with pytest.raises(ValueError, match=f"does not take ({case.kind}|trials|proportions)"):
+            CHECKS[interface](case)
 
 
-@pytest.mark.parametrize("model", ["logit", "multinomial", "ordinal"])
-def test_validation_scores_the_fit_that_was_asked_for(model):
-    case = mixed(model, "penalty")
-    chances = case.probabilities(case.parameters(by_formula(case)))[np.arange(len(TABLE)), TABLE[case.label]]
-    table = jl.validate(formula(case), TABLE, draws=5, **case.options).table
-    assert table["apparent"]["log_loss"] == pytest.approx(np.average(-np.log(chances), weights=case.repeats), rel=1e-4)
+@pytest.mark.parametrize("interface", CHECKS)
+def test_pools_new_levels_transforms_and_the_reference_in_many_fits(interface):
+    """Levels p and q have 100 rows each, and the other 40 rows have 8 levels between them."""
+    words = np.append(np.resize(["p", "q"], 200), np.resize(list("abcdefgh"), 40))
+    order = np.argsort(TABLE.b.to_numpy())
+    frame = TABLE.assign(word=words[order], scaled=(TABLE.a - TABLE.a.mean()) / TABLE.a.std())
+    levels = np.column_stack([frame.word == "p", frame.word == "q", frame.word < "p"])
+    policies, text = {"min_count": 10, "unseen": "average"}, "event ~ scale(a) + word"
+    if interface == "fit_path":
+        fits, drawn, sign = jl.fit_path(text, frame, [2], 0, reference=1, **policies), [1], -1
+    elif interface == "bootstrap":
+        fits, drawn, sign = jl.bootstrap(text, frame, 2, alpha=2, cluster="group", reference=1, **policies), DRAWN, -1
+    else:
+        fits, drawn, sign = jl.fit_many(frame[["scaled", "word"]], frame.event, 2, weights=DRAWN, **policies), DRAWN, 1
+    new = frame[:3].assign(word=["p", "h", "new"])
+    design = np.column_stack([new.scaled, [[1, 0, 0], [0, 0, 1], levels.mean(0)]])
+    for weights, chances in zip(drawn, fits.predict_proba(new), strict=True):
+        coef, intercept = newton(np.column_stack([frame.scaled, levels]), frame.event.to_numpy(), 2, weights)
+        assert_allclose(chances[:, 1], expit(sign * (design @ coef + intercept)), atol=1e-5)

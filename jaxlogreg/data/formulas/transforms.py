@@ -241,13 +241,11 @@ def _natural_spline(
     _check_size(df or 0)
     if (df is None) == (knots is None) or df == 0:
         raise ValueError("give either knots, or df of at least 1")
-    low, high = _one_column(x).min(), x.max()
-    if df is not None:
-        placed = np.unique(quantiles(x, weights, np.linspace(0, 1, df + 1)))
-        knots = placed[(low < placed) & (placed < high)].tolist()
-    return (
-        _cubic_spline(x, weights, knots=knots, constraints="center") if knots is not None and len(knots) else Powers(1)
-    )
+    if df is None:
+        inner = np.array(knots, float, ndmin=1)
+    else:
+        inner = np.unique(quantiles(_one_column(x), weights, np.linspace(0, 1, df + 1)))[1:-1]
+    return _cubic_spline(x, weights, knots=inner.tolist(), constraints="center") if len(inner) else Powers(1)
 
 
 _LEARNERS: dict[str, Callable[..., Transform]] = {
