@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import _check_method_params
 
-from ..fitting.cross_validation import MeanScore, Scorer, Split, correct_labels, log_likelihood
+from ..fitting.cross_validation import MeanScore, Scorer, correct_labels, log_likelihood
+from ..fitting.folds import Split
 from .single import LogisticRegression
 from .training import Training
 

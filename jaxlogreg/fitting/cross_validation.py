@@ -1,6 +1,5 @@
 """Paths for all folds at once. A fold is a set of weights, so `x` is never copied."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from ..solvers.objective import Objective
 from ..solvers.penalties import Ridge
 from .balancing import with_class_weights
 from .estimate import solving
+from .folds import Split, shuffled_splits
 from .grids import LARGEST_EFFECT, alpha_allowing_all
 from .options import ClassWeight
 from .paths import Followed, default_alpha_range, follow_path, warn_of_failures
@@ -32,7 +32,6 @@ FALLING_SCORES = 3  # in a row, at the last alphas that are not weak, show that 
 LEVEL_SCORES = 0.01  # a relative fall from one alpha to the next; less shows that the columns so far are fully fitted
 FURTHER_ALPHAS = 10
 
-Split = tuple[np.ndarray, np.ndarray]  # the training rows and the held-out rows
 Scorer = Callable[[np.ndarray], np.ndarray]  # from a `Search`'s paths to its scores
 
 
@@ -109,7 +108,7 @@ def choose_alpha(
     """`search_penalties` by log-loss, with a grid and folds that suit the problem."""
     l1_ratio, (largest, smallest) = regularisation.l1_ratio, default_alpha_range(problem, regularisation)
     count = LASSO_ALPHAS if l1_ratio else 1 + round(RIDGE_ALPHAS_IN_A_DECADE * np.log10(largest / smallest))
-    alphas, splits = np.geomspace(largest, smallest, count), _shuffled_splits(problem, folds, seed)
+    alphas, splits = np.geomspace(largest, smallest, count), shuffled_splits(problem, folds, seed)
     score = MeanScore(log_likelihood, _weights_of(problem.rows_in_memory))
 
     def search(some: np.ndarray) -> Search:
@@ -159,31 +158,6 @@ def chosen_place(scores: np.ndarray, alphas: np.ndarray, selection: str) -> tupl
         best = int(close[by_alpha_then_score[-1]])
     alpha_index, ratio_index = divmod(best, ratios)
     return ratio_index, alpha_index
-
-
-def _shuffled_splits(problem: Problem, folds: int, seed: int) -> list[Split]:
-    """Of the rows that have weight. Clusters stay whole; without them, each fold gets its share of each class."""
-    from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
-
-    table = problem.rows_in_memory.table
-    rows = np.arange(problem.rows.count) if table.weights is None else np.flatnonzero(table.weights[0])
-    labels, groups = np.asarray(table.y[0])[rows], None
-    if table.cluster is not None:
-        splitter, groups = GroupKFold, table.cluster[0, rows]
-        most, what = len(np.unique(groups)), "clusters"
-    elif "trials" in problem.given or problem.proportions:  # shares have no classes to share out
-        splitter, most, what = KFold, len(rows), "rows"
-    else:
-        by_class = np.bincount(labels.astype(np.intp))
-        splitter, most, what = StratifiedKFold, int(by_class.max()), "rows in the largest class"
-    if folds > most:
-        raise ValueError(
-            f"There are {folds:,} folds, but only {most:,} {what}. Use fewer folds, or give alpha a value."
-        )
-    splits = splitter(folds, shuffle=True, random_state=seed).split(rows, labels, groups)
-    with warnings.catch_warnings():  # a class that is absent from some held-out folds does the log-loss no harm
-        warnings.filterwarnings("ignore", "The least populated class")
-        return [(rows[training], rows[held_out]) for training, held_out in splits]
 
 
 def _fit_folds(folds: Problem, count: int, regularisation: Regularisation, alphas: np.ndarray) -> Followed:

@@ -6,9 +6,10 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, StratifiedKFold
+from sklearn.model_selection import PredefinedSplit
 
 import jaxlogreg as jl
+from jaxlogreg.fitting.folds import dealt
 from tests.serving.clicks import clicks
 
 UNITS = np.array([1e-3, 1, 1e3, 5])
@@ -46,11 +47,21 @@ def test_standardising_a_constant_a_stream_a_path_and_groups():
     np.testing.assert_allclose(ours.coef * spread, jl.fit(x / spread, y, 10, absorb=groups).coef, atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_each_fold_gets_its_share_of_each_class(seed):
+    labels = np.random.default_rng(seed).choice(4, 103, p=[0.6, 0.3, 0.08, 0.02])
+    folds = dealt(labels, 5, seed, "rows")
+    for members in (folds, *(folds[labels == label] for label in range(4))):
+        assert np.ptp(np.bincount(members, minlength=5)) <= 1
+    assert (folds != dealt(labels, 5, seed + 1, "rows")).mean() > 0.5
+
+
 @pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}, {"cluster": np.arange(300) // 7}])
 def test_the_search_scores_what_scikit_learn_scores(options):
     x, y, _ = table()
     model = jl.fit(x, y, "cv", standardize=True, folds=3, seed=4, **options)
-    splitter = (GroupKFold if "cluster" in options else StratifiedKFold)(3, shuffle=True, random_state=4)
+    cluster = options.get("cluster")
+    folds = dealt(y, 3, 4, "rows") if cluster is None else dealt(np.zeros(cluster.max() + 1), 3, 4, "clusters")[cluster]
     scaled, alphas = x / x.std(0), model.statistics.searched_alphas
 
     def peer(alpha):
@@ -60,7 +71,7 @@ def test_the_search_scores_what_scikit_learn_scores(options):
 
     losses = [
         [log_loss(y[out], peer(alpha).fit(scaled[kept], y[kept]).predict_proba(scaled[out])) for alpha in alphas]
-        for kept, out in splitter.split(x, y, options.get("cluster"))
+        for kept, out in PredefinedSplit(folds).split()
     ]
     np.testing.assert_allclose(model.statistics.fold_losses, losses, atol=1e-6)
     assert model.alpha == alphas[np.mean(losses, axis=0).argmin()]
@@ -103,7 +114,7 @@ def test_a_clusters_column_is_no_input():
     [
         ({"alpha": "cv", "random": np.arange(300) % 5}, 'alpha="cv" and random intercepts'),
         ({"alpha": "cv", "folds": 1}, "folds"),
-        ({"alpha": "cv", "folds": 299}, "Use fewer folds"),
+        ({"alpha": "cv", "folds": 301}, "Use fewer folds"),
         ({"alpha": "auto"}, 'or "cv"'),
         ({"alpha": 1, "folds": 3}, "no effect"),
     ],
