@@ -49,14 +49,14 @@ def estimate_random(
     selection = select(stored, problem.rows.center, [each.codes for each in factors.values()], counted_rows(stored))
     loss = Marginal(selection.table.in_basis(pooled.aliasing.basis, pooled.objective.free[0]), problem.likelihood.link)
     objective, width = _with_variances(pooled, loss, len(factors)), plain.free.shape[1]
-    start = np.pad(pooled.solution.theta, ((0, 0), (0, len(factors))))
+    start = objective.penalty.nearest_allowed(loss.first_guess(pooled.solution.theta[0], objective.free[0])[None])
     if points is None and len(factors) == 1:
         solution, points = _with_enough_points(objective, loss, start)
     else:
         loss.use_points(points := points or 1)
         solution = _lowest(objective, start, len(factors), UNPENALISED_TOLERANCE)
     (theta,), hessian = solution.theta, None
-    described = _described(factors, selection, loss.modes(theta).effects, theta[width:])
+    described = _described(factors, selection, loss.modes(theta), theta[width:])
     grouping = Grouping(GroupKind.RANDOM, described, parameters=len(factors), points=points)
     converged = solution.converged & loss.converged & (not any(each.is_unbounded for each in described))
     if level is not None:

@@ -11,13 +11,15 @@ import numpy as np
 
 from ..likelihoods.links import Link
 from ..runtime.arrays import Array
-from .effects import AtEffects, at_effects, best_effects, regression_on_levels
+from .effects import AtEffects, Regression, at_effects, best_effects, regression_on_levels
 from .factors import Factors, System
 from .objective import Evaluation, Loss
 from .quadrature import Quadrature, at_the_mode
 from .table import Table
 
 LEAST_VARIANCE = 1e-10  # is added to each, so that 0 has a slope like any other
+LARGEST_GUESS = 4.0  # at a variance: the scores of a few levels can suggest anything
+STALE_SHARE = 0.2  # of a weight
 MODE_GAP = 1e-10  # of the loss; one more step follows, which squares it
 STEERING_ERROR, ADJOINT_ERROR = 1e-4, 1e-20  # of solutions, relative to their own squared size
 
@@ -29,6 +31,11 @@ class _Anchor(NamedTuple):
     value: float
     effects: Array
     slopes: Array  # (parameters, levels)
+
+
+class _Regressed(NamedTuple):
+    weights: Array  # of the rows, and then of the levels
+    regression: Regression
 
 
 class _Uncertainty(NamedTuple):
@@ -43,6 +50,7 @@ class Marginal(Loss):
         self._table, self._link, self._width = table, link, 1 + len(table.columns)
         self._quadrature: Quadrature | None = None
         self._anchor: _Anchor | None = None
+        self._regressed: _Regressed | None = None
         self.converged = True  # whether the last modes were found
 
     def use_points(self, points: int) -> None:
@@ -51,19 +59,41 @@ class Marginal(Loss):
         if self._anchor is not None:
             self._anchor = self._anchor._replace(value=np.inf)
 
+    def first_guess(self, pooled: Array, free: Array) -> Array:
+        """From the fit with no groups. Each variance explains how much more its levels' scores vary than by chance."""
+        table, factors = self._table, self._table.factors
+        at = at_effects(table, self._link, table.logits(pooled), np.zeros(factors.levels), 0.0)
+        scores, information = factors.totals(at.residuals), factors.totals(at.curvatures)
+        theta = np.pad(pooled, (0, len(factors.parts)))
+        for place, part in enumerate(factors.parts, self._width):
+            seen = max((scores[part] ** 2 - information[part]).sum() / (information[part] ** 2).sum(), 0)
+            variance = seen * (1 + seen / self._link.latent_variance)  # effects are flattened as coefficients are
+            theta = self.with_variance(theta, place, min(variance, LARGEST_GUESS), free)
+        return theta
+
     def _evaluate(self, theta: Array) -> Evaluation:
-        table, factors, width = self._table, self._table.factors, self._width
+        factors, width = self._table.factors, self._width
         value, gradient, at, system, shrinkage = self._value_and_gradient(theta)
         variances = theta[width:] + LEAST_VARIANCE
-        regression = regression_on_levels(table, at.curvatures, system, STEERING_ERROR)
-        hessian = np.zeros((len(theta), len(theta)))
-        hessian[:width, :width] = regression.remaining
-        hessian[width:, width:] = np.diag([0.5 * each @ each for each in shrinkage])
+        regression = self._regression(at, system)
         if self._anchor is None or value <= self._anchor.value:
             pulls = np.repeat(np.diag(variances**-2.0), factors.sizes, axis=1) * at.effects
             slopes, _ = system.solve(pulls, STEERING_ERROR * np.vecdot(pulls, pulls / system.diagonal))
             self._anchor = _Anchor(theta, value, at.effects, np.concatenate([-regression.coefficients, slopes]))
-        return Evaluation(value, gradient, hessian)
+        hessian = np.zeros((len(theta), len(theta)))
+        hessian[:width, :width] = regression.remaining
+        hessian[width:, width:] = np.diag([0.5 * each @ each for each in shrinkage])
+        unscaling = np.eye(len(theta))  # the coefficients grow with a variance, as in `with_variance`
+        unscaling[:width, width:] = -theta[:width, None] / (2 * (self._link.latent_variance + variances.sum()))
+        return Evaluation(value, gradient, unscaling.T @ hessian @ unscaling)
+
+    def _regression(self, at: AtEffects, system: System) -> Regression:
+        """It only steers, so the last one serves while no row's or level's weight in it has changed much."""
+        weights, last = np.concatenate([at.curvatures, system.diagonal]), self._regressed
+        if last is None or not (abs(weights - last.weights) <= STALE_SHARE * weights).all():
+            regression = regression_on_levels(self._table, at.curvatures, system, STEERING_ERROR)
+            last = self._regressed = _Regressed(weights, regression)
+        return last.regression
 
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
         return self._value_and_gradient(theta)[:2]
@@ -76,15 +106,17 @@ class Marginal(Loss):
         changed[:width][free[:width]] *= np.sqrt(after / before)
         return changed
 
-    def modes(self, theta: Array) -> AtEffects:
-        table, anchor, width = self._table, self._anchor, self._width
-        base, ridge = table.logits(theta[:width]), self._ridge(theta)
+    def modes(self, theta: Array) -> Array:
+        return self._modes(theta, self._table.logits(theta[: self._width]), self._ridge(theta))
+
+    def _modes(self, theta: Array, base: Array, ridge: Array) -> Array:
+        table, anchor = self._table, self._anchor
         start, scale = np.zeros(table.factors.levels), table.weighted(np.ones(len(base))).sum() / 10
         if anchor is not None:
             start, scale = anchor.effects + self._foreseen_change(anchor, theta), min(scale, anchor.value)
         best = best_effects(table, self._link, base, start, ridge, MODE_GAP * scale)
         self.converged = best.converged
-        return at_effects(table, self._link, base, best.at.effects + best.step, ridge)
+        return best.at.effects + best.step
 
     def _foreseen_change(self, anchor: _Anchor, theta: Array) -> Array:
         """The modes are far from linear in a variance, so their slopes are followed only a short way."""
@@ -98,7 +130,8 @@ class Marginal(Loss):
     def _value_and_gradient(self, theta: Array) -> tuple[float, Array, AtEffects, System, list[Array]]:
         """Also the modes, their Hessian, and for each factor the information on each level's effect."""
         table, factors = self._table, self._table.factors
-        at, ridge = self.modes(theta), self._ridge(theta)
+        base, ridge = table.logits(theta[: self._width]), self._ridge(theta)
+        at = at_effects(table, self._link, base, self._modes(theta, base, ridge), ridge)
         terms = table.terms(self._link, at.logits)
         information, scores = table.weighted(terms.information()), factors.totals(at.residuals)
         log_determinant, covariances = _uncertainty(factors, information, ridge)
