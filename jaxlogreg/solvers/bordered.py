@@ -8,6 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from .triangular import lower_inverse
+
 FEWEST_COLUMNS = 200  # a smaller matrix is factored whole in less time than its block is found
 
 
@@ -43,7 +45,7 @@ class Bordered:
     @cached_property
     def _half(self) -> np.ndarray:
         """H, where H' H is the complement's inverse."""
-        return np.linalg.inv(self.factor) * self.scale
+        return lower_inverse(self.factor) * self.scale
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         """Solves for each of (count, size)."""

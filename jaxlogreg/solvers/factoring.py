@@ -9,6 +9,7 @@ import numpy as np
 from ..runtime.arrays import Array, fused, namespace
 from ..runtime.threads import blas_threads
 from .bordered import FEWEST_COLUMNS, Bordered
+from .triangular import lower_inverse
 
 LAPACK_SIZE = 96  # above this, SciPy's triangular solves repay importing it
 ONE_INVERSE_SIZE = 192  # up to here NumPy inverts a factor in under a millisecond, and that import takes over 100
@@ -133,7 +134,7 @@ class Inverse:
     @cached_property
     def _halves(self) -> Array:
         """The factors' inverses. With dependent columns, a whole inverse would spread its rounding everywhere."""
-        return namespace(self.factor).linalg.inv(self.factor)
+        return lower_inverse(self.factor)
 
 
 @fused()

@@ -72,7 +72,7 @@ class Matrix:
 def _solve_with_fewer(inverse: Inverse, places: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """With only the rows and columns `places` of a factored matrix: a Lagrange multiplier holds each other still."""
     (scale,) = inverse.scale
-    held = np.delete(np.arange(len(scale)), places)
+    (held,) = np.nonzero(np.bincount(places, minlength=len(scale)) == 0)
     right = np.zeros((1 + len(held), len(scale)))
     right[0, places], right[1 + np.arange(len(held)), held] = slope, 1 / scale[held]
     solved = inverse(right)

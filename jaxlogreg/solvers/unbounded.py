@@ -16,6 +16,7 @@ from . import kernels
 from .factoring import Inverse
 from .objective import Objective
 from .separation import PROOF_MARGIN, Proof, Separation, contests
+from .triangular import lower_inverse
 
 CANCELLED = 1e-7  # of its terms: a smaller sum is zero
 ROUNDING_MARGIN = 1e-10  # where the squared margins add up to 1
@@ -69,7 +70,7 @@ def _always_positive(objective: Objective, proof: Proof, readers: np.ndarray) ->
         settled[batch] = positive[batch] | decide_all(at_zero @ vectors.T)
 
     if not settled.all() and len(position) ** 2 <= KEPT_VALUES:
-        whitening = (np.linalg.inv(inverse.factor[0]) * inverse.scale).T
+        whitening = (lower_inverse(inverse.factor[0]) * inverse.scale).T
         margins = _tightest_margins(objective, proof.witness, (vectors @ whitening).T)
         positive[~settled] = _are_sums_of(margins, readers[~settled] @ whitening)
     return objective.rows.combine((1.0 * positive,))[0] > 0  # a proof from any process's rows holds for all

@@ -18,6 +18,8 @@ ROUGH_TOLERANCE = 1e-4  # while the set is still changing, closer fits are waste
 SETTLED_SHARE = 0.1  # of the active columns: with fewer newcomers, the set is nearly right
 STRIDE = 5  # by which the lasso is weakened in a round: longer strides take fewer rounds, and more steps in each
 STRIDE_TOLERANCE = 1e-3  # a closer fit takes more steps; a rougher one can start the next stride far off
+SEPARATING_MARGIN = 2.0  # a fit with a smaller mean margin does not simply grow as its lasso weakens
+GROWN_SHARE = 0.7  # of the foreseen growth: entering columns supply the rest, and too much costs more than too little
 LEAST_LEVEL = 1.5  # a lasso this close to the real one is not worth a round of its own
 ENTERING_PULL = 1 + 1e-9  # a smaller excess over the lasso is rounding
 
@@ -90,9 +92,11 @@ def minimise_in_working_sets(objective: Objective, start: Flat, tolerance: float
         newcomers = np.count_nonzero((pull > ENTERING_PULL) & ~chosen & ~active)
         if solution is not None and not newcomers and aim == tolerance:
             return solution._replace(theta=theta, gradient=point.gradient, sweeps=sweeps, hessian=None)
-        level = min(level, pull[~has_no_lasso].max(initial=0)) / STRIDE
+        last_level, level = level, min(level, pull[~has_no_lasso].max(initial=0)) / STRIDE
         if level < LEAST_LEVEL:
             level = 1.0
+        if solution is not None and last_level > 1:
+            theta = _grown(objective, point, last_level / level)
         if level > 1:
             kept = active
         elif newcomers <= SETTLED_SHARE * active.sum() or aim == tolerance:
@@ -122,3 +126,12 @@ def _stronger(objective: Objective, level: float) -> Objective:
     """
     penalty = objective.penalty.with_kinks()
     return replace(objective, penalty=penalty._replace(lasso=level * penalty.lasso))
+
+
+def _grown(objective: Objective, point: Point, stride: float) -> Flat:
+    """A start for a lasso that is weaker by `stride`. Nearly separated rows' margins all grow by the log of that."""
+    penalty = objective.penalty.with_kinks()
+    loss = point.value - np.vecdot(abs(point.theta), penalty.lasso)
+    mean_margin = -np.vecdot(point.theta, point.gradient) / loss  # as weighted by the rows' losses
+    growth = GROWN_SHARE * np.log(stride) / np.where(mean_margin > SEPARATING_MARGIN, mean_margin, np.inf)
+    return penalty.nearest_allowed(point.theta * (1 + growth[:, None] * objective.free_parameters))
