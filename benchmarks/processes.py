@@ -26,7 +26,7 @@ GLUM = (
 )
 SKLEARN = (
     "from sklearn.linear_model import LogisticRegression as L; "
-    "print(L(C=float('inf'), solver='newton-cholesky').fit(x, y).coef_)"
+    "print(L(alpha=0, solver='newton-cholesky').fit(x, y).coef_)"
 )
 
 

@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import accumulate, takewhile
+from itertools import accumulate, compress, takewhile
 from typing import NamedTuple
 
 from ...runtime.errors import listed
 from .options import WHITESPACE, ReadOptions
 from .records import Block, Records, cells_of, first_cell_is_sound, parse
-from .spellings import MISSING_WORDS, cleaned, looks_like_a_number
+from .spellings import MISSING_WORDS, cleaned, looks_like_a_number, number_like
 
 SEPARATORS = (",", ";", "\t", "|")
 MANY_WORDS = 5  # fewer names may all be levels of their own columns, as treated and dead are
@@ -114,7 +114,7 @@ def _rows(head: str, separator: str) -> list[Row]:
 def _is_mostly_numbers(column: Counter[str]) -> bool:
     """Half of the cells are enough, so the rest need no look."""
     half = column.total() / 2
-    numbers = accumulate(count for cell, count in column.items() if looks_like_a_number(cell))
+    numbers = accumulate(compress(column.values(), map(number_like().match, column)))
     return any(count >= half for count in numbers)
 
 

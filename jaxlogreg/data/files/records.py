@@ -18,7 +18,7 @@ from .options import WHITESPACE
 
 LONGEST_RECORD = 2**27  # characters; a quotation mark that is open for longer was never meant to be
 HEAD_LINES = 200
-HEAD_CHARACTERS, FEWEST_LINES = 2**20, 30  # of a very wide table, fewer lines say as much
+HEAD_CHARACTERS, FEWEST_LINES = 2**18, 30  # of a very wide table, fewer lines say as much
 SWALLOWED_LINES = 4  # fewer lines of an address or a remark may have the table's width by chance
 
 _QUOTED = '"(?:[^"]|"")*"'

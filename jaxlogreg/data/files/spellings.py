@@ -59,9 +59,14 @@ def is_number(cell: str) -> bool:
     return _compiled(_NUMBER).match(cell) is not None
 
 
+@cache
+def number_like() -> re.Pattern[str]:
+    """A word for infinity is not, since it may as well be a name."""
+    return re.compile(f"(?!{INFINITY}$)(?:{_NUMBER}|{ALMOST_A_NUMBER})")
+
+
 def looks_like_a_number(cell: str) -> bool:
-    """A word for infinity does not, since it may as well be a name."""
-    return not cell.isalpha() and (is_number(cell) or _compiled(ALMOST_A_NUMBER).match(cell) is not None)
+    return number_like().match(cell) is not None
 
 
 def cleaned(word: str) -> str:
