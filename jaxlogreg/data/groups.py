@@ -21,8 +21,11 @@ class Columns(tuple[str, ...]):
         return ":".join(self)
 
 
-def group_factors(choice: Any, option: str, x: Any) -> dict[str, Any]:
-    """Each factor by name: its `Columns` in the frame `x`, or its values.
+type Factor = Columns | object  # its columns in a frame, or a value for each row
+
+
+def group_factors(choice: Any, option: str, x: object) -> dict[str, Factor]:
+    """Each factor by name.
 
     A choice is one factor, a list of them, or a dict or frame of their values. A factor is a column's name, several
     joined by colons, or a value for each row.

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.codes import renumbered
 from ..data.columns import Coded
 from ..data.encoding import Numbers
-from ..data.groups import Columns, group_factors
+from ..data.frames import Groups
+from ..data.groups import Columns, Factor, group_factors
 from ..data.named import Named
 from ..data.problem import Problem
 from ..data.tally import cluster_numbers
@@ -21,7 +22,7 @@ from ..inference.statistics import Statistics
 from ..rows.memory import MemoryRows
 from ..runtime.arrays import Array
 from ..runtime.checks import check_count
-from ..runtime.devices import is_jax_array
+from ..runtime.devices import DeviceChoice, is_jax_array
 from ..runtime.errors import ConvergenceWarning, SeparationWarning, warn
 from ..solvers.objective import Objective
 from .conflicts import Feature, refuse_conflicts
@@ -30,17 +31,16 @@ from .random_intercepts import POINTS, estimate_random
 from .report import statistics
 from .request import GROUP_FEATURES, Request, check_request
 from .sources import Source
-from .term_tests import term_tests
 from .within_groups import GroupedEstimate, estimate_absorbed, estimate_conditional, stored_rows
 
 
 class GroupChoice(NamedTuple):
     kind: GroupKind
-    factors: dict[str, Any]  # by name: its `Columns`, or its values
+    factors: dict[str, Factor]
     points: int | None
 
     @property
-    def per_row(self) -> dict[str, Any]:
+    def per_row(self) -> dict[str, Factor]:
         """The factors as per-row options, named as messages should name them."""
         numbered = len(self.factors) > 1
         return {
@@ -48,7 +48,9 @@ class GroupChoice(NamedTuple):
         }
 
 
-def chosen_groups(source: Source, given: Mapping[str, Any], points: Any, device: Any, distributed: bool) -> GroupChoice:
+def chosen_groups(
+    source: Source, given: Mapping[str, Groups], points: int | None, device: DeviceChoice, distributed: bool
+) -> GroupChoice:
     """`given` has those of the three options that were. A formula may have the others."""
     in_formula = getattr(source.formula, "groupings", {})
     if twice := given.keys() & in_formula.keys():
@@ -67,14 +69,15 @@ def chosen_groups(source: Source, given: Mapping[str, Any], points: Any, device:
     if not factors:
         raise ValueError(f"{option} is empty. Give a column's name or each row's group, or leave it out.")
     if kind is GroupKind.CONDITIONAL and len(factors) > 1:
-        if not all(isinstance(each, Columns) for each in factors.values()):
+        named = [each for each in factors.values() if isinstance(each, Columns)]
+        if len(named) < len(factors):
             raise ValueError("conditional takes one stratum for each row, or the names of the columns that define it.")
-        columns = Columns(name for each in factors.values() for name in each)
+        columns = Columns(name for each in named for name in each)
         factors = {columns.name: columns}
     return GroupChoice(kind, factors, None if points is None else _checked_points(points, len(factors)))
 
 
-def _checked_points(points: Any, factors: int) -> int:
+def _checked_points(points: int, factors: int) -> int:
     if check_count(points, "quadrature", 1) > POINTS[-1]:
         raise ValueError(f"quadrature takes at most {POINTS[-1]} points; got {points}.")
     if points > 1 and factors > 1:
@@ -116,13 +119,8 @@ def fit_in_groups(problem: Problem, objective: Objective, request: Request, choi
     def refit(free: Array) -> Estimate:
         return estimate(replace(objective, free=free)).estimate
 
-    described = statistics(problem, found.estimate, request._replace(term_tests=False), found.part)
-    if choice.kind is not GroupKind.RANDOM:  # an aliased combination holds only within groups, so says nothing of a row
-        described = replace(described, aliased_combinations=None, aliased_tolerance=None)
-    if described.survey and problem.tally.rows < given.tally.rows:  # the rows no longer have their weights apart
-        described = replace(described, class_counts=None)
-    if request.term_tests:
-        described = replace(described, term_tests=term_tests(problem, found.estimate, refit=refit))
+    part = found.part._replace(has_dropped_rows=problem.tally.rows < given.tally.rows, refit=refit)
+    described = statistics(problem, found.estimate, request, part)
     return GroupedFit(problem, found.estimate, described, _with_sources(found.grouping, choice, given, problem))
 
 

@@ -1,7 +1,7 @@
 """The statistics of a finished fit, computed while its rows are still at hand."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ..solvers.penalties import Ridge
 from .estimate import Estimate
 from .request import Request, is_survey
 
+if TYPE_CHECKING:
+    from .term_tests import Refit
+
 LEAST_SLACK = 1e-100  # for an exact combination, whose square must not overflow
 REMAINDER_SLACK = 100  # an aliased combination's entries are known to about its remainder, where pivots are near 1
 
@@ -25,6 +28,9 @@ class GroupsPart(NamedTuple):
     allowance: float = 0.0  # in the objective, but not in the likelihood
     null_loss: float | None = None  # if the null model has the groups too
     rows_stand_in: bool = True  # whether the objective's rows have the model's own residuals
+    is_within: bool = False  # whether an aliased combination holds only within groups, and so says nothing of a row
+    has_dropped_rows: bool = False  # a survey's classes then cannot be counted: its weights are no longer kept apart
+    refit: "Refit | None" = None  # for tests of terms
 
 
 NO_GROUPS = GroupsPart()
@@ -39,7 +45,9 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
         (loss,) = solution.value - objective.penalty.value(solution.theta)
     loss = max(float(loss) - groups.allowance, 0.0)
     null_loss = _null_loss(problem) if groups.null_loss is None else groups.null_loss
-    combinations, tolerance = _aliased_combinations(aliasing, objective.rows.center)
+    combinations, tolerance = (
+        (None, None) if groups.is_within else _aliased_combinations(aliasing, objective.rows.center)
+    )
     result = described(
         problem,
         request,
@@ -47,7 +55,7 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
         null_loss,
         objective.free[0],
         objective.rows.center,
-        groups.parameters,
+        groups,
         sweeps=solution.sweeps,
         signs=None if separation is None else likelihood.of_contrasts(separation.signs),
         undetermined=None if separation is None else likelihood.of_contrasts(separation.undetermined),
@@ -62,7 +70,7 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
     if groups.rows_stand_in and _has_dispersion(result, request):
         ((pearson,),) = objective.sum(pearson_statistic, solution.theta)
         result = replace(result, dispersion=float(pearson) / result.residual_degrees)
-    return with_uncertainty(result, problem, fitted, request)
+    return with_uncertainty(result, problem, fitted, request, groups.refit)
 
 
 def described(
@@ -72,17 +80,18 @@ def described(
     null_loss: float,
     free: np.ndarray,
     center: np.ndarray,
-    other_parameters: int = 0,
+    groups: GroupsPart = NO_GROUPS,
     sweeps: int = 0,
     **found: Any,
 ) -> Statistics:
     """The statistics that take no sweep, with those that the solver `found`."""
     tally, likelihood, search = problem.tally, problem.likelihood, request.search
+    survey, counts = is_survey(problem), [float(tally.class_counts[label]) for label in problem.classes.tolist()]
     result = Statistics(
         rows=tally.rows,
         observations=tally.observations,
         class_totals=problem.class_totals.tolist(),
-        class_counts=[float(tally.class_counts[label]) for label in problem.classes.tolist()],
+        class_counts=None if survey and groups.has_dropped_rows else counts,
         proportions=problem.proportions,
         grouped="trials" in problem.given,
         dropped=tally.dropped,
@@ -92,7 +101,7 @@ def described(
         log_likelihood=tally.log_choices - loss,
         deviance=max(2 * (loss - tally.saturated_loss), 0.0),
         null_deviance=2 * (null_loss - tally.saturated_loss),
-        parameters=int(np.count_nonzero(free)) * likelihood.contrast_count + other_parameters,
+        parameters=int(np.count_nonzero(free)) * likelihood.contrast_count + groups.parameters,
         sweeps=sweeps,
         alpha=request.alpha,
         l1_ratio=request.regularisation.l1_ratio,
@@ -101,7 +110,7 @@ def described(
         fold_losses=None if search is None else -search.scores[:, 0],
         bounded=request.regularisation.bounded,
         firth=request.firth,
-        survey=is_survey(problem),
+        survey=survey,
         level=request.level,
         center=center,
         free=free,

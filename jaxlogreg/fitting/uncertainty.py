@@ -1,6 +1,7 @@
 """A finished fit's covariance, profile intervals and tests."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,11 +16,16 @@ from ..runtime.errors import ConvergenceWarning, warn
 from .estimate import Estimate
 from .request import Request
 
+if TYPE_CHECKING:
+    from .term_tests import Refit
+
 FEW_CLUSTERS = 10  # with fewer, clustered errors are known to be much too small
 MOST_PROFILED_TERMS = 20  # that Firth's correction profiles unasked: the cost grows as their number cubed
 
 
-def with_uncertainty(found: Statistics, problem: Problem, fitted: Estimate, request: Request) -> Statistics:
+def with_uncertainty(
+    found: Statistics, problem: Problem, fitted: Estimate, request: Request, refit: "Refit | None"
+) -> Statistics:
     objective, solution, separation, _ = fitted
     among = problem.likelihood.identified(objective.free[0])
     finite = among.copy()
@@ -49,7 +55,7 @@ def with_uncertainty(found: Statistics, problem: Problem, fitted: Estimate, requ
         from .proportional_odds import with_proportional_odds
 
         found = with_proportional_odds(found, problem, fitted)
-    return replace(found, term_tests=term_tests(problem, fitted, request.firth))
+    return replace(found, term_tests=term_tests(problem, fitted, request.firth, refit))
 
 
 def _kind_of_covariance(found: Statistics, problem: Problem, request: Request) -> CovarianceKind:

@@ -75,7 +75,7 @@ def estimate_conditional(
     estimate = Estimate(replace(objective, rows=scored.as_rows()), solution, separation, prepared.aliasing)
     (name,), strata = factors, len(table.factors.first)
     grouping = Grouping(GroupKind.CONDITIONAL, (GroupFactor(name, strata),))
-    return GroupedEstimate(estimate, grouping, GroupsPart(0, loss.allowance, null_value))
+    return GroupedEstimate(estimate, grouping, GroupsPart(0, loss.allowance, null_value, is_within=True))
 
 
 def estimate_absorbed(problem: Problem, factors: Mapping[str, Coded], rows: Array, plain: Objective) -> GroupedEstimate:
@@ -118,7 +118,9 @@ def estimate_absorbed(problem: Problem, factors: Mapping[str, Coded], rows: Arra
     )
     decided = int(is_decided.sum())
     grouping = Grouping(GroupKind.ABSORBED, described, parameters=len(effects) - redundant, decided_rows=decided)
-    return GroupedEstimate(estimate, grouping, GroupsPart(grouping.parameters, loss.allowance, null_value))
+    return GroupedEstimate(
+        estimate, grouping, GroupsPart(grouping.parameters, loss.allowance, null_value, is_within=True)
+    )
 
 
 def _prepare(problem: Problem, factors: Mapping[str, Coded], rows: Array, plain: Objective) -> _Prepared:

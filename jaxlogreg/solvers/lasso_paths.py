@@ -147,7 +147,5 @@ class _Path:
 def _minimise(objective: Objective, guess: Flat, cold: bool, schedule: Schedule | None) -> Solution:
     tolerance, float32 = accuracy(objective)
     start = objective.penalty.nearest_allowed(guess)
-    if schedule is None:
-        schedule = Schedule(objective, len(start))
-        schedule.is_newton &= objective.rows.count <= NEWTON_ROWS
+    schedule = schedule or Schedule(objective, len(start), allows_newton=objective.rows.count <= NEWTON_ROWS)
     return minimise_surely(objective, start, tolerance, cold=cold, schedule=schedule, float32=float32)

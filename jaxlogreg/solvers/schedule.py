@@ -34,10 +34,13 @@ TRUSTED_SWEEPS, MOST_INFLATION = 20, 1e4  # of a gap from a rough curvature; see
 class Schedule:
     """One of these may serve a sequence of objectives on the same rows, as along a path."""
 
-    def __init__(self, objective: Objective, fits: int, first: Curvature | None = None) -> None:
+    def __init__(
+        self, objective: Objective, fits: int, first: Curvature | None = None, allows_newton: bool = True
+    ) -> None:
         """`first` is a curvature to start with, where one is already known."""
         self._objective, self.budget = objective, Budget(objective, fits)
-        self.is_newton = objective.exact_hessian and self.budget.newton_is_cheap  # every sweep brings the Hessian
+        # Whether every sweep brings the Hessian.
+        self.is_newton = allows_newton and objective.exact_hessian and self.budget.newton_is_cheap
         self._precision: Precision = np.float32  # of the sums for a curvature
         self._curvature, self._history = first, History(fits * objective.penalty.ridge.shape[1])
         self._direction: Direction | None = None

@@ -164,6 +164,11 @@ def test_an_ambiguous_or_broken_file_names_its_cause(content, message, remedy, t
         assert len(jl.read_xy(path, **remedy)[1]) >= 2
 
 
+def test_a_remedy_is_also_given_as_a_keyword(tmp_path):
+    with pytest.raises(ValueError, match="In Python, --header is header=True, and --no-header is header=False"):
+        jl.read_table(saved(tmp_path, "0,1,2\n1.5,2,0\n3,4,1\n"))
+
+
 def t_rows(x=("0", "1"), y=("0", "1"), separator=","):
     return "".join(f"{x[int(dose)]}{separator}{y[label]}\n" for dose, label in zip(TX[:, 0], TY))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,13 @@ from .options import Reading, ReadOptions
 from .table import Selection, Table
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from ..formulas.formula import Formula
 
 
 class Chunk(NamedTuple):
-    x: Any  # a Frame, or a sparse matrix
+    x: "Frame | csr_array"
     y: Column | None  # None where a formula gives it
     per_row: dict[str, Column]
 
@@ -131,11 +133,10 @@ def _table_dataset(table: Table, choices: Choices, streamed: bool) -> Dataset:
     table.check()
 
     formula = None if choices.formula is None else choices.formula.bind([*table.names, *table.index_names], inputs)
-    dates = set() if formula is None else _computed_dates(formula, first)
 
     def as_chunk(frame: Frame) -> Chunk:
         names = [*inputs, *choices.groups, *([] if formula is None else labels)]
-        x = {name: _with_kind(frame[name], Kind.DATE if name in dates else Kind.CATEGORY) for name in names}
+        x = {name: _as_categories(frame[name]) for name in names}
         y = None if formula is not None else frame[target] if label_is_amount else _as_labels(frame[target])
         return Chunk(x, y, {role: combined([frame[name] for name in names]) for role, names in choices.per_row.items()})
 
@@ -186,15 +187,9 @@ def _notes_on_inputs(left_out: dict[str, str], counters: list[str]) -> list[str]
     return notes
 
 
-def _computed_dates(formula: Specification, frame: Frame) -> set[str]:
-    """Columns such as 2023-01-31 that terms only compute with, as in a comparison. Any others are categories."""
-    plain = {factor.expression.column for factor in formula.factors.values()}
-    return {name for name in formula.columns if name not in plain and roles.holds_iso_dates(frame[name])}
-
-
-def _with_kind(column: Column, kind: Kind) -> Column:
-    """For text. The file's own checks have passed, so a frame's need not repeat them."""
-    return replace(column, kind=kind) if isinstance(column, Coded) and column.kind is Kind.TEXT else column
+def _as_categories(column: Column) -> Column:
+    """The file's own checks have passed, so a frame's need not repeat them."""
+    return replace(column, kind=Kind.CATEGORY) if isinstance(column, Coded) and column.kind is Kind.TEXT else column
 
 
 def _as_labels(column: Column) -> Column:

@@ -9,7 +9,6 @@ from ..columns import Coded, Column, Kind, missing
 from .spellings import MONTH, label_key
 
 DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d|\d{4} " + MONTH + "$")
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 UNNAMED = re.compile(r"unnamed\d+|Unnamed: \d+")  # an empty header cell, as it is read here and by pandas
 IDENTIFIER = re.compile(r"(?i:(.*[^a-z])?id|id[^a-z].*|row[ ._]?(names?|num(ber)?|id)?|index|unnamed.*)|.*[a-z]I[Dd]")
 # A column that counts 1, 2, 3 may be a dose or a day, so only its name can show that it numbers the rows.
@@ -27,10 +26,6 @@ def counts_rows(column: Column) -> bool:
     if isinstance(column, Coded) or column.dtype.kind != "i" or len(column) < FEWEST_NUMBERED_ROWS:
         return False
     return bool(column[0] in (0, 1) and (np.diff(column[:50]) == 1).all() and (np.diff(column) > 0).all())
-
-
-def holds_iso_dates(column: Column) -> bool:
-    return isinstance(column, Coded) and column.kind is Kind.TEXT and all(map(ISO_DATE.fullmatch, column.levels))
 
 
 def why_not_an_input(name: str, column: Column) -> str | None:
