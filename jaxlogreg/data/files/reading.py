@@ -120,4 +120,4 @@ def _as_pandas_frame(frame: Frame, rows: int, plain_text: Collection[str] = ()) 
     import pandas
 
     columns = {name: as_pandas(column, name in plain_text) for name, column in frame.items()}
-    return pandas.DataFrame(columns, range(rows), copy=False)
+    return pandas.DataFrame(columns, None if columns else range(rows), copy=False)

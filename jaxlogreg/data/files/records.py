@@ -74,12 +74,17 @@ def _contains(text: str, pattern: str) -> bool:
     return pc.match_substring_regex(text_array([text.encode()]), pattern)[0].as_py()
 
 
+def _to_last_quote(text: str) -> str:
+    """And to the end of its line. Often only a header has any, and the rest needs no look."""
+    return text[: text.index("\n", text.rindex('"')) + 1]
+
+
 def _from_first_bad_quote(text: str, separator: str) -> str:
     if '"' not in text:
         return ""
     end, padding, bare = _grammar(separator)
     sound_cells = rf"\A(?:{padding}(?:{_QUOTED}{padding}|{bare})?{end})*"
-    return "" if _contains(text, sound_cells + r"\z") else _replaced(text, sound_cells, "")
+    return "" if _contains(_to_last_quote(text), sound_cells + r"\z") else _replaced(text, sound_cells, "")
 
 
 def first_cell_is_sound(text: str, separator: str) -> bool:
@@ -168,7 +173,7 @@ def _unpadded(block: Block, separator: str) -> bytes:
     if separator == WHITESPACE:
         marked = _replaced(text, f"{padding}({_QUOTED}|{bare}){padding}|[ \t]+", "\\1 \0")
         return marked.replace(" \0\n", "\n").replace(" \0", " ").encode()
-    if _contains(text, f'(?:^|{end}){padding.replace("*", "+")}"'):
+    if _contains(_to_last_quote(text), f'(?:^|{end}){padding.replace("*", "+")}"'):
         return _replaced(text, f"{padding}({_QUOTED}|{bare})", r"\1").encode()
     return block.data
 
