@@ -22,6 +22,8 @@ STEEPER = (2.0, 4.0)  # other peaks are steeper models, which give up on a row o
 SAME_PEAK = 1e-7  # in the objective
 SEARCH_SWEEPS = 40  # enough to tell a higher peak, which is then climbed alone
 MOST_START_VALUES = 2**22  # in one Hessian's products over all starts: more starts find rarer peaks, more slowly
+LEAST_INFORMATION = 1e-200  # in a column; the inverse of less may overflow
+LEAST_EIGENVALUE = 1e-13  # of the information scaled to a unit diagonal; less is rounding
 MOST_INFORMATION = 1.0  # that one row can bring: 0.25 under the logit link, and under 0.65 for the usual others
 
 
@@ -46,6 +48,13 @@ class FirthObjective(Objective):
         (pull,) = self.sum(correction_gradient, theta, inverse, grams=True)
         value = loss + 0.5 * (self.ceiling - log_determinant)
         return Point(theta, value, gradient.reshape(theta.shape) + pull), information if hessian else None
+
+    def has_information(self, theta: Flat) -> PerFit:
+        """Whether the objective can be evaluated. Under a very steep model, too few rows are in doubt."""
+        information = self.matrices(kernels.information, theta)[:, self.columns[:, None], self.columns]
+        is_finite = np.isfinite(information).all((1, 2)) & (information.diagonal(0, 1, 2) > LEAST_INFORMATION).all(1)
+        scaled, _ = unit_diagonal(np.where(is_finite[:, None, None], information, 1))
+        return is_finite & (np.linalg.eigvalsh(scaled)[:, 0] > LEAST_EIGENVALUE)
 
     @property
     def may_have_several_peaks(self) -> bool:
@@ -102,5 +111,4 @@ def _other_starts(objective: FirthObjective, theta: Flat, information: Hessians)
     starts = np.concatenate([each * factor for each in (theta, ends) for factor in (1, *STEEPER)])
     affordable = MOST_START_VALUES // (objective.rows.count * theta.size**2)
     starts = starts[: max(affordable, 1 + len(STEEPER))]
-    point, _ = objective.evaluate(starts, False)
-    return starts[np.isfinite(point.value) & np.isfinite(point.gradient).all(1)]  # some leave no row any information
+    return np.concatenate([theta, starts[1:][objective.has_information(starts[1:])]])

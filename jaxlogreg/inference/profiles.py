@@ -14,12 +14,16 @@ from ..solvers import kernels
 from ..solvers.curvature import Full
 from ..solvers.factoring import unit_diagonal
 from ..solvers.minimise import Solution, minimise
-from ..solvers.objective import NotFinite, Objective
+from ..solvers.objective import Objective
 from ..solvers.schedule import Schedule
 from ..solvers.stopping import UNPENALISED_TOLERANCE
-from .firth import SAME_PEAK, STEEPER, FirthObjective
+from .firth import SAME_PEAK, FirthObjective
 
 MOST_ROUNDS = 40  # of refits for an interval's end; an ordinary one takes two or three
+MOST_SEARCHES = 10  # for a lower minimum at one end
+RIVAL_SLOPES = (0.5, 1, 1, 1, 1, 1.5, 1.5, 2, 2)  # of the starts of that search, as multiples of the minimum in hand
+RIVAL_SCATTER = 3  # around those, in standard errors
+RIVAL_SWEEPS = (30, 50, 100)  # in turn, on the starts still running; one that needs more is lost in rounding
 BATCH_VALUES = 2**23  # in the Hessians of the refits that run together
 TEST_TOLERANCE = 1e-14  # a test reads the difference of two objectives
 PROFILE_GAP = 1e-8  # absolute, in a refit's objective
@@ -67,6 +71,7 @@ class Profile:
         self._objective, self._theta, self._value, self._covariance = objective, theta, value, covariance
         self._readers = uncentred(basis.to_plain(np.eye(theta.size)), objective.rows.center).T  # row j: coefficient j
         self._basis = basis
+        self._firth = objective if isinstance(objective, FirthObjective) and objective.may_have_several_peaks else None
         self._moving = np.flatnonzero(covariance.diagonal() > 0)
         block = np.ix_(self._moving, self._moving)
         correlations, scale = unit_diagonal(covariance[block])
@@ -80,23 +85,37 @@ class Profile:
         found = np.full(len(both), np.nan)
         for batch in self._batches(len(both)):
             estimates, errors, paths = self._paths(both[batch])
-            ends = Ends(quantile * errors * np.where(batch % 2, 1, -1), quantile)
-            theta = self._theta + paths * ends.distance[:, None]
-            for _ in range(MOST_ROUNDS):
-                refit = self._refit(both[batch], theta)
-                change = ends.advance(refit.value - self._value, np.vecdot(refit.gradient, paths), refit.converged)
-                theta = refit.theta + paths * change[:, None]
-                if not ends.is_open.any():
-                    break
-            found[batch] = np.where(ends.is_open, np.nan, estimates + ends.distance)
+            distances = quantile * errors * np.where(batch % 2, 1, -1)
+            theta = self._theta + paths * distances[:, None]
+            found[batch] = estimates + self._distances(both[batch], theta, distances, quantile)
         return found.reshape(-1, 2)
+
+    def _distances(
+        self, places: Array, theta: Flat, distances: PerFit, quantile: float, searches: int = MOST_SEARCHES
+    ) -> PerFit:
+        """Follow each minimum from `theta` to its interval's end. Where a lower minimum lies there, follow that on."""
+        ends, (_, _, paths) = Ends(distances, quantile), self._paths(places)
+        for _ in range(MOST_ROUNDS):
+            refit = self._refit(places, theta)
+            distances = ends.distance
+            change = ends.advance(refit.value - self._value, np.vecdot(refit.gradient, paths), refit.converged)
+            theta = refit.theta + paths * change[:, None]
+            if not ends.is_open.any():
+                break
+        found = np.where(ends.is_open, np.nan, ends.distance)
+        lowest, _, is_other = self._lowest(places, refit)
+        if is_other.any():
+            rest = places[is_other], lowest[is_other], distances[is_other]
+            found[is_other] = self._distances(*rest, quantile, searches - 1) if searches else np.nan
+        return found
 
     def statistics(self, places: Array) -> Array:
         """The likelihood-ratio statistic for each coefficient being zero."""
         rises = np.empty(len(places))
         for batch in self._batches(len(places)):
             estimates, _, paths = self._paths(places[batch])
-            rises[batch] = _value(self._refit(places[batch], self._theta - paths * estimates[:, None])) - self._value
+            refit = self._refit(places[batch], self._theta - paths * estimates[:, None])
+            rises[batch] = self._lowest(places[batch], refit)[1] - self._value
         return 2 * np.maximum(rises, 0)
 
     def _paths(self, places: Array) -> tuple[PerFit, PerFit, Flat]:
@@ -106,36 +125,59 @@ class Profile:
         variances = np.vecdot(shifts, readers)
         return readers @ self._theta[0], np.sqrt(variances), shifts / variances[:, None]
 
-    def _refit(self, places: Array, start: Flat) -> Solution:
+    def _refit(self, places: Array, start: Flat, most_sweeps: int | None = None) -> Solution:
         """Each fit holds one coefficient at its value in `start`."""
         readers, start = self._readers[places], self._objective.likelihood.with_open_gaps(start, self._theta)
         held = readers[:, self._moving] * self._errors
         span = np.zeros((len(places), start.shape[1], len(self._moving) - 1))
         span[:, self._moving] = np.linalg.qr(held[..., None], mode="complete").Q[..., 1:] * self._errors[:, None]
         objective = replace(self._objective, span=span)
+        schedule = Schedule(objective, len(start), first=Full(self._information))
+        tolerance = max(PROFILE_GAP / self._value, UNPENALISED_TOLERANCE)
+        return minimise(objective, start, tolerance, schedule=schedule, most_sweeps=most_sweeps)
 
-        def from_start(start: Flat) -> Solution:
-            schedule = Schedule(objective, len(start), first=Full(self._information))
-            return minimise(objective, start, max(PROFILE_GAP / self._value, UNPENALISED_TOLERANCE), schedule=schedule)
+    def _lowest(self, places: Array, refit: Solution) -> tuple[Flat, PerFit, PerFit]:
+        """The lowest minimum that holds each coefficient where `refit` does, its value, and whether it is another.
 
-        solution = from_start(start)
-        if not (isinstance(objective, FirthObjective) and objective.may_have_several_peaks):
-            return solution
-        # On little data Firth's objective can have several minima, so also start from flatter and steeper models.
-        # To hold its value, the coefficient moves alone, unless nearly dependent columns have to move with it.
-        axes = np.eye(start.shape[1])[places] if self._basis.is_plain else self._paths(places)[2]
-        for guess in (0 * start, 2 * start, *(factor * self._theta for factor in STEEPER)):
-            try:
-                other = from_start(guess + axes * np.vecdot(readers, start - guess)[:, None])
-            except NotFinite:  # so steep that no row has any information
-                continue
-            better = other.converged & ((other.value < solution.value - SAME_PEAK) | ~solution.converged)
-            for name in ("theta", "value", "gradient", "converged"):
-                getattr(solution, name)[better] = getattr(other, name)[better]
-        return solution
+        On little data Firth's objective can have several, so this also starts from scattered models.
+        """
+        theta, value, is_other = refit.theta.copy(), _value(refit), np.zeros(len(places), bool)
+        if self._firth is None:
+            return theta, value, is_other
+        starts = self._rival_starts(places, refit.theta)
+        owners = np.tile(np.arange(len(places)), len(starts) // len(places))
+        for sweeps in RIVAL_SWEEPS:
+            if not len(starts) or not (is_sound := self._firth.has_information(starts)).any():
+                break
+            starts, owners = starts[is_sound], owners[is_sound]
+            rivals = self._refit(places[owners], starts, sweeps)
+            for rival in np.flatnonzero(rivals.converged):
+                if not rivals.value[rival] > value[owner := owners[rival]] - SAME_PEAK:
+                    theta[owner], value[owner], is_other[owner] = rivals.theta[rival], rivals.value[rival], True
+            starts, owners = rivals.theta[~rivals.converged], owners[~rivals.converged]
+        return theta, value, is_other
+
+    def _rival_starts(self, places: Array, theta: Flat) -> Flat:
+        """Several for each of `theta`, with the same value of its coefficient. They are the same on every run."""
+        readers, paths = self._readers[places], self._paths(places)[2]
+        scatter = np.zeros((len(self._moving), theta.shape[1]))
+        scatter[:, self._moving] = RIVAL_SCATTER * self._covariance_root()
+        noise = np.random.default_rng(0).standard_normal((len(RIVAL_SLOPES), len(theta), len(scatter))) @ scatter
+        guesses = np.reshape(RIVAL_SLOPES, (-1, 1, 1)) * theta + noise
+        scattered = guesses + paths * np.vecdot(readers, theta - guesses)[..., None]
+        # In the flattest start the coefficient is alone, unless nearly dependent columns have to move with it.
+        axes = np.eye(theta.shape[1])[places] if self._basis.is_plain else paths
+        return np.concatenate([axes * np.vecdot(readers, theta)[:, None], *scattered])
+
+    def _covariance_root(self) -> Array:
+        """R with R'R the covariance of what moves."""
+        correlations, scale = unit_diagonal(self._covariance[np.ix_(self._moving, self._moving)])
+        values, vectors = np.linalg.eigh(correlations)
+        return (vectors * np.sqrt(values.clip(0))).T / scale
 
     def _batches(self, count: int) -> Iterator[Array]:
-        size = max(1, BATCH_VALUES // self._theta.size**2)
+        starts = 1 + len(RIVAL_SLOPES) if self._firth else 1
+        size = max(1, BATCH_VALUES // (starts * self._theta.size**2))
         with Progress("profile", "fits", count) as progress:
             for start in range(0, count, size):
                 yield np.arange(start, min(start + size, count))

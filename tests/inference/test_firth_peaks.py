@@ -44,3 +44,21 @@ def test_every_other_fit_gets_wald_intervals():
         table = model.summary().table
         assert_allclose(table.ci_high, table.estimate + stats.norm.ppf(0.975) * table.std_error)
     assert jl.fit(TX, TY, firth=True, cov=None).statistics.intervals is None
+
+
+# The minimum that leads from the estimate to each of these upper ends is not the lowest there.
+@pytest.mark.parametrize("seed, place", [(10, 1), (42, 4), (72, 1)])
+def test_an_interval_ends_on_the_lowest_minimum(seed, place):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rng.integers(10, 36), rng.integers(2, 5)))
+    x = np.exp(x) if seed % 2 else x
+    y = 1 * ((x - x.mean(0)).sum(1) * 3 + rng.logistic(size=len(x)) > 0)
+    design, table = np.column_stack([np.ones(len(x)), x]), jl.fit(x, y, firth=True).summary().table
+    theta, end = table.estimate.to_numpy(), table.ci_high.iloc[place]
+
+    def held(others):
+        return penalised_loss(np.insert(others, place, end), design, y)
+
+    starts = theta * rng.uniform(0, 6, (20, 1)) + 4 * table.std_error.to_numpy() * rng.normal(size=(20, len(theta)))
+    lowest = min(optimize.minimize(held, np.delete(start, place)).fun for start in starts)
+    assert_allclose(2 * (lowest - penalised_loss(theta, design, y)), stats.chi2.ppf(0.95, 1), atol=1e-4)
