@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.encoding import Encoding
 from ..data.problem import Problem
-from ..runtime.arrays import Array, Flat
+from ..runtime.arrays import Array, Flat, any_true
 from ..runtime.heap import reuse_freed_memory
 from ..runtime.limits import MOST_COVARIANCE_SIDE
 from ..runtime.threads import blas_threads
@@ -56,7 +56,7 @@ def estimate(
     objective: Objective, start: Flat, cold: bool = True, firth: bool = False, encoding: Encoding | None = None
 ) -> Estimate:
     """One fit from `start`. Past the largest matrix, `encoding` helps to find a separated reference level."""
-    if not np.count_nonzero(objective.unpenalised_columns[0, 1:]) and not firth:
+    if not any_true(objective.unpenalised_columns[0, 1:]) and not firth:
         return Estimate(objective, solve(objective, start, cold), None, Aliasing.none(objective.free.shape[1]))
     objective, aliasing = without_aliased(objective)
     start = aliasing.basis.from_plain(start * objective.free_parameters)
@@ -85,7 +85,7 @@ def estimate(
 def without_aliased(objective: Objective) -> tuple[Objective, Aliasing]:
     """In working columns, and with the aliased ones held at zero."""
     (unpenalised,) = objective.unpenalised_columns
-    if len(unpenalised) > MOST_COVARIANCE_SIDE or not np.count_nonzero(unpenalised[1:]):
+    if len(unpenalised) > MOST_COVARIANCE_SIDE or not any_true(unpenalised[1:]):
         return objective, Aliasing.none(len(unpenalised))
     # A bounded column cannot stand in for another, nor another for it.
     among = unpenalised if objective.penalty.is_smooth else unpenalised & ~_bounded_columns(objective)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..data.problem import Problem
-from ..inference.statistics import Statistics
+from ..inference.statistics import CovarianceKind, Statistics
 from ..solvers import kernels
 from ..solvers.aliasing import ROUNDING, Aliasing
 from ..solvers.objective import Objective
@@ -57,12 +57,13 @@ def statistics(problem: Problem, fitted: Estimate, request: Request, groups: Gro
         objective.rows.center,
         groups,
         sweeps=solution.sweeps,
+        covariance_kind=_kind_of_covariance(problem, request),
         signs=None if separation is None else likelihood.of_contrasts(separation.signs),
         undetermined=None if separation is None else likelihood.of_contrasts(separation.undetermined),
         aliased_combinations=combinations,
         aliased_tolerance=tolerance,
     )
-    if request.cov is None or request.shrunk:
+    if result.covariance_kind is None:
         return result
     from ..inference.covariance import pearson_statistic
     from .uncertainty import with_uncertainty
@@ -121,6 +122,16 @@ def described(
     from ..inference.thresholds import OrdinalStatistics
 
     return OrdinalStatistics.without_gaps(result)
+
+
+def _kind_of_covariance(problem: Problem, request: Request) -> CovarianceKind | None:
+    if request.cov is None or request.shrunk:
+        return None
+    if request.cov != "model":
+        return CovarianceKind(request.cov)
+    if "strata" in problem.given or (is_survey(problem) and "cluster" not in problem.given):
+        return CovarianceKind.SURVEY
+    return CovarianceKind.HC0 if "cluster" in problem.given or problem.proportions else CovarianceKind.MODEL
 
 
 def _has_dispersion(found: Statistics, request: Request) -> bool:

@@ -33,7 +33,6 @@ def with_uncertainty(
         finite &= separation.signs == 0
         among[separation.pinned] = False
     bread = covariances.inverse_information(objective, solution.theta, solution.hessian, among)
-    found = replace(found, covariance_kind=_kind_of_covariance(found, problem, request))
     if found.has_sandwich:
         inflation = variance_inflation(_with_covariance(found, fitted, bread), problem.encoding.terms.values())
         found = _with_sandwich(replace(found, inflation=inflation), problem, fitted, bread)
@@ -56,14 +55,6 @@ def with_uncertainty(
 
         found = with_proportional_odds(found, problem, fitted)
     return replace(found, term_tests=term_tests(problem, fitted, request.firth, refit))
-
-
-def _kind_of_covariance(found: Statistics, problem: Problem, request: Request) -> CovarianceKind:
-    if request.cov not in ("model", None):
-        return CovarianceKind(request.cov)
-    if "strata" in problem.given or (found.survey and "cluster" not in problem.given):
-        return CovarianceKind.SURVEY
-    return CovarianceKind.HC0 if "cluster" in problem.given or problem.proportions else CovarianceKind.MODEL
 
 
 def _with_covariance(found: Statistics, fitted: Estimate, covariance: np.ndarray) -> Statistics:

@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from ..rows.centring import uncentred
-from ..runtime.arrays import Matrix
+from ..runtime.arrays import Matrix, all_true
 from ..runtime.checks import is_sparse
 from .distributions import Distribution
 
@@ -25,7 +25,7 @@ class CovarianceKind(StrEnum):
     HC3 = "HC3"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Statistics:
     """Per-coefficient arrays are (classes - 1, 1 + columns): each class against the first, intercept first."""
 
@@ -84,7 +84,7 @@ class Statistics:
     @property
     def is_estimated(self) -> np.ndarray:
         """Shaped `for_table`, as is the next."""
-        return self.for_table(np.tile(self.free, (self.contrast_count, 1)), True)
+        return self.for_table(self.free[None].repeat(self.contrast_count, 0), True)
 
     @property
     def is_unbounded(self) -> np.ndarray:
@@ -122,8 +122,9 @@ class Statistics:
         else:
             half = self.uncentred(self.covariance_root.T)
             covariance = half.T @ half
-        unknown = (~self.is_estimated | self.is_unbounded).ravel()
-        covariance[unknown] = covariance[:, unknown] = np.nan
+        if self.signs is not None or not all_true(self.free):
+            unknown = (~self.is_estimated | self.is_unbounded).ravel()
+            covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
 
     def uncentred(self, parameters: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from ..runtime.arrays import Array, Matrix
 from .statistics import Statistics
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OrdinalStatistics(Statistics):
     """Per-coefficient arrays are (1, 1 + columns).
 

@@ -12,6 +12,7 @@ from .binary import Binary
 REACH = 8.5  # standard deviations, past which the normal density is below float64's rounding
 # Between nodes of the trapezoid rule, whose error falls exponentially with them: in standard deviations, and logits.
 WIDEST_STEP, WIDEST_SHIFT = 0.7, 0.3
+VALUES_AT_ONCE = 2**14  # a few rows take all their nodes in one call, and many rows stay in cache
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,11 @@ class Averaged(Binary):
         count = math.ceil((REACH + min(sd, REACH)) / step)  # a rare outcome comes mostly from groups about sd out
         nodes = step * np.arange(-count, count + 1)
         weights = np.exp(-0.5 * nodes**2)
-        first, second = np.zeros(z.shape), np.zeros(z.shape)
-        for node, weight in zip(nodes, weights / weights.sum()):
-            values = pair(z + sd * node)
-            first += weight * values[0]
-            second += weight * values[1]
+        weights /= weights.sum()
+        first, second, at_once = np.zeros(z.shape), np.zeros(z.shape), max(1, VALUES_AT_ONCE // max(1, z.size))
+        for start in range(0, len(nodes), at_once):
+            some = slice(start, start + at_once)
+            values = pair(z[..., None] + sd * nodes[some])
+            first += np.einsum("...n,n", values[0], weights[some])
+            second += np.einsum("...n,n", values[1], weights[some])
         return first, second

@@ -209,7 +209,7 @@ class Likelihood(ABC):
 
     def identified(self, free: Array) -> Array:
         """(parameters,): those of the `free` columns (1 + columns,) that the data can determine."""
-        return np.concatenate([np.zeros(self.redundant_logits * len(free), bool), np.tile(free, self.contrast_count)])
+        return np.concatenate([np.zeros(self.redundant_logits * len(free), bool), *[free] * self.contrast_count])
 
     def of_contrasts(self, values: Array) -> Array:
         """(classes - 1, 1 + columns, ...), from something for each parameter on the first axis."""

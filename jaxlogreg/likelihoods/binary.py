@@ -2,13 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
 from ..runtime.arrays import Array, Hessians, RowValues, namespace
 from .base import DECIDED_MARGIN, Likelihood, Margins, Predicted, RowTerms
 from .links import Link, LinkTerms
+
+
+@cache
+def _decided_margin(link: Link) -> float:
+    """The link's nearer tail sets it: a separated row goes no further than its loss can show."""
+    odds = math.exp(DECIDED_MARGIN)
+    return min(link.inverse(events=odds, others=1), -link.inverse(events=1, others=odds))
 
 
 @dataclass(frozen=True)
@@ -26,11 +33,9 @@ class Binary(Likelihood):
     def is_canonical(self) -> bool:
         return self.link.is_canonical
 
-    @cached_property
+    @property
     def decided_margin(self) -> float:
-        """The link's nearer tail sets it: a separated row goes no further than its loss can show."""
-        odds = math.exp(DECIDED_MARGIN)
-        return min(self.link.inverse(events=odds, others=1), -self.link.inverse(events=1, others=odds))
+        return _decided_margin(self.link)
 
     def labels(self, codes: Array) -> Array:
         return codes == 1

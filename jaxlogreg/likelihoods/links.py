@@ -62,7 +62,8 @@ class _LogitTerms:
     def __init__(self, z: RowValues, y: RowValues) -> None:
         self._z, self._y, self._xp = z, y, namespace(z)
         self._odds = self._xp.exp(self._xp.maximum(-abs(z), -FARTHEST))  # of the less likely outcome
-        self._smaller = self._odds / (1 + self._odds)  # min(p, 1 - p)
+        self._total = 1 + self._odds
+        self._smaller = self._odds / self._total  # min(p, 1 - p)
 
     def loss_and_residual(self) -> tuple[RowValues, RowValues]:
         positive = (self._z >= 0).astype(self._z.dtype)
@@ -70,7 +71,7 @@ class _LogitTerms:
         return self._xp.log1p(self._odds) + wrong * self._z, wrong + (1 - 2 * positive) * self._smaller
 
     def curvature(self) -> RowValues:
-        return self._smaller * (1 - self._smaller)
+        return self._smaller / self._total
 
     information = curvature
 

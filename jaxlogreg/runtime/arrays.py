@@ -34,6 +34,11 @@ def all_true(flags: Array) -> bool:
     return np.count_nonzero(flags) == flags.size
 
 
+def any_true(values: Array) -> bool:
+    """Likewise. JAX's array stays on its device."""
+    return bool(np.count_nonzero(values) if isinstance(values, np.ndarray) else values.any())
+
+
 def all_finite(values: Array) -> bool:
     if isinstance(values, np.ndarray):
         return all_true(np.isfinite(values))

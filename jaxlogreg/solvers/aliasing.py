@@ -11,7 +11,7 @@ import numpy as np
 from ..rows.base import Rows
 from ..rows.blocks import Work
 from ..rows.orthogonal import Basis
-from ..runtime.arrays import all_finite
+from ..runtime.arrays import all_finite, any_true
 from . import kernels
 from .bordered import Bordered
 from .dependence import SMALL_PIVOT, eliminate, regression_on_earlier, small_pivots, telling_sample, tempering_for
@@ -70,7 +70,7 @@ def _gram(rows: Rows, tempering: np.ndarray | None = None) -> np.ndarray:
     gram = rows.sum(kernels.gram, tempering, work=Work(1, 1))[0][0]
     if not all_finite(gram):
         raise NotFinite
-    if np.count_nonzero(gram[0][gram.diagonal() < UNDERFLOW]):
+    if any_true(gram[0][gram.diagonal() < UNDERFLOW]):
         raise ValueError("Values in x are so small that their squares underflow. Rescale them.")
     return gram
 
@@ -85,7 +85,7 @@ def _norms_and_sizes(gram: np.ndarray, center: np.ndarray) -> tuple[np.ndarray, 
 
 def _far_from_dependent(gram: np.ndarray, among: np.ndarray, center: np.ndarray) -> bool:
     constant = gram.diagonal()[1:] <= gram[0, 0] * (ROUNDING * center) ** 2  # but for its last bits
-    if np.count_nonzero(constant & among[1:]):
+    if any_true(constant & among[1:]):
         return False
     if whole_inverse(gram := submatrix(gram, among)) is not None or Bordered.of(gram, SMALL_PIVOT):
         return True

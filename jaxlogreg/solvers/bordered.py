@@ -13,7 +13,7 @@ from .triangular import lower_inverse
 FEWEST_COLUMNS = 200  # a smaller matrix is factored whole in less time than its block is found
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Bordered:
     block: slice
     others: np.ndarray  # the positions outside it

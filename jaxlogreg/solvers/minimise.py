@@ -98,7 +98,6 @@ class _Descent:
     def __init__(self, objective: Objective, schedule: Schedule, tolerance: float, dtype: Precision) -> None:
         self._objective, self._schedule, self._dtype = objective, schedule, dtype
         self._goal = Goal(tolerance, *PROMISE_AND_NOISE[dtype])
-        self._stretch = NEWTON_STRETCH if schedule.is_newton and objective.penalty.is_smooth else 0.0
         self._resumptions = FLOAT32_RESUMPTIONS if dtype is np.float32 else MOST_SWEEPS
         self._sweeps = 0
 
@@ -135,7 +134,8 @@ class _Descent:
     def _aimed(self, state: State) -> State:
         schedule = self._schedule
         if some(state.search.moved):
-            state = step.aim(state, schedule.propose(state.point), self._goal, schedule.is_newton, self._stretch)
+            stretch = NEWTON_STRETCH if schedule.is_curvature_fresh and self._objective.penalty.is_smooth else 0.0
+            state = step.aim(state, schedule.propose(state.point), self._goal, schedule.is_newton, stretch)
         if schedule.has_matrix or some(state.verdict.running) or not self._resumptions:
             return state
         self._resumptions -= 1  # more sweeps close a diagonal's duality gap

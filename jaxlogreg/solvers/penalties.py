@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from ..runtime.arrays import Array, Flat, PerFit
+from ..runtime.arrays import Array, Flat, PerFit, any_true, namespace
 
 
 class Point(NamedTuple):
@@ -80,14 +80,14 @@ class Ridge(NamedTuple):
 
     @property
     def is_zero(self) -> bool:
-        return not np.count_nonzero(self.ridge)
+        return not any_true(self.ridge)
 
     def value(self, theta: Flat) -> PerFit:
         return 0.5 * np.vecdot(self.ridge * theta, theta)
 
     def added_to(self, theta: Flat, loss: PerFit, gradient: Array) -> Point:
         pull = self.ridge * theta
-        return Point(theta, loss + 0.5 * (pull * theta).sum(1), gradient.reshape(theta.shape) + pull)
+        return Point(theta, loss + 0.5 * namespace(pull).vecdot(pull, theta), gradient.reshape(theta.shape) + pull)
 
     def steepest_slope(self, theta: Flat, gradient: Flat) -> Flat:
         return gradient

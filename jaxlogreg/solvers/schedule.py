@@ -10,6 +10,7 @@ from .building import build
 from .curvature import Curvature, Diagonal, Full
 from .directions import Direction, direction_for
 from .factoring import NeedsFloat64
+from .first_step import from_null_model
 from .hidden_gaps import hidden_gap
 from .objective import Objective, Precision
 from .penalties import Point
@@ -27,7 +28,8 @@ SLOWEST_RATE, FASTEST_RATE = 0.97, 1e-9  # believed when forecasting the sweeps 
 LAST_STEP_GAIN = 20  # the step after the last sweep shrinks the gap by about this
 ROUGH_PRICE = 3  # rebuilding the same rough estimate gains little, so it must be this much more overdue
 ROUGH_SHARE = 0.7  # and must wait this share of all sweeps so far, so that it is done ever more rarely
-PLAINLY_FAR = 1e-4  # of the objective: no rule stops at such a gap, so a hidden one need not be sought
+OUTRUN_SHARE = 0.85  # of the first objective: a step to below it has changed most rows' curvatures
+PLAINLY_FAR = 1e-6  # of the objective: no rule stops at such a gap, so a hidden one need not be sought
 TRUSTED_SWEEPS, MOST_INFLATION = 20, 1e4  # of a gap from a rough curvature; see `propose`
 
 
@@ -66,6 +68,15 @@ class Schedule:
         return self._curvature.hessian if self.is_newton and isinstance(self._curvature, Full) else None
 
     @property
+    def is_curvature_fresh(self) -> bool:
+        """Whether it is a Hessian, perhaps a sample's, at the current point."""
+        return self.is_newton or (self._builds_hessians and not self._age)
+
+    @property
+    def _builds_hessians(self) -> bool:
+        return self._plan is not None and self._plan.kind is Full and self._objective.exact_hessian
+
+    @property
     def is_exactly_solved(self) -> bool:
         """Whether the last direction is Newton's, with nothing lost to rounding."""
         return self.is_newton and isinstance(self._curvature, Full) and self._curvature.is_far_from_singular
@@ -101,13 +112,22 @@ class Schedule:
 
     def review(self, state: State, goal: Goal) -> bool:
         """Build a better curvature if the sweeps it should save outweigh its cost; say whether it did."""
-        if self.is_newton or (self._curvature is not None and self._age < FEWEST_SWEEPS):
+        if self.is_newton:
+            return False
+        is_outrun = self._is_outrun(state)
+        if self._curvature is not None and self._age < FEWEST_SWEEPS and not is_outrun:
             return False
         plan = self.budget.plan(self._sweeps + SWEEPS_FOR_A_REFUSAL * min(self._refusals, COUNTED_REFUSALS), self._plan)
-        if self._curvature is not None and not self._is_worth(plan, state, goal):
+        if self._curvature is not None and not is_outrun and not self._is_worth(plan, state, goal):
             return False
         self._rebuild(plan, state.point.theta)
         return True
+
+    def _is_outrun(self, state: State) -> bool:
+        """Whether the first step went so far that the rows' curvatures are no longer those of its Hessian."""
+        if self._own_sweeps != 1 or not self._builds_hessians:
+            return False
+        return surely_all(state.search.value < OUTRUN_SHARE * state.verdict.first_value)
 
     def _is_worth(self, plan: Plan, state: State, goal: Goal) -> bool:
         last = self._plan or Plan(Full, 0, 0)
@@ -147,7 +167,10 @@ class Schedule:
         assert self._direction is not None and self._curvature is not None
         self._proposer = self._direction
         direction, slope, gap = self._direction.propose(self._objective, point)
-        if not isinstance(self._curvature, Full):
+        if isinstance(self._curvature, Full):
+            if not self._own_sweeps:
+                direction, slope = from_null_model(self._objective, self._curvature, point, direction, slope)
+        else:
             # A rough curvature understates the gap by up to its condition number, and sweeps grow as its root.
             gap = gap * min(max((self._own_sweeps / TRUSTED_SWEEPS) ** 2, 1), MOST_INFLATION)
         if self.is_newton and surely_all(unpacked(gap) > PLAINLY_FAR * unpacked(point.value)):

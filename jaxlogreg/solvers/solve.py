@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.arrays import Flat
+from ..runtime.arrays import Flat, any_true
 from . import row_space, working_sets
 from .minimise import Solution, minimise
 from .objective import Objective
@@ -13,7 +13,7 @@ from .stopping import FLOAT32_TOLERANCE, FLOAT64_TOLERANCE, UNPENALISED_TOLERANC
 
 def accuracy(objective: Objective) -> tuple[float, bool]:
     """The tolerance to aim for, and whether sweeps may use float32."""
-    if objective.unpenalised_columns[:, 1:].any() or not objective.free[:, 1:].any():
+    if any_true(objective.unpenalised_columns[:, 1:]) or not any_true(objective.free[:, 1:]):
         return UNPENALISED_TOLERANCE, False
     float32 = objective.rows.dtype == np.float32
     return FLOAT32_TOLERANCE if float32 else FLOAT64_TOLERANCE, float32
