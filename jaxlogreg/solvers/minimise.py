@@ -118,7 +118,7 @@ class _Descent:
                 if self._dtype is np.float32 and schedule.needs_float64:
                     break
                 state = self._aimed(state)
-                if not some(state.verdict.running) or self._sweeps >= most_sweeps or self._is_stalled(state.point):
+                if not some(state.verdict.running) or self._sweeps >= most_sweeps or self._is_stalled(state):
                     break
                 before = state.point
                 point, hessian = self._evaluate(step.trial(state))
@@ -147,9 +147,12 @@ class _Descent:
         allowed = allowed_gap(self._objective.penalty, self._goal.tolerance)
         return ~(unpacked(self._schedule.duality_gap(point)) > allowed * unpacked(point.value))
 
-    def _is_stalled(self, point: Point) -> bool:
-        if self._schedule.is_newton and self._sweeps % NEWTON_PATIENCE == 0 and not self._is_certified(point).all():
-            return True  # the matrix cannot resolve these columns, so more of its steps would gain little
+    def _is_stalled(self, state: State) -> bool:
+        point, schedule = state.point, self._schedule
+        if schedule.is_newton and self._sweeps % NEWTON_PATIENCE == 0:
+            is_mostly_rounding = unpacked(schedule.duality_gap(point)) > state.verdict.gap
+            if some(is_mostly_rounding & ~self._is_certified(point)):
+                return True  # the matrix cannot resolve these columns, so more of its steps would gain little
         if self._sweeps % PATIENCE:
             return False
         earlier, self._earlier_value = self._earlier_value, point.value
