@@ -31,14 +31,20 @@ class Regularisation(NamedTuple):
 
     def objective(self, problem: Problem, alphas: float | np.ndarray) -> Objective:
         """One fit for each alpha."""
+        penalty = self._penalty(problem, alphas)
+        return Objective(problem.rows, problem.likelihood, penalty, problem.free, spread=problem.spread)
+
+    def _penalty(self, problem: Problem, alphas: float | np.ndarray) -> Penalty:
+        if isinstance(alphas, float) and not (alphas or self.bounded):
+            return Ridge.zero(problem.likelihood.logits * len(problem.spread))
         for_each_logit, own = problem.likelihood.for_each_logit, self.for_every_column(problem)
         strength = np.asarray(alphas).reshape(-1, 1) * for_each_logit(own.factors)
         scales = 1.0 if own.scales is None else for_each_logit(own.scales)
-        penalty: Penalty = Ridge(strength * ((1 - self.l1_ratio) * scales**2))
-        if self.bounded or (self.l1_ratio and strength.any()):
-            lower, upper = for_each_logit(own.lower[None]), for_each_logit(own.upper[None])
-            penalty = Kinked(penalty.ridge, strength * (self.l1_ratio * scales), lower, upper)
-        return Objective(problem.rows, problem.likelihood, penalty, problem.free, spread=problem.spread)
+        ridge = strength * ((1 - self.l1_ratio) * scales**2)
+        if not (self.bounded or (self.l1_ratio and strength.any())):
+            return Ridge(ridge)
+        lower, upper = for_each_logit(own.lower[None]), for_each_logit(own.upper[None])
+        return Kinked(ridge, strength * (self.l1_ratio * scales), lower, upper)
 
 
 def standardised(regularisation: Regularisation, problem: Problem) -> Regularisation:

@@ -1,11 +1,12 @@
 """Sums with NumPy and SciPy: for sparse rows, categories, wide Gram matrices, and jobs too small to compile."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from ..runtime.arithmetic import ceil_div
-from ..runtime.arrays import Sums
+from ..runtime.arrays import Sums, all_true
 from ..runtime.threads import cores, in_parallel
 from .blocks import Argument, DesignBlock, Kernel, StoredBlock, Work, block_rows, is_categorical
 from .matrices import DesignMatrix, InPlace, WithOnes, add_up, dense_design
@@ -18,15 +19,15 @@ MOST_VALUES = 2**22  # in a block's temporaries, which bounds the memory that a 
 FARTHEST_CENTER = {np.dtype(np.float32): 4, np.dtype(np.float64): 30}  # in spreads; uncentred sums lose that factor
 QUICKLY_COPIED_VALUES = 2**16  # a larger copy lands on fresh pages, which cost more than a fit's sweeps save
 BLAS_GRAM_COLUMNS = 128  # from here BLAS's symmetric product beats XLA's general one
-SPARSE_VALUES_FOR_A_THREAD = 100_000  # fewer are summed sooner than a thread is woken
+DENSE_VALUES_FOR_A_THREAD, SPARSE_VALUES_FOR_A_THREAD = 2**18, 100_000  # fewer are summed sooner than one is woken
 
 
 def _parts(table: StoredBlock, work: Work, cache_values: int = CACHE_VALUES) -> list[slice]:
     rows, columns = table.x.shape
     if isinstance(table.x, np.ndarray):
         blocks = ceil_div(rows, block_rows(columns, work, cache_values, max(MOST_VALUES, work.grams * columns**2)))
-        if blocks > 1:
-            blocks = ceil_div(blocks, cores()) * cores()  # so that no thread waits for the last
+        threads = cores() if blocks > 1 else cores(most=table.x.size // DENSE_VALUES_FOR_A_THREAD)
+        blocks = ceil_div(blocks, threads) * threads  # so that no thread waits for the last
     elif is_categorical(table.x):
         # A Gram matrix takes several times as many calls again.
         blocks = ceil_div(rows, table.x.block_rows(work, CATEGORICAL_VALUES * (2 if work.grams else 1)))
@@ -47,8 +48,8 @@ def _reads_in_place(table: StoredBlock, center: np.ndarray, work: Work) -> bool:
         return has_numbers and _reads_in_place(table._replace(x=x.numbers), center[x.number_places], work)
     if work.grams or not isinstance(x, np.ndarray) or x.dtype != work.dtype or min(x.strides) != x.itemsize:
         return False
-    spread = np.nan_to_num(center_and_spread(table, True)[1], posinf=0)
-    return x.flags.aligned and bool((abs(center) <= FARTHEST_CENTER[x.dtype] * spread).all())
+    _, spread = center_and_spread(table, True)
+    return x.flags.aligned and all_true(abs(center) <= FARTHEST_CENTER[x.dtype] * np.where(spread < np.inf, spread, 0))
 
 
 def _design_block(
@@ -100,8 +101,8 @@ class EagerSums:
         return block
 
     def __call__(self, kernel: Kernel, *args: Argument) -> Sums:
-        def apply(part: slice) -> Sums:
-            with np.errstate(all="ignore"):  # a wild trial step may overflow; the line search rejects it
-                return kernel(self._block(part), *args)
+        return add_up(in_parallel(partial(self._apply, kernel, args), self._parts))
 
-        return add_up(in_parallel(apply, self._parts))
+    @np.errstate(all="ignore")  # a wild trial step may overflow; the line search rejects it
+    def _apply(self, kernel: Kernel, args: tuple[Argument, ...], part: slice) -> Sums:
+        return kernel(self._block(part), *args)

@@ -1,5 +1,6 @@
 """Checks of user input that every entry point shares."""
 
+import math
 import numbers
 import sys
 from collections.abc import Mapping, Sequence
@@ -124,7 +125,8 @@ def check_count(value: object, name: str, least: int) -> int:
 def check_number(value: object, name: str, low: float = 0.0, high: float = np.inf) -> float:
     """`value` as a finite float in [low, high]."""
     array = np.asarray(value)
-    if array.ndim or array.dtype.kind not in "iuf" or not (np.isfinite(array) and low <= array <= high):
+    number = float(array) if not array.ndim and array.dtype.kind in "iuf" else math.nan
+    if not (math.isfinite(number) and low <= number <= high):
         limits = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a finite number, {limits}; got {value!r}.")
-    return float(array)
+    return number

@@ -44,13 +44,13 @@ class Full:
     def prepare(self, objective: Objective) -> None:
         matrix, span = self.hessian if objective.is_bare_loss else self.matrix(objective), objective.span
         self._span, self._free = span, None if objective.all_free else objective.free_parameters
-        is_plain = len(matrix) == 1 and span is None and objective.is_sum_of_rows and not self._unchecked_float32
-        whole = whole_inverse(matrix[0]) if is_plain else None
+        is_plain = len(matrix) == 1 and span is None and objective.is_sum_of_rows
+        whole = whole_inverse(matrix[0], self._unchecked_float32) if is_plain else None
         self.is_far_from_singular = whole is not None
         self._inverse: Callable[[Flat], Flat] = (
             inverse_of(matrix if span is None else span.mT @ matrix @ span, self._unchecked_float32)
             if whole is None
-            else lambda gradient: gradient @ whole
+            else lambda gradient: gradient.dot(whole)
         )
 
     def solve(self, gradient: Flat) -> Flat:

@@ -9,6 +9,7 @@ from . import duality, proximal
 from .curvature import Curvature, Diagonal, Full, Kronecker
 from .objective import Objective
 from .penalties import Point
+from .per_fit import at_least, unpacked
 from .quasi_newton import History, dots
 from .search import Proposal
 
@@ -46,12 +47,12 @@ def _corrected(curvature: Curvature, history: History, gradient: Flat) -> Propos
     if not history.pairs:
         return Proposal(direction, slope, -0.5 * slope)
     # One stiff direction can shrink all of L-BFGS's steps, so trust the larger of two estimates.
-    return Proposal(direction, slope, 0.5 * np.maximum(-slope, _dots(curvature.solve(gradient), gradient)))
+    return Proposal(direction, slope, 0.5 * at_least(-slope, _dots(curvature.solve(gradient), gradient)))
 
 
 def _dots(a: Flat, b: Flat) -> PerFit:
     """On the host, wherever the vectors are."""
-    return np.asarray(dots(a, b))
+    return unpacked(np.asarray(dots(a, b)))
 
 
 class Newton:
@@ -100,7 +101,7 @@ class ProjectedQuasiNewton(ScaledQuasiNewton):
     def propose(self, objective: Objective, point: Point) -> Proposal:
         penalty = objective.penalty.with_kinks()
         direction, gap = proximal.projected_direction(point, self._history, self._curvature, penalty)
-        return Proposal(direction, penalty.predicted_change(point, direction), gap)
+        return Proposal(direction, unpacked(penalty.predicted_change(point, direction)), unpacked(gap))
 
     def duality_gap(self, objective: Objective, point: Point) -> PerFit:
         penalty = objective.penalty.with_kinks()
@@ -126,7 +127,7 @@ class ProximalNewton:
         )
         self._history.landing = self._landing.theta
         self._step = self._landing.theta - point.theta
-        slope = penalty.predicted_change(point, self._step)
+        slope = unpacked(penalty.predicted_change(point, self._step))
         return Proposal(self._step, slope, -0.5 * slope)
 
     def learn(self, objective: Objective, step: Flat, change: Flat) -> None:

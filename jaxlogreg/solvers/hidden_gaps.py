@@ -6,6 +6,7 @@ from ..runtime.arrays import Array, Flat, PerFit, fused
 from .curvature import Curvature, Diagonal
 from .objective import Objective
 from .penalties import Point
+from .per_fit import at_least, unpacked
 
 COORDINATE_SHARE = 0.1  # of one coordinate's likely gain: any more would outweigh the true gap on ordinary data
 BOUND_SHARE = 0.01  # a strict bound need only meet the promise, which is 100 times the tolerance
@@ -17,9 +18,9 @@ def hidden_gap(objective: Objective, curvature: Curvature, point: Point) -> PerF
         return 0.0
     slope = objective.penalty.steepest_slope(point.theta, point.gradient)
     gain = _gain_without_outliers(slope, point.value, objective.spread, objective.penalty.ridge, objective.free)
-    gap = COORDINATE_SHARE * np.asarray(gain)
+    gap = COORDINATE_SHARE * unpacked(np.asarray(gain))
     if isinstance(curvature, Diagonal):
-        return np.maximum(gap, BOUND_SHARE * curvature.widest_gap(objective, slope))
+        return at_least(gap, BOUND_SHARE * unpacked(curvature.widest_gap(objective, slope)))
     return gap
 
 

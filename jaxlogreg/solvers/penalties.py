@@ -62,9 +62,9 @@ class Ridge(NamedTuple):
     def is_smooth(self) -> bool:
         return True
 
-    @classmethod
-    def zero(cls, parameters: int) -> "Ridge":
-        return cls(np.zeros((1, parameters)))
+    @staticmethod
+    def zero(parameters: int) -> "Ridge":
+        return _NoPenalty(np.zeros((1, parameters)))
 
     @property
     def strength(self) -> Flat:
@@ -104,6 +104,13 @@ class Ridge(NamedTuple):
     def with_kinks(self) -> "Kinked":
         unlimited = np.full((1, self.ridge.shape[1]), np.inf)
         return Kinked(self.ridge, np.zeros_like(unlimited), -unlimited, unlimited)
+
+
+class _NoPenalty(Ridge):
+    is_zero = True
+
+    def added_to(self, theta: Flat, loss: PerFit, gradient: Array) -> Point:
+        return Point(theta, loss, gradient.reshape(theta.shape))
 
 
 class Stretch(NamedTuple):

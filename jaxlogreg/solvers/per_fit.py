@@ -19,7 +19,7 @@ def unpacked(values: PerFit) -> PerFit:
 
 def at_least(values: PerFit, floor: PerFit | float) -> PerFit:
     if isinstance(values, float):
-        return floor if values < floor else values
+        return values if values >= floor or values != values else floor  # either one's NaN survives, as in NumPy
     return cast(PerFit, namespace(values).maximum(values, floor))
 
 

@@ -14,7 +14,7 @@ from .first_step import from_null_model
 from .hidden_gaps import hidden_gap
 from .objective import Objective, Precision
 from .penalties import Point
-from .per_fit import some, surely_all, unpacked, where
+from .per_fit import at_least, some, surely_all, unpacked, where
 from .quasi_newton import History
 from .search import Proposal
 from .step import State
@@ -166,16 +166,17 @@ class Schedule:
     def propose(self, point: Point) -> Proposal:
         assert self._direction is not None and self._curvature is not None
         self._proposer = self._direction
-        direction, slope, gap = self._direction.propose(self._objective, point)
-        if isinstance(self._curvature, Full):
-            if not self._own_sweeps:
-                direction, slope = from_null_model(self._objective, self._curvature, point, direction, slope)
-        else:
+        proposal = self._direction.propose(self._objective, point)
+        if not isinstance(self._curvature, Full):
             # A rough curvature understates the gap by up to its condition number, and sweeps grow as its root.
-            gap = gap * min(max((self._own_sweeps / TRUSTED_SWEEPS) ** 2, 1), MOST_INFLATION)
-        if self.is_newton and surely_all(unpacked(gap) > PLAINLY_FAR * unpacked(point.value)):
-            return Proposal(direction, slope, gap)
-        return Proposal(direction, slope, np.maximum(gap, hidden_gap(self._objective, self._curvature, point)))
+            inflation = min(max((self._own_sweeps / TRUSTED_SWEEPS) ** 2, 1), MOST_INFLATION)
+            proposal = proposal._replace(gap=proposal.gap * inflation)
+        elif not self._own_sweeps:
+            proposal = from_null_model(self._objective, self._curvature, point, proposal)
+        if self.is_newton and surely_all(proposal.gap > PLAINLY_FAR * unpacked(point.value)):
+            return proposal
+        direction, slope, gap = proposal
+        return Proposal(direction, slope, at_least(gap, hidden_gap(self._objective, self._curvature, point)))
 
     def duality_gap(self, point: Point) -> PerFit:
         """What that adds to the gap of the last proposal, which must have been made at `point`."""

@@ -13,6 +13,8 @@ TINY = 1e-30  # keeps a division by zero away, also in float32
 
 
 class Proposal(NamedTuple):
+    """What it has for each fit is `unpacked`."""
+
     direction: Flat
     slope: PerFit  # the change in the objective that the whole direction predicts, to first order
     gap: PerFit  # estimated distance from the optimum's objective
@@ -32,13 +34,12 @@ class Search(NamedTuple):
 def begin(point: Point) -> Search:
     theta, value = point.theta, unpacked(point.value)
     zeros = unpacked(namespace(point.value).zeros(point.value.shape, value.dtype))
-    direction = namespace(theta).zeros_like(theta)
-    return Search(point, value, direction, slope=zeros, length=zeros + 1, moved=zeros == 0)
+    return Search(point, value, namespace(theta).zeros_like(theta), slope=zeros, length=zeros + 1, moved=zeros == 0)
 
 
 def aim(search: Search, proposal: Proposal, chosen: PerFit, stretch: float) -> Search:
     """Give the `chosen` fits their new direction, and the length to try first."""
-    value, slope = search.value, unpacked(proposal.slope)
+    value, slope = search.value, proposal.slope
     # The objective is convex and positive, so a step that predicts over twice all of it is too long.
     length = 2 * value / at_least(-slope, 2 * value + TINY)
     if stretch:  # far from the optimum, curvature falls along the step as rows grow certain, so Newton's is too short

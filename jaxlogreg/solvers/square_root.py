@@ -19,6 +19,7 @@ from .factoring import solve_triangular
 from .minimise import Solution, minimise
 from .objective import Objective
 from .penalties import Point, Ridge
+from .per_fit import unpacked
 from .schedule import Schedule
 from .search import Proposal
 from .stopping import Goal
@@ -88,7 +89,7 @@ def _continue_with_roots(objective: Objective, solution: Solution) -> Solution:
             dampings = np.maximum(DAMPING * np.sqrt(last_gaps), LEAST_DAMPING)
             models = list(map(Root, _roots(objective, hessians, to_working), dampings))
             direction = proximal.newton_landing(state.point, models, penalty, free).theta - state.point.theta
-            slope = penalty.predicted_change(state.point, direction)
+            slope = unpacked(penalty.predicted_change(state.point, direction))
             state = step.aim(state, Proposal(direction, slope, 0.5 * abs(slope)), goal, exact=True)
         if not state.verdict.running.any() or sweeps >= MOST_STEPS:
             break

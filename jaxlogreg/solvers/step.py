@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..runtime.arrays import Flat
 from . import search, stopping
 from .penalties import Point
-from .per_fit import surely_all, unpacked
+from .per_fit import surely_all
 from .search import Proposal, Search
 from .stopping import Goal, Verdict
 
@@ -36,7 +36,7 @@ def aim(state: State, proposal: Proposal, goal: Goal, exact: bool, stretch: floa
     `exact` says that the proposal comes from the exact Hessian, and `stretch` how much to lengthen early steps.
     """
     chosen = state.search.moved & state.verdict.running
-    verdict = stopping.judge_gap(state.verdict, unpacked(proposal.gap), state.search.value, chosen, exact, goal)
+    verdict = stopping.judge_gap(state.verdict, proposal.gap, state.search.value, chosen, exact, goal)
     return State(search.aim(state.search, proposal, chosen, stretch), verdict)
 
 
