@@ -61,7 +61,7 @@ def _with_covariance(found: Statistics, fitted: Estimate, covariance: np.ndarray
     """From that of the solver's parameters."""
     objective, basis = fitted.objective, fitted.aliasing.basis
     first_contrast = objective.likelihood.redundant_logits * objective.free.shape[1]
-    covariance = covariance[first_contrast:, first_contrast:]
+    covariance = covariances.against_first(objective.likelihood, covariance)[first_contrast:, first_contrast:]
     as_reported = objective.likelihood.as_reported
     if basis.is_plain:
         return replace(found, centred_covariance=as_reported(as_reported(covariance).T).T)
@@ -117,8 +117,8 @@ def _with_profile(found: Statistics, fitted: Estimate, bread: np.ndarray, finite
     from ..inference.profiles import Profile
 
     solution, likelihood = fitted.solution, fitted.objective.likelihood
-    theta = likelihood.against_first(solution.theta)
-    profile = Profile(fitted.objective, theta, solution.value[0], bread, fitted.aliasing.basis)
+    theta, covariance = likelihood.against_first(solution.theta), covariances.against_first(likelihood, bread)
+    profile = Profile(fitted.objective, theta, solution.value[0], covariance, fitted.aliasing.basis)
     if likelihood.is_ordinal:  # thresholds keep their Wald intervals, as in R's clm
         finite = np.append(False, (found.is_estimated & ~found.is_unbounded)[0, likelihood.classes - 1 :])
     places, ends = np.flatnonzero(finite), np.full((len(finite), 2), np.nan)

@@ -21,16 +21,36 @@ LEAST_SLACK = 1e-10  # of 1 - leverage: a row that is fitted exactly has no scor
 
 
 def inverse_information(objective: Objective, theta: Flat, hessian: Hessians | None, among: Array) -> Array:
-    """Over the parameters marked `among`, with zeros elsewhere. The solver's last `hessian` may spare a sweep."""
+    """Over the parameters marked `among`, with zeros elsewhere. The solver's last `hessian` may spare a sweep.
+
+    With more than two classes, each column may be against a class of its own, until `against_first` is applied.
+    """
     is_wanted = objective.likelihood.is_canonical or not objective.is_sum_of_rows  # which no kernel could replace
     (information,) = hessian if hessian is not None and is_wanted else objective.matrices(kernels.information, theta)
     if all_true(among):
-        whole = whole_inverse(information)
-        return inverse_of(information[None]).matrix() if whole is None else (whole + whole.T) / 2
+        return _inverse(information)
+    if objective.likelihood.redundant_logits:
+        among = _against_the_stiffest(among, information.diagonal(), objective.likelihood.logits)
     block, inverse = np.ix_(among, among), np.zeros_like(information)
     if among.any():
-        inverse[block] = inverse_of(information[block][None]).matrix()
+        inverse[block] = _inverse(information[block])
     return inverse
+
+
+def _inverse(information: Array) -> Array:
+    whole = whole_inverse(information)
+    return inverse_of(information[None]).matrix() if whole is None else (whole + whole.T) / 2
+
+
+def _against_the_stiffest(among: Array, diagonal: Array, logits: int) -> Array:
+    """A huge value ties its rows' classes together. Against any other class, their contrasts would be dependent."""
+    by_logit, diagonal = among.reshape(logits, -1), diagonal.reshape(logits, -1)
+    return np.where(by_logit[1:].all(0), np.arange(logits)[:, None] != diagonal.argmax(0), by_logit).ravel()
+
+
+def against_first(likelihood: Likelihood, covariance: Array) -> Array:
+    """That of each class's parameters less the first's."""
+    return likelihood.against_first(likelihood.against_first(covariance).T)
 
 
 def score_products(

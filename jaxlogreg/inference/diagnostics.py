@@ -155,7 +155,7 @@ def _from_the_rows(sample: Sample, outcomes: Outcomes) -> Statistics:
     from ..solvers.aliasing import find_aliasing
     from ..solvers.objective import Objective
     from ..solvers.penalties import Ridge
-    from .covariance import inverse_information, plain_root
+    from .covariance import against_first, inverse_information, plain_root
 
     model, found, likelihood = sample.model, sample.model.statistics, sample.model.likelihood
     check_limit(model.by_logit.size, MOST_COVARIANCE_SIDE, "parameters for leverage", "Use fewer columns.")
@@ -170,6 +170,7 @@ def _from_the_rows(sample: Sample, outcomes: Outcomes) -> Statistics:
     among, first = likelihood.identified(found.free), likelihood.redundant_logits * len(found.free)
     if found.signs is not None and found.centred_covariance is not None:
         among[first:] &= found.centred_covariance.diagonal() != 0  # what separation made the fit hold still
-    covariance = found.variance_scale * inverse_information(objective, theta, None, among)[first:, first:]
+    inverse = against_first(likelihood, inverse_information(objective, theta, None, among))
+    covariance = found.variance_scale * inverse[first:, first:]
     root = None if basis.is_plain else plain_root(covariance, basis)
     return replace(found, centred_covariance=covariance, covariance_root=root)

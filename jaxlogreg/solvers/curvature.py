@@ -69,22 +69,26 @@ def penalised(
     flat = hessian.reshape(len(hessian), -1).repeat(fits // len(hessian), axis=0)
     matrix = added_at(flat, diagonal, ridge).reshape(shape)
     if shifting_logits:
-        matrix = _curving_the_common_shift(matrix, shifting_logits, smooth)
+        matrix = _curving_the_common_shift(matrix, shifting_logits, smooth, ridge)
     if free is None:
         return matrix
     matrix *= free[:, None] & free[:, :, None]
     return added_at(matrix.reshape(fits, -1), diagonal, ~free).reshape(shape)
 
 
-def _curving_the_common_shift(matrix: Hessians, logits: int, smooth_columns: Array | bool) -> Hessians:
+def _curving_the_common_shift(matrix: Hessians, logits: int, smooth_columns: Array | bool, ridge: Flat) -> Hessians:
     """Adding one vector to every logit changes no probability, so the matrix is singular that way.
 
-    The gradient has no part that way, so any curvature will do, except in columns whose kinks tell the logits apart.
+    Nor does it change the penalty, which is of the balanced parameters, except in columns whose kinks tell the logits
+    apart. So any curvature will do. With this one the stiffest logits move least: a huge value ties its rows' classes
+    together, and only coefficients near zero can hold their tiny differences.
     """
-    level = matrix.diagonal(0, 1, 2).reshape(len(matrix), logits, -1).mean(1) / logits * smooth_columns
-    columns = np.arange(level.shape[1])
+    stiffness = matrix.diagonal(0, 1, 2).reshape(len(matrix), logits, -1)
+    shares = stiffness / namespace(matrix).maximum(stiffness.sum(1, keepdims=True), np.finfo(float).tiny)
+    columns = np.arange(stiffness.shape[2])
+    added = (shares[:, None] * stiffness[:, :, None] - ridge[:, None, None, : len(columns)] / logits) * smooth_columns
     blocks = matrix.reshape(len(matrix), logits, len(columns), logits, len(columns))
-    return added_at(blocks, np.s_[:, :, columns, :, columns], level.T[..., None, None]).reshape(matrix.shape)
+    return added_at(blocks, np.s_[:, :, columns, :, columns], added.transpose(3, 0, 1, 2)).reshape(matrix.shape)
 
 
 class Kronecker:

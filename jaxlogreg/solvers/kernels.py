@@ -26,7 +26,9 @@ def bound(kernel: Kernel, likelihood: Likelihood, unweighted: bool = False) -> K
 
 
 def logits(block: DesignBlock, theta: ByLogit) -> RowValues:
-    z = block.x.times(theta.reshape(-1, theta.shape[-1]).astype(block.x.dtype, copy=False)).reshape(*theta.shape[:2], -1)
+    z = block.x.times(theta.reshape(-1, theta.shape[-1]).astype(block.x.dtype, copy=False)).reshape(
+        *theta.shape[:2], -1
+    )
     return z if block.offset is None else z + block.offset
 
 

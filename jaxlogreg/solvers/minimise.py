@@ -167,7 +167,7 @@ class _Descent:
         if some(converged):
             converged = converged & self._is_certified(point)
         return Solution(
-            self._objective.penalty.nearest_allowed(step.answer(state)),
+            self._objective.penalty.nearest_allowed(self._objective.balanced(step.answer(state))),
             point.value - verdict.gap * converged,
             point.gradient,
             np.array(converged, ndmin=1),

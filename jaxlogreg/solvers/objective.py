@@ -9,7 +9,7 @@ import numpy as np
 from ..likelihoods import Likelihood
 from ..rows.base import Rows
 from ..rows.blocks import Argument, Kernel, Work
-from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums, all_true
+from ..runtime.arrays import Array, ByLogit, Flat, Hessians, Sums, all_true, fused
 from . import kernels
 from .penalties import Penalty, Point
 
@@ -65,6 +65,12 @@ class Objective:
     def smooth_columns(self) -> Array | bool:
         return self.penalty.is_smooth or ~self.in_any_parameter(self.penalty.has_kink)
 
+    def balanced(self, theta: Flat) -> Flat:
+        """The same model, with the least ridge: each free, smooth column's coefficients add up to zero."""
+        if not self.likelihood.redundant_logits or self.span is not None:
+            return theta
+        return _balanced(theta, self.free & self.smooth_columns, self.likelihood)
+
     def work(self, fits: int, grams: bool = False, dtype: Precision = np.float64) -> Work:
         return Work(fits * self.likelihood.logits, fits * self.likelihood.pairs if grams else 0, dtype)
 
@@ -82,4 +88,10 @@ class Objective:
         """One sweep. The Hessian, if asked for, leaves out the penalty."""
         kernel = kernels.loss_gradient_and_hessian if hessian else kernels.loss_and_gradient
         loss, gradient, *pair_grams = self.sum(kernel, theta, work=self.work(len(theta), hessian, dtype))
-        return self.penalty.added_to(theta, loss, gradient), self.likelihood.hessians(*pair_grams) if hessian else None
+        _, value, gradient = self.penalty.added_to(self.balanced(theta), loss, gradient)
+        return Point(theta, value, gradient), self.likelihood.hessians(*pair_grams) if hessian else None
+
+
+@fused(static=["likelihood"])
+def _balanced(theta: Flat, columns: Array, likelihood: Likelihood) -> Flat:
+    return likelihood.balanced(likelihood.by_logit(theta), columns[:, None]).reshape(theta.shape)

@@ -56,7 +56,7 @@ def judge_gap(verdict: Verdict, gap: PerFit, value: PerFit, chosen: PerFit, exac
     believed = at_most(at_least(rate, FASTEST_RATE), SLOWEST_RATE)
     close = gap * believed <= goal.tolerance * value * (1 - believed)
     if exact:
-        close = close & (rate < QUADRATIC_RATE)
+        close = close & (rate < at_most(verdict.ratio, QUADRATIC_RATE))
     close = close | (gap <= goal.floor * (value + FLOOR_OF_START * verdict.first_value))
     return Verdict(*where(chosen, (~close, close, gap, ratio, rate, verdict.first_value), verdict))
 

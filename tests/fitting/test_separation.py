@@ -11,7 +11,7 @@ from scipy import sparse
 import jaxlogreg as jl
 from jaxlogreg.fitting import batches, estimate
 from jaxlogreg.solvers import unbounded
-from tests.oracle import T_ESTIMATE, TX, TY, generated, is_separated, limits_under_separation
+from tests.oracle import T_ESTIMATE, TX, TY, Textbook, generated, is_separated, limits_under_separation, newton
 
 
 def quiet_fit(*args, **options):
@@ -38,7 +38,6 @@ def test_sentinel_codes_are_not_separation(classes, rows, columns):
         assert (model.separated, model.aliased, model.converged) == ([], [], True), seed
 
 
-@pytest.mark.filterwarnings("ignore::jaxlogreg.ConvergenceWarning")  # tied classes can leave a gradient of rounding
 def test_a_sentinel_code_in_a_column_of_zeros_and_ones_is_not_separation():
     for seed in range(12):
         rng = np.random.default_rng(seed)
@@ -46,6 +45,21 @@ def test_a_sentinel_code_in_a_column_of_zeros_and_ones_is_not_separation():
         x[:, 1] = x[:, 1] > 1.3
         x[:3, 1] = 99999999
         assert jl.fit(x, y).separated == [], seed
+
+
+@pytest.mark.parametrize("options", [{"alpha": 1}, {"cov": "model"}, {"cov": "HC0"}], ids=str)
+@pytest.mark.parametrize("code", [99999999, 1e10, 1e12])
+def test_classes_that_a_sentinel_code_ties_together(code, options):
+    """A larger code changes the answer by about the reciprocal of the smaller, which the oracle can still resolve."""
+    rng = np.random.default_rng(2)
+    x, y = rng.normal(size=(500, 3)), rng.integers(4, size=500)
+    x[:2, 1], y[:2] = 1e5, [1, 2]
+    x[:, 1] += np.isin(y, [1, 2])  # so that those two lead, and their common coefficient is not held at zero
+    model = jl.fit(np.where(x >= 1e5, code, x), y, **options)
+    assert model.converged
+    assert_allclose(model.coef, newton(x, y, options.get("alpha", 0))[0], atol=1e-3)
+    if "cov" in options:
+        assert_allclose(np.sqrt(model.covariance.diagonal()), Textbook(x, y).errors(options["cov"]), atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))
