@@ -18,7 +18,6 @@ from ..solvers.minimise import Solution
 from ..solvers.objective import NotFinite, Objective
 from ..solvers.separation import Proof, Separation, is_plainly_finite, prove_separation
 from ..solvers.solve import solve
-from ..solvers.wide_separation import find_wide_separation
 
 # In a Hessian. BLAS hardly uses its threads for so few, and finding it to hold it back takes longer than such a fit.
 UNTHREADED_PRODUCTS = 2**18
@@ -68,6 +67,8 @@ def estimate(
 
     solution = solve(objective, start, cold)
     if start.shape[1] > MOST_COVARIANCE_SIDE:
+        from ..solvers.wide_separation import find_wide_separation
+
         terms = [] if encoding is None else list(encoding.terms.values())
         among = objective.unpenalised_columns[0] & ~_bounded_columns(objective)
         return Estimate(objective, solution, find_wide_separation(objective, solution.theta, among, terms), aliasing)

@@ -6,17 +6,20 @@ from ..runtime.errors import listed
 from .base import Likelihood
 from .binary import Binary
 from .links import LINKS, Link
-from .multinomial import Multinomial
 
-__all__ = ["Binary", "Likelihood", "Multinomial", "likelihood_of", "ordinal_likelihood"]
+__all__ = ["Binary", "Likelihood", "likelihood_of", "ordinal_likelihood"]
 
 
 def likelihood_of(classes: int, link: str = "logit", proportions: bool = False) -> Likelihood:
     """The model for so many classes."""
     chosen = _link_named(link)
-    if classes < 2 or (classes > 2 and link != "logit"):
+    if classes == 2:
+        return Binary(chosen)
+    if classes < 2 or link != "logit":
         raise ValueError(f'link={link!r} is for two classes, and y has {classes}. Use link="logit", or ordinal=True.')
-    return Binary(chosen) if classes == 2 else Multinomial(classes, proportions)
+    from .multinomial import Multinomial
+
+    return Multinomial(classes, proportions)
 
 
 def ordinal_likelihood(totals: Sequence[float], link: str, thresholds: Iterable[float] = ()) -> Likelihood:

@@ -6,39 +6,43 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-
-from threadpoolctl import LibController, ThreadpoolController
+from typing import TYPE_CHECKING
 
 from .forks import on_fork
+
+if TYPE_CHECKING:
+    from threadpoolctl import LibController
 
 # The libraries that use every core unless told otherwise, and the variable that tells each one alone.
 OWN_VARIABLES = {"openblas": "OPENBLAS_NUM_THREADS", "mkl": "MKL_NUM_THREADS"}
 OPENBLAS_MOST_THREADS = 64  # as NumPy and SciPy build it; on a larger machine this count is no choice of the user's
 
 
-def _libraries() -> list[LibController]:
+def _libraries() -> list["LibController"]:
     return _find_libraries(len(sys.modules))
 
 
 @lru_cache(1)
-def _find_libraries(modules_imported: int) -> list[LibController]:
+def _find_libraries(modules_imported: int) -> list["LibController"]:
     """Looked up again after any import, since SciPy and others bring their own copies."""
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController().lib_controllers
 
 
-def _is_set_per_thread(library: LibController) -> bool:
+def _is_set_per_thread(library: "LibController") -> bool:
     """threadpoolctl limits these for the calling thread, and the others for the whole process."""
     on_openmp = library.internal_api == "openblas" and library.threading_layer == "openmp"
     return on_openmp or library.internal_api == "mkl"
 
 
-def _set_threads(library: LibController, count: int) -> None:
+def _set_threads(library: "LibController", count: int) -> None:
     # OpenBLAS's `set_num_threads` obeys only the first thread to call it, for as long as that thread lives. The
     # last fit to finish could then not undo what the first did, and the user's own limits would be ignored.
     getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
-def _shows_a_limit(library: LibController, threads: int) -> bool:
+def _shows_a_limit(library: "LibController", threads: int) -> bool:
     """Whether this count was asked of every library, as `threadpool_limits` asks, rather than of this one alone."""
     if library.user_api == "openmp":
         # PyTorch starts OpenMP on the physical cores, half of all. Taking that for a limit would rule out XLA.
@@ -95,15 +99,15 @@ class BlasLimits:
             counts = [(library, self._usual_count(library)) for library in _libraries()]
         return [count for library, count in counts if _shows_a_limit(library, count)]
 
-    def _key(self, library: LibController) -> tuple[str, int | None]:
+    def _key(self, library: "LibController") -> tuple[str, int | None]:
         return library.filepath, threading.get_ident() if _is_set_per_thread(library) else None
 
-    def _usual_count(self, library: LibController) -> int:
+    def _usual_count(self, library: "LibController") -> int:
         key, now = self._key(library), library.num_threads or 1
         # A count other than the one we left is a newer choice of the user's.
         return self._usual[key] if self._lowered_to.get(key) == now else now
 
-    def _apply_to(self, library: LibController) -> None:
+    def _apply_to(self, library: "LibController") -> None:
         key, usual = self._key(library), self._usual_count(library)
         only_thread = key[1]
         limits = [held[-1] for thread, held in self._limits.items() if only_thread in (None, thread)]

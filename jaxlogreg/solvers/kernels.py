@@ -5,12 +5,16 @@ Those that depend on the model take the likelihood first; `Objective.sum` suppli
 
 from collections.abc import Callable
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
-from ..likelihoods import Likelihood, Multinomial
+from ..likelihoods import Likelihood
 from ..likelihoods.base import Margins, RowTerms
 from ..rows.blocks import Argument, DesignBlock, Kernel
 from ..rows.matrices import matmul
 from ..runtime.arrays import Array, ByLogit, PerFit, RowValues, Sums, namespace
+
+if TYPE_CHECKING:
+    from ..likelihoods.multinomial import Multinomial
 
 
 @cache  # a compiled engine knows a kernel by its identity
@@ -123,7 +127,7 @@ def gram_products(likelihood: Likelihood, block: DesignBlock, theta: ByLogit, ve
     return (block.x.transposed_times(curvature * block.x.times(vectors.astype(block.x.dtype))),)
 
 
-def hessian_factors(likelihood: Multinomial, block: DesignBlock, theta: ByLogit) -> Sums:
+def hessian_factors(likelihood: "Multinomial", block: DesignBlock, theta: ByLogit) -> Sums:
     """For the first fit: sums of p p' over rows, and the Gram matrix weighted by each row's total curvature."""
     block = _first_fit(likelihood, block)
     terms = likelihood.row_terms(logits(block, theta[:1]), labels(likelihood, block, 1))

@@ -8,7 +8,7 @@ from ..runtime.arrays import Flat, Hessians, PerFit
 from .budget import Budget, Plan
 from .building import build
 from .curvature import Curvature, Diagonal, Full
-from .directions import Direction, direction_for
+from .directions import Direction, smooth_direction
 from .factoring import NeedsFloat64
 from .first_step import from_null_model
 from .hidden_gaps import hidden_gap
@@ -92,7 +92,7 @@ class Schedule:
             return  # along a lasso path, everything learned so far still holds
         self._history.pairs.clear()
         try:
-            self._direction = direction_for(objective, self._curvature, self._history) if self._curvature else None
+            self._direction = self._direction_from(self._curvature) if self._curvature else None
         except NeedsFloat64:
             self._precision, self._curvature, self._direction = np.float64, None, None
 
@@ -103,7 +103,7 @@ class Schedule:
         if hessian is not None:
             (hessian,) = where(moved, (hessian,), (cast(Hessians, self.exact_hessian),))
             self._curvature = Full(hessian)
-            self._direction = direction_for(self._objective, self._curvature, self._history)
+            self._direction = self._direction_from(self._curvature)
             return
         if some(state.verdict.running & ~moved):
             self._refusals += 1
@@ -158,10 +158,17 @@ class Schedule:
             self._rebuild(plan, theta)
 
     def _adopt(self, curvature: Curvature, plan: Plan) -> None:
-        self._curvature, self._direction = curvature, direction_for(self._objective, curvature, self._history)
+        self._curvature, self._direction = curvature, self._direction_from(curvature)
         self._plan, self._age, self._refusals = plan, 0, 0
         if plan.kind is Full:
             self._history.pairs.clear()
+
+    def _direction_from(self, curvature: Curvature) -> Direction:
+        if self._objective.penalty.is_smooth:
+            return smooth_direction(self._objective, curvature, self._history)
+        from .kinked_directions import kinked_direction
+
+        return kinked_direction(self._objective, curvature, self._history)
 
     def propose(self, point: Point) -> Proposal:
         assert self._direction is not None and self._curvature is not None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.arrays import Flat, any_true
-from . import row_space, working_sets
+from . import row_space
 from .minimise import Solution, minimise
 from .objective import Objective
 from .schedule import Schedule
@@ -22,9 +22,12 @@ def accuracy(objective: Objective) -> tuple[float, bool]:
 def solve(objective: Objective, start: Flat, cold: bool, schedule: Schedule | None = None) -> Solution:
     start = objective.penalty.nearest_allowed(start)
     tolerance, float32 = accuracy(objective)
-    if working_sets.suits(objective):
-        return working_sets.minimise_in_working_sets(objective, start, tolerance)
-    if row_space.suits(objective):
+    if not objective.penalty.is_smooth:
+        from . import working_sets
+
+        if working_sets.suits(objective):
+            return working_sets.minimise_in_working_sets(objective, start, tolerance)
+    elif row_space.suits(objective):
         # Well-scaled columns need few sweeps: where the detour costs more than those, try them first.
         if (sweeps := objective.rows.count // row_space.ROWS_FOR_A_SWEEP) > row_space.EASY_SWEEPS:
             attempt = minimise(objective, start, tolerance, float32=float32, most_sweeps=sweeps)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..rows.orthogonal import Basis
 from ..runtime.arrays import all_true
-from . import budget, proximal, step
+from . import budget, step
 from .aliasing import find_aliasing
 from .dependence import eliminate
 from .duality import SMOOTH_PROMISE
@@ -75,6 +75,8 @@ class Root:
 
 
 def _continue_with_roots(objective: Objective, solution: Solution) -> Solution:
+    from .proximal import newton_landing
+
     basis = find_aliasing(objective.rows, objective.free.max(0), exact=True).basis
     loss = replace(objective, rows=basis.applied_to(objective.rows), penalty=Ridge.zero(solution.theta.shape[1]))
     to_working = basis.from_plain(np.eye(objective.free.shape[1])).T  # one logit's plain parameters to working ones
@@ -88,7 +90,7 @@ def _continue_with_roots(objective: Objective, solution: Solution) -> Solution:
             last_gaps = state.verdict.gap / state.point.value if sweeps > 1 else np.ones(len(hessians))
             dampings = np.maximum(DAMPING * np.sqrt(last_gaps), LEAST_DAMPING)
             models = list(map(Root, _roots(objective, hessians, to_working), dampings))
-            direction = proximal.newton_landing(state.point, models, penalty, free).theta - state.point.theta
+            direction = newton_landing(state.point, models, penalty, free).theta - state.point.theta
             slope = unpacked(penalty.predicted_change(state.point, direction))
             state = step.aim(state, Proposal(direction, slope, 0.5 * abs(slope)), goal, exact=True)
         if not state.verdict.running.any() or sweeps >= MOST_STEPS:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 import jaxlogreg as jl
 from jaxlogreg.fitting import batches, estimate
-from jaxlogreg.solvers import unbounded
+from jaxlogreg.solvers import unbounded, wide_separation
 from tests.oracle import T_ESTIMATE, TX, TY, Textbook, generated, is_separated, limits_under_separation, newton
 
 
@@ -140,10 +140,10 @@ def test_levels_with_one_outcome_past_the_largest_matrix():
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_without_a_matrix_a_category_gets_the_same_limits(classes, monkeypatch):
-    calls, find = [], estimate.find_wide_separation
+    calls, find = [], wide_separation.find_wide_separation
     monkeypatch.setattr(estimate, "MOST_COVARIANCE_SIDE", 0)
     monkeypatch.setattr(batches, "MOST_COVARIANCE_SIDE", 0)
-    monkeypatch.setattr(estimate, "find_wide_separation", lambda *args: calls.append(1) or find(*args))
+    monkeypatch.setattr(wide_separation, "find_wide_separation", lambda *args: calls.append(1) or find(*args))
     codes = np.arange(24) % 6
     for seed in range(15):
         y = np.random.default_rng(seed).permutation(np.maximum(np.arange(24) // 5 - 5 + classes, 0))
