@@ -114,18 +114,20 @@ class Schedule:
         """Build a better curvature if the sweeps it should save outweigh its cost; say whether it did."""
         if self.is_newton:
             return False
-        is_outrun = self._is_outrun(state)
-        if self._curvature is not None and self._age < FEWEST_SWEEPS and not is_outrun:
+        if self._plan is not None and self._is_outrun(self._plan, state):
+            self._rebuild(self._plan, state.point.theta)
+            return True
+        if self._curvature is not None and self._age < FEWEST_SWEEPS:
             return False
         plan = self.budget.plan(self._sweeps + SWEEPS_FOR_A_REFUSAL * min(self._refusals, COUNTED_REFUSALS), self._plan)
-        if self._curvature is not None and not is_outrun and not self._is_worth(plan, state, goal):
+        if self._curvature is not None and not self._is_worth(plan, state, goal):
             return False
         self._rebuild(plan, state.point.theta)
         return True
 
-    def _is_outrun(self, state: State) -> bool:
-        """Whether the first step went so far that the rows' curvatures are no longer those of its Hessian."""
-        if self._own_sweeps != 1 or not self._builds_hessians:
+    def _is_outrun(self, plan: Plan, state: State) -> bool:
+        """Whether the first step has left a sample's Hessian far behind. One from all rows is too dear to renew yet."""
+        if self._own_sweeps != 1 or not self._builds_hessians or plan.rows >= self._objective.rows.count:
             return False
         return surely_all(state.search.value < OUTRUN_SHARE * state.verdict.first_value)
 
