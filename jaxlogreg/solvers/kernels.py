@@ -71,10 +71,13 @@ def each_column(product: Callable[[Array], Array], values: RowValues) -> Array:
     return result.reshape(*values.shape[:2], *result.shape[1:])
 
 
+def _total(block: DesignBlock, losses: RowValues) -> PerFit:
+    return weighted(block, losses)[:, 0].astype(float, copy=False).sum(1)
+
+
 def _loss_and_gradient(block: DesignBlock, terms: RowTerms) -> Sums:
     losses, residuals = terms.loss_and_residual()
-    total = weighted(block, losses)[:, 0].astype(float, copy=False).sum(1)
-    return total, each_column(block.x.transposed_times, weighted(block, residuals))
+    return _total(block, losses), each_column(block.x.transposed_times, weighted(block, residuals))
 
 
 def _pair_grams(block: DesignBlock, curvatures: RowValues) -> Array:
@@ -83,7 +86,7 @@ def _pair_grams(block: DesignBlock, curvatures: RowValues) -> Array:
 
 def loss(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> Sums:
     losses, _ = row_terms(likelihood, block, theta).loss_and_residual()
-    return (weighted(block, losses)[:, 0].astype(float, copy=False).sum(1),)
+    return (_total(block, losses),)
 
 
 def loss_and_gradient(likelihood: Likelihood, block: DesignBlock, theta: ByLogit) -> Sums:

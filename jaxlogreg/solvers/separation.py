@@ -66,15 +66,15 @@ def contests(objective: Objective, directions: np.ndarray, margin: float = PROOF
     return replace(objective, unweighted=True).sum(kernels.contests, directions, margin)
 
 
-def best_directions(objective: Objective, spans: np.ndarray) -> np.ndarray:
-    """Within each of `spans` (fits, parameters, k), a direction that decides all the rows that any there can."""
+def _best_direction(objective: Objective, span: np.ndarray) -> np.ndarray:
+    """Within `span` (parameters, k), a direction that decides all the rows that any there can."""
     rows = objective.rows
     (squares,) = rows.sum(kernels.squares, work=Work())
     ridge = WITNESS_RIDGE * np.minimum(ordinary_sizes(rows) ** 2, squares / rows.count)
     likelihood = objective.likelihood.for_directions
     penalty = Ridge(likelihood.for_each_logit(ridge))
-    restricted = replace(objective, likelihood=likelihood, penalty=penalty, span=spans, unweighted=True)
-    return minimise(restricted, np.zeros(spans.shape[:2]), UNPENALISED_TOLERANCE).theta
+    restricted = replace(objective, likelihood=likelihood, penalty=penalty, span=span[None], unweighted=True)
+    return minimise(restricted, np.zeros((1, len(span))), UNPENALISED_TOLERANCE).theta
 
 
 def is_plainly_finite(objective: Objective, solution: Solution, norms: np.ndarray) -> bool:
@@ -114,7 +114,7 @@ def prove_separation(objective: Objective, theta: np.ndarray, value: np.ndarray,
     witness = (open_.vectors @ theta[0, open_.columns])[None]
     reached = len(left_open(witness, None).columns) == len(open_.columns)
     while not reached:
-        witness = best_directions(objective, open_.vectors[None])
+        witness = _best_direction(objective, open_.vectors)
         narrower = left_open(witness, None, PROOF_MARGIN)
         if len(narrower.columns) >= len(open_.columns):
             break

@@ -112,15 +112,14 @@ def _evaluate(
     working, hessians = loss.evaluate(basis.from_plain(objective.likelihood.against_first(theta)), True)
     assert hessians is not None
     gradient = objective.by_logit(working.gradient)
-    if (
-        objective.likelihood.redundant_logits
-    ):  # the classes' sum is zero, but its rounding in a large column can outweigh the penalty
+    if objective.likelihood.redundant_logits:
+        # The classes' sum is zero, but its rounding in a large column can outweigh the penalty.
         gradient[:, 0] = -gradient[:, 1:].sum(1)
     return objective.penalty.added_to(theta, working.value, gradient @ to_working), hessians
 
 
 def _roots(objective: Objective, hessians: np.ndarray, to_working: np.ndarray) -> list[np.ndarray]:
-    """What `Full.matrix` gives, as roots."""
+    """The Hessians with the ridge, and with the logits' common shift curved, as roots."""
     likelihood, size = objective.likelihood, len(to_working)
     # Only the contrasts curve the loss. Taking them exactly keeps that flatness exact.
     contrasts = likelihood.against_first(np.eye(likelihood.logits)).T[likelihood.redundant_logits :]
