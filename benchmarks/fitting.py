@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,8 @@ def candidates(x, y, names: str, alpha: float, l1_ratio: float) -> dict[str, pee
 
 
 def fit(name, data, solvers, target=None, alpha=1.0, l1_ratio=0.0, estimator=False, first_target=None) -> Result:
-    if solvers == "intelex" and not peers.installed("sklearnex"):
-        raise Unavailable("needs scikit-learn-intelex")
+    if solvers == "intelex" and not (peers.installed("sklearnex") and version("scikit-learn").startswith("1.9.")):
+        raise Unavailable("needs scikit-learn-intelex, and the scikit-learn 1.9 that it is built on")
     x, y = data()
     ours = calling("fit", x, y, alpha, l1_ratio)
     if estimator:

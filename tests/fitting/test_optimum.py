@@ -5,7 +5,10 @@ from scipy import sparse
 from scipy.special import expit
 
 import jaxlogreg as jl
-from jaxlogreg.solvers import budget, minimise, square_root
+from jaxlogreg.solvers import budget, minimise, square_root, step
+from jaxlogreg.solvers.penalties import Point
+from jaxlogreg.solvers.search import Proposal
+from jaxlogreg.solvers.stopping import Goal
 from tests.oracle import T_ERROR, T_ESTIMATE, TX, TY, excess, generated, loss_gradient, newton
 
 
@@ -194,3 +197,14 @@ def test_an_outlier_cannot_hide_the_gap(shape, size):
     model = jl.fit(x, y, 1)
     assert model.converged
     assert excess(model, x, y, 1) < 1e-8
+
+
+@pytest.mark.parametrize("gaps, stops", [([1e-4, 1e-6, 2e-9], True), ([3e-5, 8e-8, 2e-9], False)])
+def test_newton_steps_that_slow_down_do_not_end_a_fit(gaps, stops):
+    """The second are from a fit whose outlier was saturating. It was still 2e-5 above its optimum."""
+    state = step.begin(Point(np.zeros((1, 1)), np.ones(1), np.zeros((1, 1))))
+    for gap in gaps:
+        assert state.verdict.running
+        proposal = Proposal(np.zeros((1, 1)), np.float64(-2 * gap), np.float64(gap))
+        state = step.aim(state, proposal, Goal(tolerance=1e-10, promise=1e-9, noise=1e-14), exact=True)
+    assert state.verdict.converged == stops
