@@ -1,6 +1,6 @@
 """The order of an ordinal model's classes. It is never guessed from the alphabet."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,7 @@ def checked_order(choice: Any) -> Order:
     if isinstance(choice, str | bytes | set | frozenset | dict) or not np.iterable(choice):
         raise ValueError(f"ordinal must be True, or a list of the classes from lowest to highest; got {choice!r:.80}.")
     levels = level_array(choice).tolist()
-    if len(levels) < 2 or any(levels.count(each) != 1 or not isinstance(each, Level) for each in levels):
+    if len(levels) < 2 or any(levels.count(each) != 1 or not isinstance(each, Hashable) for each in levels):
         raise ValueError(f"ordinal must list two or more classes, each of them once; got [{listed(levels, 20)}].")
     return levels
 
