@@ -57,7 +57,7 @@ def add_up(parts: Iterable[Sums]) -> Sums:
 
 @lru_cache(8)  # asked for in every block
 def _upper_triangle(size: int) -> tuple[Array, Array]:
-    # JAX 0.10 remembers the type that it gave a constant, so int64 would not survive switching float64 off.
+    """As int32, which JAX can index with whether or not x64 is on."""
     left, right = np.triu_indices(size)
     return left.astype(np.int32), right.astype(np.int32)
 
