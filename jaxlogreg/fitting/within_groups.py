@@ -65,11 +65,13 @@ def estimate_conditional(
     _check_whole_strata(table)
     loss = Conditional(table)
     objective, solution, null_value = _minimise(prepared, loss)
+    if is_flat := _has_flat_direction(prepared, solution):
+        solution = _with_last_step_checked(solution, loss)
     (theta,) = solution.theta
     if solution.hessian is None:
         solution = solution._replace(hessian=loss(theta).hessian[None])
     separation = None
-    if _has_flat_direction(prepared, solution):
+    if is_flat:
         separation = _separation(prepared, solution, loss, lambda: Conditional(table._replace(offset=None)))
     scored = table if table.cluster is None else loss.for_scores(theta)
     estimate = Estimate(replace(objective, rows=scored.as_rows()), solution, separation, prepared.aliasing)

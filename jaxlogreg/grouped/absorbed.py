@@ -72,7 +72,7 @@ class Absorbed(Loss):
         return best_effects(table, self._link, base, start, 0.0, EFFECTS_GAP * scale)
 
     def trusted(self, theta: Array, value: float) -> Array:
-        """A step along a flat direction can be so long that the effects are lost. Then, the lowest point so far."""
+        """A long step can also lose the effects, which are known less closely than rounding."""
         assert self._anchor is not None
         best = self.effects(theta)
         is_sound = best.converged and best.at.value + self.allowance <= value * (1 + LOST_EFFECTS)

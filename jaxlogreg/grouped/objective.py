@@ -13,6 +13,7 @@ from ..solvers.penalties import Point
 # For each group. Conditional and absorbed losses are known to 1e-16 of 1 in each, however near 0 a separated fit takes
 # them. The solver judges rounding by the objective's size, so this is added to that.
 ALLOWANCE = 0.25
+ROUNDING = 1e-12  # of a loss
 
 
 class Evaluation(NamedTuple):
@@ -26,15 +27,22 @@ class Loss(ABC):
 
     allowance = 0.0  # a constant that is part of the value, but not of the likelihood
     _last: tuple[Array, Evaluation] | None = None
+    _lowest: tuple[Array, Evaluation] | None = None
 
     def __call__(self, theta: Array) -> Evaluation:
         if self._last is None or not np.array_equal(self._last[0], theta):
             self._last = theta.copy(), self._evaluate(theta.copy())
+            if self._lowest is None or self._last[1].value <= self._lowest[1].value:
+                self._lowest = self._last
         return self._last[1]
 
     def trusted(self, theta: Array, value: float) -> Array:
-        """The solver takes its last step, to `theta`, on trust that the loss there is `value`. Where to end instead."""
-        return theta
+        """Where to end. The solver takes its last step, to `theta`, on trust that the loss there is `value`.
+
+        Along a flat direction that step can be long enough to undo a separation. Then, the lowest point so far.
+        """
+        is_sound = self(theta).value <= value * (1 + ROUNDING)
+        return theta if is_sound or self._lowest is None else self._lowest[0]
 
     @abstractmethod
     def _evaluate(self, theta: Array) -> Evaluation: ...

@@ -158,6 +158,15 @@ def test_separation_agrees_with_a_linear_program(option):
     assert 10 < sum(found) < 30
 
 
+@pytest.mark.parametrize(("seed", "levels"), [(18, 4), (9, 10), (11, 10)])
+def test_complete_separation_beside_a_category_in_large_strata(seed, levels):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([rng.lognormal(size=(300, 2)), np.eye(levels)[rng.integers(levels, size=300), 1:]])
+    with pytest.warns(jl.SeparationWarning):
+        model = jl.fit(x, x[:, 0] > 2, conditional=rng.integers(4, size=300))
+    assert model.summary().table.estimate["x0"] == np.inf
+
+
 def test_other_coefficients_survive_a_separated_one():
     frame = panel(7, 40)
     frame["rare"] = (frame.y * (frame.index % 25 == 0)).astype(float)
