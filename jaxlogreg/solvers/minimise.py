@@ -43,6 +43,7 @@ class Solution(NamedTuple):
     hessian: Hessians | None  # the loss's, if the last sweep computed it exactly and at the optimum
     schedule: Schedule
     newton_step: Flat | None = None  # the last, if it came from an exact Hessian that is far from singular
+    evaluated: Flat | None = None  # the point before the last step; no sweep has checked that step
 
 
 def minimise(
@@ -175,6 +176,7 @@ class _Descent:
             schedule.exact_hessian if surely_all(verdict.gap <= SETTLED_GAP * value) else None,
             schedule,
             state.search.direction if schedule.is_exactly_solved and surely_all(converged) else None,
+            point.theta,
         )
 
 

@@ -74,7 +74,9 @@ def _best_direction(objective: Objective, span: np.ndarray) -> np.ndarray:
     likelihood = objective.likelihood.for_directions
     penalty = Ridge(likelihood.for_each_logit(ridge))
     restricted = replace(objective, likelihood=likelihood, penalty=penalty, span=span[None], unweighted=True)
-    return minimise(restricted, np.zeros((1, len(span))), UNPENALISED_TOLERANCE).theta
+    solution = minimise(restricted, np.zeros((1, len(span))), UNPENALISED_TOLERANCE)
+    # Rows that are won by far have less curvature than the ridge, so the last step may hand them back.
+    return np.array(solution.evaluated)
 
 
 def is_plainly_finite(objective: Objective, solution: Solution, norms: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 import jaxlogreg as jl
 from jaxlogreg.fitting import batches, estimate
-from jaxlogreg.solvers import unbounded, wide_separation
+from jaxlogreg.solvers import separation, unbounded, wide_separation
 from tests.oracle import T_ESTIMATE, TX, TY, Textbook, generated, is_separated, limits_under_separation, newton
 
 
@@ -161,3 +161,19 @@ def test_a_path_reports_separation():
     for options in ({"alphas": [1, 0]}, {"alphas": 3, "penalty_factors": [0, 1, 1, 1]}):
         with pytest.warns(jl.SeparationWarning):
             jl.fit_path(x, y, **options)
+
+
+def test_a_witness_does_not_rest_on_its_unchecked_last_step(monkeypatch):
+    """Rarely, and by rounding, that step undoes the witness. Here it always does."""
+    calls, minimise = [], separation.minimise
+
+    def with_a_bad_last_step(*args):
+        calls.append(solution := minimise(*args))
+        return solution._replace(theta=-solution.theta)
+
+    monkeypatch.setattr(separation, "minimise", with_a_bad_last_step)
+    x, y = generated(60)
+    x[:, 0] = np.arange(60) == 0  # its one row is too light to move the fit, so a witness has to be found
+    model = quiet_fit(x, y, weights=np.where(x[:, 0], 1e-30, 1))
+    assert calls
+    assert_array_equal(limits(model), limits_under_separation(x, y))
