@@ -158,8 +158,9 @@ def _check_names(given: Mapping[str, object], named: Mapping[str, list[str]], co
                 f"{role}={absent[0]!r} is not a column; the data has {listed(columns, 20)}. "
                 "If it is in a pandas index, call reset_index() first."
             )
-        few = role not in named and isinstance(values, list) and 0 < len(values) <= MOST_CLUSTERINGS
-        if few and all(isinstance(each, str) and each in columns for each in values):
+        if role in named or not isinstance(values, list) or not 0 < len(values) <= MOST_CLUSTERINGS:
+            continue
+        if all(isinstance(each, str) and each in columns for each in values):
             raise ValueError(f"{role} takes one column's name, not the list {values!r}.")
 
 
