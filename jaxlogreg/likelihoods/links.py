@@ -1,5 +1,6 @@
 """Links: how one logit becomes the probability of an event. A new link is a `Link`, and an entry in `LINKS`."""
 
+from collections.abc import Hashable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -28,8 +29,8 @@ class LinkTerms(Protocol):
         """The derivative of the log of that, which Firth's correction needs."""
 
 
-class Link(Protocol):
-    """Hashable. `probabilities` and `log_probabilities` run on NumPy or JAX."""
+class Link(Hashable, Protocol):
+    """`probabilities` and `log_probabilities` run on NumPy or JAX."""
 
     @property
     def name(self) -> str: ...
