@@ -98,7 +98,9 @@ def without_aliased(objective: Objective) -> tuple[Objective, Aliasing]:
 
 
 def separation_proof(objective: Objective, solution: Solution) -> Proof | None:
-    return prove_separation(objective, solution.theta, solution.value, unrestrained(objective, solution.theta))
+    # A fit that stopped short may have left any row undecided, so none is taken to pin a coefficient down.
+    value = np.where(solution.converged, solution.value, np.inf)
+    return prove_separation(objective, solution.theta, value, unrestrained(objective, solution.theta))
 
 
 def _bounded_columns(objective: Objective) -> Array:

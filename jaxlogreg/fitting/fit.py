@@ -219,7 +219,9 @@ def _warn_about(model: Model, fitted: Estimate) -> None:
         from ..display.separation import separation_message
 
         warn(separation_message(model), SeparationWarning)
-    elif not (model.converged or has_infinite_variance):
+        if factors:  # a grouped fit may stop on its way to limits that are found apart from it
+            return
+    if not (model.converged or has_infinite_variance):
         warn(
             f"The fit stopped short of the optimum after {fitted.solution.sweeps:,} sweeps. "
             "Look for nearly identical columns or extreme values, or raise alpha.",

@@ -92,7 +92,9 @@ def test_limits_agree_with_linear_programming(classes, weighted):
         x, y = generated(9 * classes, 3, classes, seed, strength=3)
         x = [x, np.round(x), 1.0 * (x > 0.5), np.eye(5)[np.arange(len(y)) % 5, 1:]][seed % 4]
         y = np.unique(y, return_inverse=True)[1]
-        model = quiet_fit(x, y, weights=10 ** rng.uniform(-5, 9, len(y)) if weighted else None)
+        with warnings.catch_warnings(record=True, action="always", category=jl.ConvergenceWarning) as stopped:
+            model = quiet_fit(x, y, weights=10 ** rng.uniform(-5, 9, len(y)) if weighted else None)
+        assert model.converged or (weighted and stopped)  # weights 14 decades apart can stop a fit short
         if not model.aliased:
             expected = limits_under_separation(x, y)
             assert_array_equal(limits(model), expected, str(seed))
@@ -176,4 +178,13 @@ def test_a_witness_does_not_rest_on_its_unchecked_last_step(monkeypatch):
     x[:, 0] = np.arange(60) == 0  # its one row is too light to move the fit, so a witness has to be found
     model = quiet_fit(x, y, weights=np.where(x[:, 0], 1e-30, 1))
     assert calls
+    assert_array_equal(limits(model), limits_under_separation(x, y))
+
+
+def test_a_separated_fit_that_stops_short_has_its_limits_and_both_warnings(monkeypatch):
+    monkeypatch.setattr(estimate, "solve", lambda *args: separation.minimise(*args[:2], 1e-12, most_sweeps=2))
+    x, y = generated(60)
+    x[:, 0] = y * (x[:, 1] > 0.5)
+    with pytest.warns(jl.SeparationWarning), pytest.warns(jl.ConvergenceWarning):
+        model = jl.fit(x, y)
     assert_array_equal(limits(model), limits_under_separation(x, y))
