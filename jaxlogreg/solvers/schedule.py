@@ -29,6 +29,7 @@ LAST_STEP_GAIN = 20  # the step after the last sweep shrinks the gap by about th
 ROUGH_PRICE = 3  # rebuilding the same rough estimate gains little, so it must be this much more overdue
 ROUGH_SHARE = 0.7  # and must wait this share of all sweeps so far, so that it is done ever more rarely
 OUTRUN_SHARE = 0.85  # of the first objective: a step to below it has changed most rows' curvatures
+UNDAMPED_SWEEPS = 6  # most fits have ended by then, and are spared looking for wild steps
 PLAINLY_FAR = 1e-6  # of the objective: no rule stops at such a gap, so a hidden one need not be sought
 TRUSTED_SWEEPS, MOST_INFLATION = 20, 1e4  # of a gap from a rough curvature; see `propose`
 
@@ -53,6 +54,7 @@ class Schedule:
         self._sweeps = 0  # with any curvature
         self._own_sweeps = 0  # on this objective
         self._samples_miss_a_column = False
+        self._is_damped = False  # the last proposal
 
     @property
     def needs_float64(self) -> bool:
@@ -79,7 +81,8 @@ class Schedule:
     @property
     def is_exactly_solved(self) -> bool:
         """Whether the last direction is Newton's, with nothing lost to rounding."""
-        return self.is_newton and isinstance(self._curvature, Full) and self._curvature.is_far_from_singular
+        is_newtons = self.is_newton and not self._is_damped
+        return is_newtons and isinstance(self._curvature, Full) and self._curvature.is_far_from_singular
 
     def begin(self, objective: Objective, hessian: Hessians | None) -> None:
         before, after = self._objective.penalty, objective.penalty
@@ -182,10 +185,22 @@ class Schedule:
             proposal = proposal._replace(gap=proposal.gap * inflation)
         elif not self._own_sweeps:
             proposal = from_null_model(self._objective, self._curvature, point, proposal)
+        self._is_damped = False
+        if self._own_sweeps >= UNDAMPED_SWEEPS and (tamer := self._damped(point, proposal)):
+            proposal, self._is_damped = tamer, True
         if self.is_newton and surely_all(proposal.gap > PLAINLY_FAR * unpacked(point.value)):
             return proposal
         direction, slope, gap = proposal
         return Proposal(direction, slope, at_least(gap, hidden_gap(self._objective, self._curvature, point)))
+
+    def _damped(self, point: Point, proposal: Proposal) -> Proposal | None:
+        objective, hessian = self._objective, self.exact_hessian
+        is_lone = isinstance(point.theta, np.ndarray) and len(point.theta) == 1
+        if hessian is None or not (is_lone and objective.is_sum_of_rows and objective.penalty.is_smooth):
+            return None
+        from .damping import damped
+
+        return damped(objective, hessian, point, proposal)
 
     def duality_gap(self, point: Point) -> PerFit:
         """What that adds to the gap of the last proposal, which must have been made at `point`."""

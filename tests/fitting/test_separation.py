@@ -92,9 +92,8 @@ def test_limits_agree_with_linear_programming(classes, weighted):
         x, y = generated(9 * classes, 3, classes, seed, strength=3)
         x = [x, np.round(x), 1.0 * (x > 0.5), np.eye(5)[np.arange(len(y)) % 5, 1:]][seed % 4]
         y = np.unique(y, return_inverse=True)[1]
-        with warnings.catch_warnings(record=True, action="always", category=jl.ConvergenceWarning) as stopped:
-            model = quiet_fit(x, y, weights=10 ** rng.uniform(-5, 9, len(y)) if weighted else None)
-        assert model.converged or (weighted and stopped)  # weights 14 decades apart can stop a fit short
+        model = quiet_fit(x, y, weights=10 ** rng.uniform(-5, 9, len(y)) if weighted else None)
+        assert model.converged, seed
         if not model.aliased:
             expected = limits_under_separation(x, y)
             assert_array_equal(limits(model), expected, str(seed))
@@ -163,6 +162,18 @@ def test_a_path_reports_separation():
     for options in ({"alphas": [1, 0]}, {"alphas": 3, "penalty_factors": [0, 1, 1, 1]}):
         with pytest.warns(jl.SeparationWarning):
             jl.fit_path(x, y, **options)
+
+
+@pytest.mark.parametrize("seed", [15, 31, 63, 71, 83, 151])
+def test_light_rows_thrown_far_to_the_wrong_side_come_back(seed):
+    """With one dummy for each group, the best model gives each class its share of the group's weight."""
+    groups, y = np.arange(27) % 5, generated(27, 3, 3, seed, strength=3)[1]
+    x, weights = np.eye(5)[groups, 1:], 10 ** np.random.default_rng(seed).uniform(-5, 9, 27)
+    totals = np.eye(5)[groups].T @ (np.eye(3)[y] * weights[:, None])
+    shares = totals / totals.sum(1, keepdims=True)
+    model = quiet_fit(x, y, weights=weights, cov=None)
+    assert model.converged
+    assert_allclose(weights @ model.predict_log_proba(x)[np.arange(27), y], weights @ np.log(shares[groups, y]), 1e-8)
 
 
 def test_a_witness_does_not_rest_on_its_unchecked_last_step(monkeypatch):
