@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # What users pass. A library's frame or series is `ArrayLike` too.
 type Data = ArrayLike | sparray | spmatrix | Mapping[str, object] | Sequence[Mapping[str, object]]
-type ByRow = ArrayLike | str | None  # a value for each row, or a column's name
+type ByRow = ArrayLike | Coded | str | None  # a value for each row, or a column's name
 type Groups = ArrayLike | str | Sequence[ArrayLike | str] | Mapping[str, ArrayLike] | None  # one or several
 
 FRAME_LIBRARIES = ("polars", "pyarrow", "modin", "cudf")

@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ..data.columns import Kind, as_coded, as_values
+from ..data.columns import Coded, Kind, as_coded, as_values
 from ..data.frames import Data, as_column, by_name, is_frame
 from ..fitting.paths import Path
 from ..model.model import Model
@@ -23,7 +23,7 @@ def has_two_numbers(model: Model) -> bool:
     return len(variables) == 2 and all(each.levels is None and each.kind is not Kind.DATE for each in variables)
 
 
-def decision_boundary(model: Model, x: Data, y: ArrayLike, ax: Axes | None = None) -> Axes:
+def decision_boundary(model: Model, x: Data, y: ArrayLike | Coded, ax: Axes | None = None) -> Axes:
     """The region of each class. A formula's regions may be curved.
 
     Args:
