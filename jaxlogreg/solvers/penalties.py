@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from ..runtime.arrays import Array, Flat, PerFit, any_true, namespace
+from ..runtime.arrays import Array, Flat, PerFit, any_true
 
 
 class Point(NamedTuple):
@@ -87,7 +87,8 @@ class Ridge(NamedTuple):
 
     def added_to(self, theta: Flat, loss: PerFit, gradient: Array) -> Point:
         pull = self.ridge * theta
-        return Point(theta, loss + 0.5 * namespace(pull).vecdot(pull, theta), gradient.reshape(theta.shape) + pull)
+        penalty = 0.5 * (pull * theta).sum(1)  # a GPU may round `vecdot` to TF32
+        return Point(theta, loss + penalty, gradient.reshape(theta.shape) + pull)
 
     def steepest_slope(self, theta: Flat, gradient: Flat) -> Flat:
         return gradient

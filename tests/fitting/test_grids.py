@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.datasets import load_digits
-from sklearn.model_selection import KFold
 from sklearn.preprocessing import normalize
 
 import jaxlogreg as jl
 from jaxlogreg.data.complete import Setup
 from jaxlogreg.fitting.cross_validation import choose_alpha
+from jaxlogreg.fitting.folds import shuffled_splits
 from jaxlogreg.fitting.regularisation import checked_regularisation
 from jaxlogreg.fitting.sources import Source, make_problem
 from tests.oracle import generated, newton, objective
@@ -58,7 +58,7 @@ def test_cross_validation_of_proportions_matches_their_rows_split_in_two():
     shares = np.random.default_rng(0).uniform(size=120) * (x[:, 0] > 0)
     problem = make_problem(Source(x, shares), Setup({}, proportions=True))
     search = choose_alpha(problem, checked_regularisation(problem.encoding, 0), 3, 0, None)
-    rows, _ = next(KFold(3, shuffle=True, random_state=0).split(x))
+    rows, _ = shuffled_splits(problem, 3, 0)[0]
     both, weights = np.repeat([1, 0], len(rows)), np.append(shares[rows], 1 - shares[rows])
     expected = np.append(*newton(np.tile(x[rows], (2, 1)), both, search.alphas[5], weights))
     assert_allclose(search.paths[0, 0, 5, 0], expected, atol=1e-5)

@@ -8,6 +8,8 @@ import pytest
 import jaxlogreg as jl
 from tests.serving.clicks import clicks
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*enable_iterative_imputer")  # which skl2onnx still imports
+
 ALL = {"missing": "impute", "min_count": 20, "unseen": "average"}
 
 
