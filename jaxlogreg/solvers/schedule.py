@@ -29,6 +29,7 @@ LAST_STEP_GAIN = 20  # the step after the last sweep shrinks the gap by about th
 ROUGH_PRICE = 3  # rebuilding the same rough estimate gains little, so it must be this much more overdue
 ROUGH_SHARE = 0.7  # and must wait this share of all sweeps so far, so that it is done ever more rarely
 OUTRUN_SHARE = 0.85  # of the first objective: a step to below it has changed most rows' curvatures
+RENEWED_ROWS_PER_PARAMETER = 20  # a thinner sample is only noisier once its rows differ in curvature
 UNDAMPED_SWEEPS = 6  # most fits have ended by then, and are spared looking for wild steps
 PLAINLY_FAR = 1e-6  # of the objective: no rule stops at such a gap, so a hidden one need not be sought
 TRUSTED_SWEEPS, MOST_INFLATION = 20, 1e4  # of a gap from a rough curvature; see `propose`
@@ -130,9 +131,12 @@ class Schedule:
 
     def _is_outrun(self, plan: Plan, state: State) -> bool:
         """Whether the first step has left a sample's Hessian far behind. One from all rows is too dear to renew yet."""
-        if self._own_sweeps != 1 or not self._builds_hessians or plan.rows >= self._objective.rows.count:
+        if self._own_sweeps != 1 or not self._builds_hessians:
             return False
-        return surely_all(state.search.value < OUTRUN_SHARE * state.verdict.first_value)
+        is_ample_sample = (
+            RENEWED_ROWS_PER_PARAMETER * state.point.theta.shape[1] <= plan.rows < self._objective.rows.count
+        )
+        return is_ample_sample and surely_all(state.search.value < OUTRUN_SHARE * state.verdict.first_value)
 
     def _is_worth(self, plan: Plan, state: State, goal: Goal) -> bool:
         last = self._plan or Plan(Full, 0, 0)
