@@ -6,7 +6,7 @@ from .threads import cores
 
 VALUE, VALUE_PER_LOGIT, LOGIT = 0.5, 0.025, 8  # in a pass, on one CPU core
 USEFUL_CORES = 16  # more wait for memory
-GPU_START = 8e9  # to import JAX, open the card and compile for it
+GPU_START = 8e9  # to import JAX, open the card and compile for it; these three are estimates
 GPU_STEP = 3e4  # to launch a step's kernels
 SENDING_A_VALUE = 1.0
 PASSES_IN_A_FIT = 10  # its curvatures included
