@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
-
 from ..runtime.arrays import any_true
 from .curvature import Full
 from .objective import Objective
 from .penalties import Point
+from .per_fit import is_lone
 from .search import Proposal
 
 MOST_SHIFT = 1.0  # of the intercept: the series is no guide beyond it
@@ -21,9 +20,8 @@ def from_null_model(objective: Objective, curvature: Full, point: Point, newton:
     """
     likelihood, theta = objective.likelihood, point.theta
     is_logit = likelihood.classes == 2 and likelihood.has_odds_ratios and objective.is_sum_of_rows
-    is_lone = isinstance(theta, np.ndarray) and len(theta) == 1
     is_unhindered = objective.span is None and objective.free[0, 0] and objective.penalty.is_smooth
-    if not (is_logit and is_lone and is_unhindered) or any_true(theta[0, 1:]):
+    if not (is_logit and is_lone(theta) and is_unhindered) or any_true(theta[0, 1:]):
         return newton
     variance = -newton.slope / curvature.diagonal[0, 0]  # of the logits after the step
     shift = min(max(0.5 * math.tanh(theta[0, 0] / 2) * variance, -MOST_SHIFT), MOST_SHIFT)

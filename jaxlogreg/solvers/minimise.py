@@ -5,7 +5,7 @@ judges the gap that is left. A penalised fit must also pass the test of `duality
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -78,11 +78,10 @@ def _descend(
     """In float32 while that is allowed and enough, and then in float64."""
     spent = 0
     if float32 and not schedule.is_newton and not schedule.needs_float64:
-        descent = _Descent(objective, schedule, tolerance, np.float32)
-        solution = descent.run(start, most_sweeps)
+        solution = _Descent(objective, schedule, tolerance, np.float32).run(start, most_sweeps)
         if solution.converged.all() or solution.sweeps >= most_sweeps:
             return solution
-        start, spent = descent.reached, solution.sweeps
+        start, spent = cast(Flat, solution.evaluated), solution.sweeps
     solution = _Descent(objective, schedule, tolerance, np.float64).run(start, most_sweeps - spent)
     return solution._replace(sweeps=spent + solution.sweeps) if spent else solution
 
@@ -161,7 +160,6 @@ class _Descent:
 
     def _solution(self, state: State) -> Solution:
         point, value, verdict, schedule = state.point, state.search.value, state.verdict, self._schedule
-        self.reached = point.theta
         converged = verdict.converged
         if self._sweeps >= PATIENCE:
             converged = stopping.is_within_promise(verdict, value, self._goal)

@@ -12,9 +12,14 @@ from ..runtime.arrays import Array, PerFit, namespace
 _FLAG = (np.bool_, bool)
 
 
+def is_lone(by_fit: Array) -> bool:
+    """Whether there is only one fit, and NumPy holds it."""
+    return isinstance(by_fit, np.ndarray) and len(by_fit) == 1
+
+
 def unpacked(values: PerFit) -> PerFit:
-    """The scalar, if NumPy holds only one."""
-    return cast(PerFit, values[0]) if isinstance(values, np.ndarray) and len(values) == 1 else values
+    """The scalar of a lone fit."""
+    return cast(PerFit, values[0]) if is_lone(values) else values
 
 
 def at_least(values: PerFit, floor: PerFit | float) -> PerFit:

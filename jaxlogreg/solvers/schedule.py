@@ -14,7 +14,7 @@ from .first_step import from_null_model
 from .hidden_gaps import hidden_gap
 from .objective import Objective, Precision
 from .penalties import Point
-from .per_fit import at_least, some, surely_all, unpacked, where
+from .per_fit import at_least, is_lone, some, surely_all, unpacked, where
 from .quasi_newton import History
 from .search import Proposal
 from .step import State
@@ -189,9 +189,8 @@ class Schedule:
             proposal = proposal._replace(gap=proposal.gap * inflation)
         elif not self._own_sweeps:
             proposal = from_null_model(self._objective, self._curvature, point, proposal)
-        self._is_damped = False
-        if self._own_sweeps >= UNDAMPED_SWEEPS and (tamer := self._damped(point, proposal)):
-            proposal, self._is_damped = tamer, True
+        tamer = self._damped(point, proposal) if self._own_sweeps >= UNDAMPED_SWEEPS else None
+        proposal, self._is_damped = tamer or proposal, tamer is not None
         if self.is_newton and surely_all(proposal.gap > PLAINLY_FAR * unpacked(point.value)):
             return proposal
         direction, slope, gap = proposal
@@ -199,8 +198,7 @@ class Schedule:
 
     def _damped(self, point: Point, proposal: Proposal) -> Proposal | None:
         objective, hessian = self._objective, self.exact_hessian
-        is_lone = isinstance(point.theta, np.ndarray) and len(point.theta) == 1
-        if hessian is None or not (is_lone and objective.is_sum_of_rows and objective.penalty.is_smooth):
+        if hessian is None or not (is_lone(point.theta) and objective.is_sum_of_rows and objective.penalty.is_smooth):
             return None
         from .damping import damped
 
